@@ -1,0 +1,30 @@
+"""Where a cluster keeps its own files in the store."""
+
+import re
+
+from mapmill_common.proto.task_pb2 import AttemptId
+
+OWN_FOLDER = ".mapmill"
+_OUTPUT_NAME = re.compile(r"(\d+)-(\d+)-(\d+)")
+
+
+def cluster_folder(cluster_id: str) -> str:
+    return f"{OWN_FOLDER}/{cluster_id}"
+
+
+def job_folder(cluster_id: str, job_id: str) -> str:
+    return f"{cluster_folder(cluster_id)}/jobs/{job_id}"
+
+
+def upload_path(cluster_id: str, digest: str) -> str:
+    return f"{cluster_folder(cluster_id)}/uploads/{digest}"
+
+
+def output_path(folder: str, stage: int, task: int, attempt: int) -> str:
+    return f"{folder}/{stage}-{task}-{attempt}"
+
+
+def writer_of(folder: str, path: str) -> AttemptId | None:
+    """The stage, task and attempt number behind an `output_path` in this job's folder."""
+    match = _OUTPUT_NAME.fullmatch(path.removeprefix(f"{folder}/"))
+    return AttemptId(stage=int(match[1]), task=int(match[2]), number=int(match[3])) if match else None

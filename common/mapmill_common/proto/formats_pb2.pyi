@@ -1,0 +1,95 @@
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class FileFormat(_message.Message):
+    __slots__ = ("text", "whole", "csv", "jsonl", "parquet", "encoding")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    WHOLE_FIELD_NUMBER: _ClassVar[int]
+    CSV_FIELD_NUMBER: _ClassVar[int]
+    JSONL_FIELD_NUMBER: _ClassVar[int]
+    PARQUET_FIELD_NUMBER: _ClassVar[int]
+    ENCODING_FIELD_NUMBER: _ClassVar[int]
+    text: TextFormat
+    whole: WholeFileFormat
+    csv: CsvFormat
+    jsonl: JsonlFormat
+    parquet: ParquetFormat
+    encoding: str
+    def __init__(self, text: _Optional[_Union[TextFormat, _Mapping]] = ..., whole: _Optional[_Union[WholeFileFormat, _Mapping]] = ..., csv: _Optional[_Union[CsvFormat, _Mapping]] = ..., jsonl: _Optional[_Union[JsonlFormat, _Mapping]] = ..., parquet: _Optional[_Union[ParquetFormat, _Mapping]] = ..., encoding: _Optional[str] = ...) -> None: ...
+
+class TextFormat(_message.Message):
+    __slots__ = ("binary",)
+    BINARY_FIELD_NUMBER: _ClassVar[int]
+    binary: bool
+    def __init__(self, binary: bool = ...) -> None: ...
+
+class WholeFileFormat(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class CsvFormat(_message.Message):
+    __slots__ = ("delimiter", "quote", "no_header", "skip_rows")
+    DELIMITER_FIELD_NUMBER: _ClassVar[int]
+    QUOTE_FIELD_NUMBER: _ClassVar[int]
+    NO_HEADER_FIELD_NUMBER: _ClassVar[int]
+    SKIP_ROWS_FIELD_NUMBER: _ClassVar[int]
+    delimiter: str
+    quote: str
+    no_header: bool
+    skip_rows: int
+    def __init__(self, delimiter: _Optional[str] = ..., quote: _Optional[str] = ..., no_header: bool = ..., skip_rows: _Optional[int] = ...) -> None: ...
+
+class JsonlFormat(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ParquetFormat(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class PartFormat(_message.Message):
+    __slots__ = ("kind", "omit_keys", "suffix", "skip_empty", "raw")
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        TEXT: _ClassVar[PartFormat.Kind]
+        CSV: _ClassVar[PartFormat.Kind]
+        JSONL: _ClassVar[PartFormat.Kind]
+        PARQUET: _ClassVar[PartFormat.Kind]
+        RAW_LINES: _ClassVar[PartFormat.Kind]
+    TEXT: PartFormat.Kind
+    CSV: PartFormat.Kind
+    JSONL: PartFormat.Kind
+    PARQUET: PartFormat.Kind
+    RAW_LINES: PartFormat.Kind
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    OMIT_KEYS_FIELD_NUMBER: _ClassVar[int]
+    SUFFIX_FIELD_NUMBER: _ClassVar[int]
+    SKIP_EMPTY_FIELD_NUMBER: _ClassVar[int]
+    RAW_FIELD_NUMBER: _ClassVar[int]
+    kind: PartFormat.Kind
+    omit_keys: bool
+    suffix: str
+    skip_empty: bool
+    raw: bool
+    def __init__(self, kind: _Optional[_Union[PartFormat.Kind, str]] = ..., omit_keys: bool = ..., suffix: _Optional[str] = ..., skip_empty: bool = ..., raw: bool = ...) -> None: ...
+
+class SqlQuery(_message.Message):
+    __slots__ = ("url", "query")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    query: str
+    def __init__(self, url: _Optional[str] = ..., query: _Optional[str] = ...) -> None: ...
+
+class SqlTable(_message.Message):
+    __slots__ = ("url", "table")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    table: str
+    def __init__(self, url: _Optional[str] = ..., table: _Optional[str] = ...) -> None: ...

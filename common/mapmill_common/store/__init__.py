@@ -1,0 +1,1 @@
+"""One interface to files, whether they are in a folder, behind the master, or in an object store."""

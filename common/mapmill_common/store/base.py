@@ -1,0 +1,59 @@
+"""The interface that every store has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple
+
+
+class FileInfo(NamedTuple):
+    path: str
+    size: int
+    version: str
+    """Changes whenever the content does: a modification time or an ETag."""
+    is_folder: bool = False
+    modified_at: float = 0.0
+
+
+class Part(NamedTuple):
+    """A finished file that is to be published under `name`."""
+
+    name: str
+    store: "Store"
+    path: str
+
+
+class Store(ABC):
+    """Files by `/`-separated path. A missing file is a FileNotFoundError; a refused path a StoreError."""
+
+    @abstractmethod
+    def stat(self, path: str) -> FileInfo | None:
+        """What is at the path, if anything."""
+
+    @abstractmethod
+    def list(self, folder: str) -> Iterator[FileInfo]:
+        """The files and folders directly in a folder, in any order; none if it is missing."""
+
+    @abstractmethod
+    def open(self, path: str, version: str = "") -> BinaryIO:
+        """A seekable reader. A store that keeps copies serves one only for the `version` given."""
+
+    @abstractmethod
+    def read(self, path: str, start: int, size: int) -> bytes:
+        """Up to `size` bytes in one request. A negative `start` counts from the end, as in a slice."""
+
+    @abstractmethod
+    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
+        """A writer whose file appears whole when the block ends, or not at all. It makes parent folders."""
+
+    @abstractmethod
+    def delete(self, path: str) -> None:
+        """Remove a file, or a folder with all that it holds. A missing one is no error."""
+
+    @abstractmethod
+    def check_destination(self, folder: str, overwrite: bool) -> None:
+        """Raise the OutputError that `publish` would raise now."""
+
+    @abstractmethod
+    def publish(self, folder: str, parts: Sequence[Part], overwrite: bool) -> None:
+        """Make the folder appear with the parts and `_SUCCESS`, whole or not at all."""
