@@ -26,6 +26,10 @@ class Part(NamedTuple):
 class Store(ABC):
     """Files by `/`-separated path. A missing file is a FileNotFoundError; a refused path a StoreError."""
 
+    def local_path(self, path: str) -> str | None:
+        """Where the file is on this machine, if it is."""
+        return None
+
     @abstractmethod
     def stat(self, path: str) -> FileInfo | None:
         """What is at the path, if anything."""

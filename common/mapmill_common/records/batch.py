@@ -1,0 +1,38 @@
+"""The unit that moves between the parts of a stage."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from mapmill_common.proto.formats_pb2 import FileFormat
+from mapmill_common.proto.job_pb2 import InputFile
+
+Column: TypeAlias = Any
+"""A Python list or a `pyarrow.Array`. `columns.to_python` and `columns.encode` take either."""
+
+BATCH_ROWS = 1 << 16
+BATCH_BYTES = 1 << 20
+
+
+class Origin(NamedTuple):
+    """Enough to work out a line number after a failure."""
+
+    file: InputFile
+    format: FileFormat
+    start: int
+    """Of the byte range that was read."""
+    record: int
+    """How many records the reader had given from that range before this batch."""
+
+
+@dataclass(slots=True)
+class Batch:
+    keys: Column
+    values: Column
+    origin: Origin | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def cut(self, start: int, end: int) -> "Batch":
+        origin = self.origin and self.origin._replace(record=self.origin.record + start)
+        return Batch(self.keys[start:end], self.values[start:end], origin)

@@ -1,0 +1,33 @@
+"""Rules for cutting files that the client, the master and the workers must agree on."""
+
+import codecs
+import os
+
+from mapmill_common.proto.formats_pb2 import FileFormat
+
+MIN_TASKS = 16
+"""Even a small input is cut this finely, because the function may be the slow part."""
+TASK_BYTES = 16 << 20
+MANY_TASKS = 50_000
+"""Past this many, splits grow in size rather than in number."""
+
+_COMPRESSION = {b".gz": "gzip", b".bz2": "bz2", b".xz": "xz", b".zst": "zstd"}
+# Codecs with no state, in which the bytes of LF and CR stand for nothing else.
+_LINE_SAFE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp850", "koi8-", "mac-")
+
+
+def default_split_size(total_bytes: int) -> int:
+    size = min(-(-total_bytes // MIN_TASKS), TASK_BYTES)
+    return max(size, total_bytes // MANY_TASKS, 1)
+
+
+def compression_of(name: bytes) -> str | None:
+    return _COMPRESSION.get(os.path.splitext(name)[1].lower())
+
+
+def can_cut(name: bytes, file_format: FileFormat) -> bool:
+    """Whether a task can read any byte range of this file. It is never decided from the content."""
+    kind = file_format.WhichOneof("kind") or "text"
+    if compression_of(name) or kind not in ("text", "jsonl"):
+        return False
+    return codecs.lookup(file_format.encoding or "utf-8").name.startswith(_LINE_SAFE)

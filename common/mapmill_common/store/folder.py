@@ -1,0 +1,112 @@
+"""A store that is a folder: the shared volume, or this machine's whole file system."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import BinaryIO
+
+from mapmill_common.errors import StoreError
+from mapmill_common.layout import OWN_FOLDER
+from mapmill_common.store import publishing
+from mapmill_common.store.base import FileInfo, Part, Store
+
+
+class FolderStore(Store):
+    def __init__(self, root: str | os.PathLike[str] | None) -> None:
+        """No path leads out of `root`. With None, paths are absolute and may lead anywhere."""
+        self.root = None if root is None else os.path.realpath(root)
+
+    def local_path(self, path: str) -> str:
+        return self._resolve(path)
+
+    def stat(self, path: str) -> FileInfo | None:
+        try:
+            return _info(path, os.stat(self._resolve(path)))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def list(self, folder: str) -> Iterator[FileInfo]:
+        try:
+            entries = list(os.scandir(self._resolve(folder)))
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        for entry in entries:
+            path = os.path.join(folder, entry.name)
+            if entry.is_symlink() and self.root is not None and not self._holds(os.path.realpath(entry)):
+                continue
+            with suppress(FileNotFoundError):  # deleted since the listing, or a link to nothing
+                yield _info(path, entry.stat())
+
+    def open(self, path: str, version: str = "") -> BinaryIO:
+        return open(self._resolve(path), "rb")
+
+    def read(self, path: str, start: int, size: int) -> bytes:
+        with open(self._resolve(path), "rb") as file:
+            file.seek(start if start >= 0 else max(0, os.fstat(file.fileno()).st_size + start))
+            return file.read(size)
+
+    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
+        target = self._resolve(path)
+        folder = os.path.dirname(target)
+        if not os.path.isdir(folder):
+            if self.root is not None and path.startswith(f"{OWN_FOLDER}/"):
+                os.makedirs(os.path.join(self.root, OWN_FOLDER), mode=0o700, exist_ok=True)
+            os.makedirs(folder, exist_ok=True)
+        return _whole_file(target)
+
+    def delete(self, path: str) -> None:
+        folder, name = os.path.split(path.rstrip("/"))
+        if name in ("", ".", ".."):
+            raise StoreError(f"{path!r} cannot be deleted: name a file or folder inside the store")
+        # Only the parent is resolved, so that deleting a link spares what it points to.
+        target = os.path.join(self._resolve(folder), name)
+        with suppress(FileNotFoundError):
+            if os.path.isdir(target) and not os.path.islink(target):
+                shutil.rmtree(target)
+            else:
+                os.unlink(target)
+
+    def check_destination(self, folder: str, overwrite: bool) -> None:
+        publishing.check_destination(self._destination(folder), overwrite)
+
+    def publish(self, folder: str, parts: Sequence[Part], overwrite: bool) -> None:
+        publishing.publish(self._destination(folder), parts, overwrite)
+
+    def _destination(self, folder: str) -> str:
+        target = os.path.realpath(self._resolve(folder))
+        if self.root is not None and os.path.relpath(target, self.root).split("/")[0] in (".", OWN_FOLDER):
+            raise StoreError(f"{folder!r} cannot hold output: name a folder of your own inside the store")
+        return target
+
+    def _resolve(self, path: str) -> str:
+        if self.root is None:
+            return path
+        if not path.startswith("/") and "\0" not in path:
+            target = os.path.realpath(os.path.join(self.root, path))
+            if self._holds(target):
+                return target
+        raise StoreError(f"{path!r} leads out of the store")
+
+    def _holds(self, real_path: str) -> bool:
+        return f"{real_path}/".startswith(os.path.join(self.root or "/", ""))
+
+
+def _info(path: str, status: os.stat_result) -> FileInfo:
+    # The inode shows a replacement that kept the size and the time, as `cp -p` and `rsync -t` do.
+    version = f"{status.st_mtime_ns}-{status.st_ino}"
+    return FileInfo(path, status.st_size, version, stat.S_ISDIR(status.st_mode), status.st_mtime)
+
+
+@contextmanager
+def _whole_file(target: str) -> Iterator[BinaryIO]:
+    draft = os.path.join(os.path.dirname(target), f".draft-{os.urandom(8).hex()}")
+    try:
+        with open(draft, "xb") as file:
+            yield file
+        os.replace(draft, target)
+    except BaseException:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+        raise

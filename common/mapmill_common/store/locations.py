@@ -1,0 +1,38 @@
+"""Which store a location names."""
+
+from functools import cached_property
+
+from mapmill_common.errors import StoreError
+from mapmill_common.store.base import Store
+from mapmill_common.store.folder import FolderStore
+
+SHARED = "shared://"
+S3 = "s3://"
+
+
+def is_plain(location: str) -> bool:
+    return not location.startswith((SHARED, S3))
+
+
+def open_store(location: str) -> Store:
+    """The store that `--shared` names."""
+    return FolderStore(location)
+
+
+class Stores:
+    """The cluster's store, and the others that a location can name."""
+
+    def __init__(self, shared: Store) -> None:
+        self.shared = shared
+
+    @cached_property
+    def disk(self) -> Store:
+        return FolderStore(None)
+
+    def resolve(self, location: str) -> tuple[Store, str]:
+        """The store and the path in it for `shared://a/b`, `s3://bucket/a/b` or an absolute path."""
+        if location.startswith(SHARED):
+            return self.shared, location.removeprefix(SHARED)
+        if location.startswith("/"):
+            return self.disk, location
+        raise StoreError(f"{location!r} is not a location: use shared://, s3:// or an absolute path")

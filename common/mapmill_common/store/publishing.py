@@ -1,0 +1,142 @@
+"""Make an output folder appear whole on a file system.
+
+Parts are gathered and synced in a hidden folder beside the target, and one atomic call puts that folder in
+place. Whenever the process dies, the target is the old folder or the new one, so nothing needs recovery.
+"""
+
+import ctypes
+import errno
+import fcntl
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from mapmill_common.errors import OutputError, OutputExists
+from mapmill_common.store.base import Part
+
+SUCCESS = "_SUCCESS"
+PART_NAME = re.compile(r"part-\d{5,}(\.\w+)*")
+_STAGING = ".mapmill-staging-"
+_AT_FDCWD = -100
+_NO_REPLACE, _EXCHANGE = (4, 2) if sys.platform == "darwin" else (1, 2)
+
+
+def check_destination(folder: str, overwrite: bool) -> None:
+    if not os.path.lexists(folder):
+        return
+    if not os.path.isdir(folder):
+        raise OutputExists(f"{folder} exists and is not a folder")
+    if not overwrite:
+        raise already_exists(folder)
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        check_replaceable(folder, entry.name, entry.is_dir())
+
+
+def already_exists(folder: str) -> OutputExists:
+    return OutputExists(f"{folder} already exists; pass overwrite=True to replace it")
+
+
+def check_replaceable(folder: str, name: str, is_folder: bool) -> None:
+    if is_folder or not (name == SUCCESS or PART_NAME.fullmatch(name)):
+        raise OutputExists(f"{folder} is not overwritten, because it holds {name!r}, which is not a part file")
+
+
+def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
+    check_destination(folder, overwrite)
+    parent = os.path.dirname(folder)
+    staging = os.path.join(parent, _STAGING + os.urandom(8).hex())
+    try:
+        os.makedirs(parent, exist_ok=True)
+        _sweep(parent)
+        os.mkdir(staging)
+        held = os.open(staging, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # without locks, `_sweep` removes nothing
+                fcntl.flock(held, fcntl.LOCK_SH)
+            for part in parts:
+                _place(part, os.path.join(staging, part.name))
+            open(os.path.join(staging, SUCCESS), "xb").close()
+            os.fsync(held)
+            _swap_in(staging, folder, overwrite)
+            _sync(parent)
+        finally:
+            os.close(held)
+    except OSError as error:
+        raise OutputError(f"cannot write {folder}: {error}") from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _sweep(parent: str) -> None:
+    """Remove what killed publishers left. A live one locks its folder before it puts anything there."""
+    for name in os.listdir(parent):
+        if name.startswith(_STAGING):
+            path = os.path.join(parent, name)
+            with suppress(OSError):
+                if os.listdir(path):
+                    held = os.open(path, os.O_RDONLY)
+                    try:
+                        fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        shutil.rmtree(path)
+                    finally:
+                        os.close(held)
+
+
+def _place(part: Part, target: str) -> None:
+    if not _linked(part.store.local_path(part.path), target):
+        with part.store.open(part.path) as source, open(target, "xb") as copy:
+            shutil.copyfileobj(source, copy, 1 << 20)
+    _sync(target)
+
+
+def _linked(source: str | None, target: str) -> bool:
+    if source is not None:
+        with suppress(OSError):  # another device, or no hard links
+            os.link(source, target)
+            return True
+    return False
+
+
+def _sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _swap_in(staging: str, folder: str, overwrite: bool) -> None:
+    try:
+        if not _rename(staging, folder, _NO_REPLACE):
+            os.rename(staging, folder)  # still refuses a folder that holds anything
+        return
+    except OSError as error:
+        if error.errno not in (errno.EEXIST, errno.ENOTEMPTY):
+            raise
+    if not overwrite:
+        raise already_exists(folder)
+    check_destination(folder, overwrite)
+    if not _rename(staging, folder, _EXCHANGE):
+        aside = f"{folder}.replaced-{os.urandom(4).hex()}"
+        os.rename(folder, aside)
+        os.rename(staging, folder)
+        shutil.rmtree(aside)
+
+
+def _rename(source: str, target: str, flag: int) -> bool:
+    """False where the C library or the file system lacks this kind of rename."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    old, new = os.fsencode(source), os.fsencode(target)
+    if hasattr(libc, "renameat2"):
+        status = libc.renameat2(_AT_FDCWD, old, _AT_FDCWD, new, flag)
+    elif hasattr(libc, "renamex_np"):
+        status = libc.renamex_np(old, new, flag)
+    else:
+        return False
+    code = ctypes.get_errno() if status else 0
+    if code not in (0, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+        raise OSError(code, os.strerror(code), target)
+    return not code
