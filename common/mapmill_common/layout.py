@@ -20,6 +20,11 @@ def upload_path(cluster_id: str, digest: str) -> str:
     return f"{cluster_folder(cluster_id)}/uploads/{digest}"
 
 
+def version_at(path: str, version: str) -> str:
+    """Our own files never change, so touching an upload or sending it again must not look like a change."""
+    return "immutable" if path.startswith(f"{OWN_FOLDER}/") else version
+
+
 def output_path(folder: str, stage: int, task: int, attempt: int) -> str:
     return f"{folder}/{stage}-{task}-{attempt}"
 

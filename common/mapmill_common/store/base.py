@@ -50,6 +50,10 @@ class Store(ABC):
     def create(self, path: str) -> AbstractContextManager[BinaryIO]:
         """A writer whose file appears whole when the block ends, or not at all. It makes parent folders."""
 
+    def touch(self, path: str) -> None:
+        """Make a file's `modified_at` now. Only the store itself can, not a view of it."""
+        raise NotImplementedError
+
     @abstractmethod
     def delete(self, path: str) -> None:
         """Remove a file, or a folder with all that it holds. A missing one is no error."""

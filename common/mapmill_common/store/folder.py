@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import BinaryIO
 
 from mapmill_common.errors import StoreError
-from mapmill_common.layout import OWN_FOLDER
+from mapmill_common.layout import OWN_FOLDER, version_at
 from mapmill_common.store import publishing
 from mapmill_common.store.base import FileInfo, Part, Store
 
@@ -56,6 +56,9 @@ class FolderStore(Store):
             os.makedirs(folder, exist_ok=True)
         return _whole_file(target)
 
+    def touch(self, path: str) -> None:
+        os.utime(self._resolve(path))
+
     def delete(self, path: str) -> None:
         folder, name = os.path.split(path.rstrip("/"))
         if name in ("", ".", ".."):
@@ -95,7 +98,7 @@ class FolderStore(Store):
 
 def _info(path: str, status: os.stat_result) -> FileInfo:
     # The inode shows a replacement that kept the size and the time, as `cp -p` and `rsync -t` do.
-    version = f"{status.st_mtime_ns}-{status.st_ino}"
+    version = version_at(path, f"{status.st_mtime_ns}-{status.st_ino}")
     return FileInfo(path, status.st_size, version, stat.S_ISDIR(status.st_mode), status.st_mtime)
 
 
