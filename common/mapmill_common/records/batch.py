@@ -13,6 +13,10 @@ BATCH_ROWS = 1 << 16
 BATCH_BYTES = 1 << 20
 
 
+class Repeated(list[Any]):
+    """A column that is one value over and over, such as a file's path."""
+
+
 class Origin(NamedTuple):
     """Enough to work out a line number after a failure."""
 

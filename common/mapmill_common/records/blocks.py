@@ -1,0 +1,123 @@
+"""Block files: checksummed Arrow record batches, then their index, then a footer that checks the index."""
+
+import struct
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import IO
+
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest as checksum
+
+from mapmill_common.errors import DamagedFile
+from mapmill_common.pickling import current_needs
+from mapmill_common.proto.blocks_pb2 import BlockIndex
+from mapmill_common.proto.job_pb2 import Blob
+from mapmill_common.records.batch import BATCH_BYTES
+from mapmill_common.records.rows import Rows, slices, windows
+from mapmill_common.store.base import Store
+
+BLOCK_BYTES = 256 << 10
+_MAGIC = b"mapmill1"
+_FOOTER = struct.Struct("<QQ8s")
+# A guess at the index's size, which spares most files a second request and small ones a third.
+_TAIL_BYTES = 16 << 10
+_READ_BYTES = 4 << 20
+
+Read = Callable[[int, int], bytes]
+"""(start, size) -> bytes, as `Store.read`."""
+
+
+class BlockWriter:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.index = BlockIndex()
+        self.rows = 0
+        self.logical_bytes = 0
+        self.file_bytes = 0
+
+    def write(self, rows: Rows, block_bytes: int = BLOCK_BYTES) -> None:
+        self.logical_bytes += rows.nbytes
+        for block in slices(rows, block_bytes):
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, block.schema) as stream:
+                stream.write_batch(block)
+            data = sink.getvalue()
+            self._file.write(data)
+            self.file_bytes += len(data)
+            self.rows += len(block)
+            self.index.byte_ends.append(self.file_bytes)
+            self.index.row_ends.append(self.rows)
+            self.index.checksums.append(checksum(data))
+
+    def write_in_order(self, pieces: Iterable[Rows]) -> None:
+        for window in windows(pieces, BLOCK_BYTES, keyed=False):
+            self.write(window, BATCH_BYTES)
+
+    def finish(self) -> None:
+        self.index.classes.update(current_needs().classes)
+        index = self.index.SerializeToString(deterministic=True)
+        self._file.write(index + _FOOTER.pack(len(index), checksum(index), _MAGIC))
+
+
+class BlockReader:
+    def __init__(self, read: Read, path: str, index: BlockIndex | None = None) -> None:
+        self._read = read
+        self.path = path
+        self._whole: bytes | None = None
+        self.index = self._read_index() if index is None else index
+
+    @classmethod
+    def open(cls, store: Store, blob: Blob) -> "BlockReader":
+        if blob.WhichOneof("place") == "path":
+            return cls(partial(store.read, blob.path), blob.path)
+        data = blob.data
+        return cls(lambda start, size: data[start:][:size], "in the job")
+
+    def rows(self, start: int, end: int) -> Iterator[Rows]:
+        index = self.index
+        current_needs().classes.update(index.classes)
+        if start >= end:
+            return
+        if not index.row_ends or end > index.row_ends[-1]:
+            raise DamagedFile(self.path, "has too few rows")
+        first, last = bisect_right(index.row_ends, start), bisect_right(index.row_ends, end - 1)
+        for number, block in enumerate(self._blocks(first, last + 1), first):
+            block_start = index.row_ends[number] - len(block)
+            yield block[max(0, start - block_start) : end - block_start]
+
+    def _blocks(self, first: int, end: int) -> Iterator[Rows]:
+        ends = self.index.byte_ends
+        while first < end:
+            start = ends[first - 1] if first else 0
+            stop = bisect_right(ends, start + _READ_BYTES, first + 1, end)
+            data = memoryview(self._bytes(start, ends[stop - 1] - start))
+            for number in range(first, stop):
+                block = data[(ends[number - 1] if number else 0) - start : ends[number] - start]
+                if checksum(block) != self.index.checksums[number]:
+                    raise DamagedFile(self.path, "fails its checksum")
+                yield pa.ipc.open_stream(pa.py_buffer(block)).read_next_batch()
+            first = stop
+
+    def _bytes(self, start: int, size: int) -> bytes:
+        if self._whole is not None:
+            return self._whole[start:][:size]
+        try:
+            return self._read(start, size)
+        except FileNotFoundError:
+            raise DamagedFile(self.path, "is missing") from None
+
+    def _read_index(self) -> BlockIndex:
+        tail = self._bytes(-_TAIL_BYTES, _TAIL_BYTES)
+        if len(tail) < _FOOTER.size or not tail.endswith(_MAGIC):
+            raise DamagedFile(self.path, "is cut short")
+        size, expected, _ = _FOOTER.unpack(tail[-_FOOTER.size :])
+        size += _FOOTER.size
+        if len(tail) < _TAIL_BYTES:
+            self._whole = tail
+        elif len(tail) < size < 2**31:
+            tail = self._bytes(-size, size)
+        index = tail[-size : -_FOOTER.size]
+        if checksum(index) != expected:
+            raise DamagedFile(self.path, "has a corrupt index")
+        return BlockIndex.FromString(index)

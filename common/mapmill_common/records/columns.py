@@ -1,0 +1,158 @@
+"""Python values as Arrow columns and back, with nothing changed on the way.
+
+A list becomes a native column only when all of it has one exact plain type. Arrow would quietly retype a
+mixture or a subclass, so those, like every other value, become pickles.
+"""
+
+import pickle
+from array import array
+from collections.abc import Callable, Sequence
+from functools import cache
+from operator import countOf
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mapmill_common.pickling import Pickled, ValuePickler
+from mapmill_common.records import buffers
+from mapmill_common.records.batch import Column, Repeated
+from mapmill_common.records.buffers import BYTES, FLOAT, INT, TEXT
+
+_PLAIN = {str: TEXT, bytes: BYTES, int: INT, float: FLOAT, bool: pa.bool_()}
+_WIDER = {
+    **dict.fromkeys((pa.string(), pa.string_view()), TEXT),
+    **dict.fromkeys((pa.binary(), pa.binary_view()), BYTES),
+    **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.uint8(), pa.uint16(), pa.uint32()), INT),
+    pa.float32(): FLOAT,
+}
+# Marks on a struct's fields. They cannot clash with a user's column names.
+_PICKLE_MARK = {b"mapmill": b"pickle"}
+_TUPLE_MARK = {b"mapmill": b"tuple"}
+_PICKLE_FIELD = pa.field("pickle", BYTES, metadata=_PICKLE_MARK)
+_SHORT_TEXT_BYTES = 64
+
+
+def is_pickled(kind: pa.DataType) -> bool:
+    return _is_marked(kind, _PICKLE_MARK)
+
+
+def is_tuple(kind: pa.DataType) -> bool:
+    return _is_marked(kind, _TUPLE_MARK)
+
+
+def holds_pickles(kind: pa.DataType) -> bool:
+    return is_pickled(kind) or any(holds_pickles(kind.field(i).type) for i in range(kind.num_fields))
+
+
+def _is_marked(kind: pa.DataType, mark: dict[bytes, bytes]) -> bool:
+    return isinstance(kind, pa.StructType) and kind.num_fields > 0 and kind.field(0).metadata == mark
+
+
+def tuple_column(children: Sequence[pa.Array], mask: pa.Array | None = None) -> pa.Array:
+    fields = [pa.field(str(i), child.type, metadata=_TUPLE_MARK) for i, child in enumerate(children)]
+    return pa.StructArray.from_arrays(children, fields=fields, mask=mask)
+
+
+def list_array(values: list[Any], kind: pa.DataType) -> pa.Array:
+    return pa.array(values, kind)
+
+
+def encode(column: Column) -> pa.Array:
+    if not isinstance(column, list):
+        if isinstance(column.type, pa.DictionaryType):
+            column = column.dictionary_decode()
+        return column.cast(_WIDER[column.type]) if column.type in _WIDER else column
+    native = native_column(column)
+    return _pickled(column) if native is None else native
+
+
+def native_column(values: list[Any]) -> pa.Array | None:
+    """The values as plain Arrow values or tuples, where that is exact."""
+    if not values:
+        return pa.nulls(0)
+    kind = type(values[0])
+    try:
+        if type(values) is Repeated and kind is str:
+            return buffers.repeated_text(values[0], len(values))
+        if countOf(map(type, values), kind) == len(values):
+            return _column_of(kind, values)
+        kinds = set(map(type, values)) - {NoneType}
+        if len(kinds) == 1 and (kind := kinds.pop()) in _PLAIN:
+            return pa.array(values, _PLAIN[kind])
+    except (OverflowError, UnicodeEncodeError):
+        pass  # an integer past 64 bits, or a lone surrogate
+    return None
+
+
+def _column_of(kind: type, values: list[Any]) -> pa.Array | None:
+    if kind is str:
+        return buffers.text_array(values)
+    if kind is int:
+        return buffers.from_numpy(np.frombuffer(array("q", values), np.int64))
+    if kind is float:
+        return buffers.from_numpy(np.frombuffer(array("d", values), np.float64))
+    if kind is bytes:
+        return buffers.bytes_array(values)
+    if kind is bool:
+        return buffers.from_numpy(np.frombuffer(bytes(values), np.int8)).cast(pa.bool_())
+    if kind is NoneType:
+        return pa.nulls(len(values))
+    if kind is tuple and values[0] and countOf(map(len, values), len(values[0])) == len(values):
+        return tuple_column([encode([item[i] for item in values]) for i in range(len(values[0]))])
+    return None
+
+
+def _pickled(values: list[Any]) -> pa.Array:
+    dumps = ValuePickler().dumps
+    pickles: list[bytes] = [value if type(value) is Pickled else dumps(value) for value in values]
+    return pa.StructArray.from_arrays([buffers.bytes_array(pickles)], fields=[_PICKLE_FIELD])
+
+
+def concat(columns: Sequence[pa.Array]) -> pa.Array:
+    """One column from several. Mixed forms are all promoted to pickles."""
+    kind = next((column.type for column in columns if column.type != pa.null()), pa.null())
+    columns = [pa.nulls(len(column), kind) if column.type == pa.null() else column for column in columns]
+    if not all(kind.equals(column.type, check_metadata=True) for column in columns):
+        columns = [column if is_pickled(column.type) else _pickled(to_python(column)) for column in columns]
+    return pa.concat_arrays(columns)
+
+
+def to_python(column: Column) -> list[Any]:
+    if isinstance(column, list):
+        return column
+    kind = column.type
+    if kind in (TEXT, pa.string()) and not column.null_count and len(column) > 32:
+        return _split_text(column.cast(TEXT))
+    if not isinstance(kind, pa.StructType) or not kind.num_fields:
+        return column.to_pylist()  # type: ignore[no-any-return]
+    if column.null_count:
+        present = iter(to_python(column.drop_null()))
+        return [next(present) if valid else None for valid in column.is_valid().to_pylist()]
+    children = [to_python(child) for child in column.flatten()]
+    if is_pickled(kind):
+        return [pickle.loads(data) for data in children[0]]
+    if is_tuple(kind):
+        return list(zip(*children, strict=True))
+    return list(map(_dict_maker(len(children))(*kind.names), *children))
+
+
+def _split_text(column: pa.Array) -> list[str]:
+    """One decode and one split make short strings several times faster than Arrow does."""
+    texts: list[str] = []
+    if column.nbytes < _SHORT_TEXT_BYTES * len(column):
+        whole = pa.LargeListArray.from_arrays(
+            buffers.from_numpy(np.array([0, len(column)])), column.view(BYTES)
+        )
+        texts = str(pc.binary_join(whole, buffers.bytes_scalar(b"\0"))[0].as_buffer(), "utf-8").split("\0")
+    return texts if len(texts) == len(column) else column.to_pylist()
+
+
+@cache
+def _dict_maker(width: int) -> Callable[..., Callable[..., dict[str, Any]]]:
+    """names -> values -> dict. A dict display is three times as fast as dict(zip()); no user text is compiled."""
+    names, values = ([f"{letter}{i}" for i in range(width)] for letter in "nv")
+    items = ", ".join(map("{}: {}".format, names, values))
+    return eval(f"lambda {', '.join(names)}: lambda {', '.join(values)}: {{{items}}}")  # type: ignore[no-any-return]

@@ -1,0 +1,40 @@
+"""The pairs with the largest values. Each task keeps its own, and the client ranks what they kept."""
+
+import heapq
+from collections.abc import Iterable
+from typing import Any
+
+from mapmill_common.errors import UsageError
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.columns import to_python
+from mapmill_common.records.keys import key_codes
+
+Pair = tuple[Any, Any]
+
+
+def top(batches: Iterable[Batch], count: int) -> list[Pair]:
+    """Largest first, ties by key, NaN last."""
+    best: list[Pair] = []
+    nans: list[Pair] = []
+    for batch in batches:
+        pairs = list(zip(to_python(batch.keys), to_python(batch.values), strict=True))
+        try:
+            if found := [pair for pair in pairs if pair[1] != pair[1]]:
+                nans = _by_key(nans + found)[:count]
+                pairs = [pair for pair in pairs if pair[1] == pair[1]]
+            best = _largest(best + pairs, count)
+        except TypeError as error:
+            raise UsageError(f"top() needs values that can be compared: {error}") from None
+    return (best + nans)[:count]
+
+
+def _largest(pairs: list[Pair], count: int) -> list[Pair]:
+    if len(pairs) > count > 0:
+        least = heapq.nlargest(count, [value for _, value in pairs])[-1]
+        pairs = [pair for pair in pairs if not pair[1] < least]
+    return sorted(_by_key(pairs), key=lambda pair: pair[1], reverse=True)[:count]
+
+
+def _by_key(pairs: list[Pair]) -> list[Pair]:
+    codes = key_codes([key for key, _ in pairs]).to_pylist()
+    return [pairs[row] for row in sorted(range(len(pairs)), key=codes.__getitem__)]

@@ -1,0 +1,110 @@
+"""Pairs as an Arrow record batch, which is how they are shuffled and stored.
+
+The columns are `key` and `value`. For a shuffle, keys that are not all str, all bytes or all 64-bit
+integers have their `code` beside them, and it is the code that is compared.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from mapmill_common.records import columns
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.buffers import BYTES, INT, TEXT, Numbers, from_numpy
+from mapmill_common.records.keys import key_codes
+
+Rows: TypeAlias = pa.RecordBatch
+
+# What sorting or grouping needs for each row, besides the row.
+_WORK_BYTES_PER_ROW = 32
+
+
+def make_rows(**named: pa.Array) -> Rows:
+    return pa.RecordBatch.from_arrays(list(named.values()), names=list(named))
+
+
+def with_columns(rows: Rows, **named: pa.Array) -> Rows:
+    return make_rows(**dict(zip(rows.schema.names, rows.columns, strict=True)) | named)
+
+
+def from_batch(batch: Batch) -> Rows:
+    return make_rows(key=columns.encode(batch.keys), value=columns.encode(batch.values))
+
+
+def to_batch(rows: Rows) -> Batch:
+    return Batch(rows["key"], rows["value"])
+
+
+def for_shuffle(batch: Batch) -> Rows:
+    keys = columns.native_column(batch.keys) if isinstance(batch.keys, list) else columns.encode(batch.keys)
+    values = columns.encode(batch.values)
+    if keys is None:
+        codes = key_codes(batch.keys)  # first, as it has the better error for a wrong key
+        return make_rows(key=columns.encode(batch.keys), value=values, code=codes)
+    rows = make_rows(key=keys, value=values)
+    return rows if keys.type in (TEXT, BYTES, INT) and not keys.null_count else with_codes(rows)
+
+
+def has_codes(rows: Rows) -> bool:
+    return rows.schema.get_field_index("code") >= 0  # type: ignore[no-any-return]
+
+
+def with_codes(rows: Rows) -> Rows:
+    return rows if has_codes(rows) else rows.append_column("code", key_codes(rows["key"]))
+
+
+def compared(rows: Rows) -> pa.Array:
+    """The column that decides grouping and order."""
+    return rows["code" if has_codes(rows) else "key"]
+
+
+def key_form(rows: Rows) -> pa.DataType | None:
+    """Rows can be compared with each other as they are only when this is the same."""
+    return None if has_codes(rows) else rows.schema.field("key").type
+
+
+def take(rows: Rows, positions: Numbers) -> Rows:
+    return rows.take(from_numpy(positions))
+
+
+def concat(pieces: Sequence[Rows], keyed: bool = True) -> Rows:
+    """With `keyed`, the keys can still be compared afterwards."""
+    if len(pieces) == 1:
+        return pieces[0]
+    if keyed and len(set(map(key_form, pieces))) > 1:
+        pieces = [with_codes(piece) for piece in pieces]
+    return make_rows(
+        **{name: columns.concat([piece[name] for piece in pieces]) for name in pieces[0].schema.names}
+    )
+
+
+def weight(rows: Rows) -> int:
+    return rows.nbytes + _WORK_BYTES_PER_ROW * len(rows)  # type: ignore[no-any-return]
+
+
+def windows(pieces: Iterable[Rows], limit_bytes: int, keyed: bool = True) -> Iterator[Rows]:
+    """Pieces joined up to a logical size. Free memory plays no part, or results would depend on it."""
+    held: list[Rows] = []
+    size = 0
+    for piece in pieces:
+        if len(piece):
+            held.append(piece)
+            size += weight(piece)
+        if size >= limit_bytes:
+            size = 0
+            yield _emptied(held, keyed)
+    if held:
+        yield _emptied(held, keyed)
+
+
+def _emptied(held: list[Rows], keyed: bool) -> Rows:
+    window = concat(held, keyed)
+    held.clear()
+    return window
+
+
+def slices(rows: Rows, limit_bytes: int) -> Iterator[Rows]:
+    step = max(1, len(rows) * limit_bytes // max(1, weight(rows)))
+    for start in range(0, len(rows), step):
+        yield rows.slice(start, step)
