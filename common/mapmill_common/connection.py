@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 import threading
 import time
@@ -22,6 +23,8 @@ _RETRY_SECONDS = 0.1
 _QUIET_SECONDS = 1.0
 _Code = grpc.StatusCode
 _AWAY = (_Code.UNAVAILABLE, _Code.DEADLINE_EXCEEDED, _Code.CANCELLED, _Code.INTERNAL)
+# A handshake also fails when the master dies in the middle of it, but then no certificate is blamed.
+_BAD_CERTIFICATE = re.compile("handshake failed.*(certificate|bad_signature)", re.IGNORECASE)
 
 
 class MasterAway(ClusterError):
@@ -139,7 +142,7 @@ class Connection:
         if ERRNO_KEY in trailers:
             number = getattr(errno, trailers[ERRNO_KEY], errno.EIO)
             raise OSError(number, os.strerror(number), details) from None
-        if code == _Code.UNAVAILABLE and "certificate_verify_failed" in details.lower().replace(" ", "_"):
+        if code == _Code.UNAVAILABLE and _BAD_CERTIFICATE.search(details):
             raise SecretRefused(
                 f"the master at {self.address} refused the secret: set MAPMILL_SECRET to what "
                 "`mapmill secret` prints where the master runs"

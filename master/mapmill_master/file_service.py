@@ -49,7 +49,7 @@ def add_file_service(aio_server: grpc.aio.Server, store: Store, cluster_id: str)
 
 
 class _Call:
-    """One call's blocking work, in order on a thread of its own, so that clean-up follows a cancelled step."""
+    """One call's blocking work, in order on one thread, so that clean-up follows a cancelled step."""
 
     def __init__(self) -> None:
         self.path = ""

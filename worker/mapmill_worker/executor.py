@@ -1,0 +1,76 @@
+"""The executor: the process that runs users' functions, one task at a time, for one slot.
+
+Its socket brings a Setup and then Orders. It answers the first with None and each order with an Outcome.
+"""
+
+import io
+import math
+import os
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection as Socket
+
+from mapmill_common.channels import MAX_MESSAGE_BYTES
+from mapmill_common.proto.task_pb2 import Failure, Report, StagePlan, Task
+from mapmill_common.sizes import format_size
+from mapmill_common.store.base import Store
+from mapmill_common.store.locations import Stores, open_store
+from mapmill_worker.orders import Order, Outcome, Setup
+from mapmill_worker.tasks import TaskRunner
+
+_MAX_REPORT_BYTES = MAX_MESSAGE_BYTES // 2
+
+
+class Executor:
+    def __init__(self, setup: Setup, spill_folder: str, in_process: bool) -> None:
+        self._runner = TaskRunner(Stores(_shared_store(setup)), setup.memory_bytes, spill_folder, in_process)
+        self._plan = StagePlan()
+
+    def run(self, order: Order) -> Outcome:
+        if order.plan is not None:
+            self._plan = StagePlan.FromString(order.plan)
+        task = Task.FromString(order.task)
+        report = self._runner.run(self._plan, task).SerializeToString()
+        if len(report) > _MAX_REPORT_BYTES:
+            message = f"a task's error text and counters may take {format_size(_MAX_REPORT_BYTES)} at most"
+            failure = Failure(reason=Failure.FATAL, message=message)
+            report = Report(attempt=task.attempt, failure=failure).SerializeToString()
+        return Outcome(report, self._plan.stage.HasField("to_shuffle"))
+
+
+def _shared_store(setup: Setup) -> Store:
+    if setup.shared is not None:
+        return open_store(setup.shared)
+    from mapmill_common.connection import Connection
+    from mapmill_common.store.remote import RemoteStore
+
+    # A master that is away is no fault of the task, and the supervisor ends an attempt that is given up.
+    return RemoteStore(Connection(setup.master, setup.secret, math.inf, math.inf))
+
+
+def main(descriptor: int, spill_folder: str) -> None:
+    os.set_inheritable(descriptor, False)
+    socket = Socket(descriptor)
+    # A function's forked child must neither answer for this process nor hide its death.
+    os.register_at_fork(after_in_child=socket.close)
+    for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    executor = Executor(socket.recv(), spill_folder, in_process=False)
+    socket.send(None)
+    while True:
+        outcome = executor.run(socket.recv())
+        with suppress(Exception):  # a function may have put anything in their place
+            sys.stdout.flush()
+            sys.stderr.flush()
+        socket.send(outcome)
+
+
+if __name__ == "__main__":
+    try:
+        main(int(sys.argv.pop(1)), sys.argv.pop(1))
+    except SystemExit as leaving:
+        # The usual way out would wait for a function's threads, which may never end.
+        if not isinstance(leaving.code, int | None):
+            print(leaving.code, file=sys.stderr)
+        os._exit(leaving.code & 255 if isinstance(leaving.code, int) else int(leaving.code is not None))

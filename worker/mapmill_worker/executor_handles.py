@@ -1,0 +1,172 @@
+"""A slot's hold on its executor, which is a process of its own unless the user wants to debug it."""
+
+import os
+import selectors
+import signal
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from multiprocessing.connection import Connection as Socket
+from socket import socketpair
+
+from mapmill_common.proto.task_pb2 import LogChunk
+from mapmill_worker.orders import Order, Outcome, Setup
+from mapmill_worker.printed import Printed
+from mapmill_worker.reaper import Reaper
+
+# Slots are the parallelism. Arrow sizes its thread pool by the first of these.
+_THREAD_COUNTS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+_SIGNAL_CAUSES: dict[int, str] = {
+    signal.SIGKILL: "probably because the machine or container ran out of memory",
+    signal.SIGSEGV: "a segfault in native code",
+}
+
+
+class ExecutorDied(Exception):
+    """Its text says how."""
+
+
+class ExecutorHandle(ABC):
+    """One life of an executor. For the slot's thread only."""
+
+    ready = False
+
+    @abstractmethod
+    def send(self, order: Order) -> None: ...
+
+    @abstractmethod
+    def wait(self, seconds: float) -> Outcome | None:
+        """The last order's outcome. None comes after `seconds` at the latest, and often sooner."""
+
+    def take_printed(self, job_id: str, everything: bool) -> list[LogChunk]:
+        return []
+
+    @abstractmethod
+    def kill(self) -> None:
+        """End it and its children, and remove what it spilled."""
+
+
+class ExecutorProcess(ExecutorHandle):
+    def __init__(self, setup: Setup) -> None:
+        self._reaper = Reaper("spill")
+        ours, theirs = socketpair()
+        python = [sys.executable, "-P", "-u", "-X", "faulthandler"]
+        with theirs:
+            self._process = subprocess.Popen(
+                [*python, "-m", "mapmill_worker.executor", str(theirs.fileno()), self._reaper.folder],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env=_environment(),
+                start_new_session=True,
+            )
+        self._reaper.watch(self._process)
+        assert self._process.stdout is not None and self._process.stderr is not None
+        self._socket = Socket(ours.detach())
+        self._stdout = Printed(self._process.stdout.fileno())
+        self._stderr = Printed(self._process.stderr.fileno())
+        self._files = (self._socket, self._process.stdout, self._process.stderr)
+        self._selector = selectors.PollSelector()
+        for file, printed in zip(self._files, (None, self._stdout, self._stderr), strict=True):
+            self._selector.register(file.fileno(), selectors.EVENT_READ, printed)
+        self._send(setup)
+
+    def send(self, order: Order) -> None:
+        self._stderr.tail = b""
+        self._send(order)
+
+    def wait(self, seconds: float) -> Outcome | None:
+        answered = False
+        for key, _ in self._selector.select(seconds):
+            if key.data is None:
+                answered = True
+            elif not key.data.gather():
+                self._selector.unregister(key.fd)  # the function closed it
+        if not answered:
+            if self._process.poll() is not None:
+                raise self._death()
+            return None
+        try:
+            outcome: Outcome | None = self._socket.recv()
+        except (EOFError, OSError):
+            raise self._death() from None
+        self.ready = True
+        return outcome
+
+    def take_printed(self, job_id: str, everything: bool) -> list[LogChunk]:
+        self._gather()
+        texts = (self._stdout.take(everything), self._stderr.take(everything))
+        return [LogChunk(job_id=job_id, stderr=bool(i), text=text) for i, text in enumerate(texts) if text]
+
+    def kill(self) -> None:
+        self._reaper.reap()
+        self._gather()
+        for file in self._files:
+            file.close()
+
+    def _send(self, message: Setup | Order) -> None:
+        with suppress(OSError):  # `wait` will say how it died
+            self._socket.send(message)
+
+    def _gather(self) -> None:
+        if not self._socket.closed:
+            self._stdout.gather()
+            self._stderr.gather()
+
+    def _death(self) -> ExecutorDied:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1.0)
+        status = self._process.returncode
+        self.kill()
+        last_words = self._stderr.tail.decode(errors="replace").strip()
+        return ExecutorDied(_cause(status) + (f". Its last words:\n{last_words}" if last_words else ""))
+
+
+class InlineExecutor(ExecutorHandle):
+    """Runs tasks on the slot's thread, where nothing can time them out or stop them."""
+
+    ready = True
+
+    def __init__(self, setup: Setup) -> None:
+        from mapmill_worker.executor import Executor
+
+        self._reaper = Reaper("spill")
+        self._executor = Executor(setup, self._reaper.folder, in_process=True)
+        self._order: Order | None = None
+
+    def send(self, order: Order) -> None:
+        self._order = order
+
+    def wait(self, seconds: float) -> Outcome | None:
+        order, self._order = self._order, None
+        try:
+            return order and self._executor.run(order)
+        except SystemExit as leaving:
+            raise ExecutorDied(f"a function called sys.exit({leaving.code!r})") from None
+
+    def kill(self) -> None:
+        self._reaper.reap()
+
+
+def _environment() -> dict[str, str]:
+    environment = dict.fromkeys(_THREAD_COUNTS, "1") | os.environ
+    environment.pop("MAPMILL_SECRET", None)
+    # The order of a set must not depend on which executor runs the task.
+    return environment | {"PYTHONHASHSEED": "0"}
+
+
+def _cause(status: int | None) -> str:
+    if status is None:
+        return "the executor closed its link to the worker"
+    if status >= 0:
+        return f"the executor ended with exit status {status}, as when a function calls sys.exit or os._exit"
+    name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
+    return f"the executor was killed by {name}, {_SIGNAL_CAUSES.get(-status) or signal.strsignal(-status)}"

@@ -1,0 +1,110 @@
+"""A worker's /metrics, for Prometheus, and /healthz."""
+
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+from http.server import ThreadingHTTPServer
+from socketserver import TCPServer
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, MetricsHandler
+
+from mapmill_common.channels import split_address
+from mapmill_common.errors import ClusterError
+from mapmill_common.proto.task_pb2 import Failure, Report
+from mapmill_worker.orders import Outcome
+from mapmill_worker.resources import LoadMeter
+from mapmill_worker.slot import Slot
+
+_PREFIX = "mapmill_worker"
+_OUTCOMES = ("succeeded", "stopped", *(name.lower() for name in Failure.Reason.keys()))  # noqa: SIM118
+_DURATION_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+
+
+class Metrics:
+    def __init__(
+        self, address: str, slots: Sequence[Slot], load: LoadMeter, is_connected: Callable[[], bool]
+    ) -> None:
+        registry = CollectorRegistry()
+
+        def gauge(name: str, meaning: str, read: Callable[[], float]) -> None:
+            Gauge(name, meaning, namespace=_PREFIX, registry=registry).set_function(read)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(name, meaning, labels, namespace=_PREFIX, registry=registry)
+
+        gauge("connected", "1 while the master answers the heartbeat.", is_connected)
+        gauge("slots", "Slots in all.", lambda: len(slots))
+        gauge("busy_slots", "Slots that hold a task.", lambda: sum(slot.busy for slot in slots))
+        gauge("cpu_cores", "Cores in use, executors included.", lambda: load.latest.cpu_cores)
+        gauge("resident_bytes", "Memory in use, executors included.", lambda: load.latest.resident_bytes)
+        self._tasks = counter("tasks", "Attempts that ended here.", "outcome")
+        for outcome in _OUTCOMES:
+            self._tasks.labels(outcome)
+        self._durations = Histogram(
+            "task_duration_seconds",
+            "How long attempts ran.",
+            namespace=_PREFIX,
+            registry=registry,
+            buckets=_DURATION_BUCKETS,
+        )
+        self._read_records = counter("read_records", "Records that successful attempts read.")
+        self._read_bytes = counter("read_bytes", "Bytes that successful attempts read.")
+        self._shuffled_records = counter("shuffled_records", "Pairs written to a shuffle.")
+        self._shuffled_bytes = counter("shuffled_bytes", "Logical size of the pairs written to a shuffle.")
+        self._spilled_bytes = counter("spilled_bytes", "Bytes that did not fit the memory budget.")
+        self._server = _listen(address, registry, is_connected)
+        self.address = f"{split_address(address)[0]}:{self._server.server_address[1]}"
+        threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
+
+    def observe(self, report: Report, outcome: Outcome | None) -> None:
+        self._tasks.labels(_outcome_name(report)).inc()
+        self._durations.observe(report.seconds)
+        stats = report.output.stats
+        self._read_records.inc(stats.records_read)
+        self._read_bytes.inc(stats.bytes_read)
+        self._spilled_bytes.inc(stats.bytes_spilled)
+        if outcome and outcome.shuffled:
+            self._shuffled_records.inc(report.output.rows)
+            self._shuffled_bytes.inc(report.output.bytes)
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def _outcome_name(report: Report) -> str:
+    if report.HasField("failure"):
+        return Failure.Reason.Name(report.failure.reason).lower()
+    return "stopped" if report.handed_back else "succeeded"
+
+
+def _listen(address: str, metrics: CollectorRegistry, is_connected: Callable[[], bool]) -> TCPServer:
+    host, port = split_address(address)
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        # The inherited one looks up the host's name, which can take seconds.
+        server_bind = TCPServer.server_bind
+
+    class Handler(MetricsHandler):
+        registry = metrics
+        timeout = 10
+
+        def do_GET(self) -> None:
+            path = self.path.partition("?")[0]
+            if path == "/metrics":
+                super().do_GET()
+            elif path != "/healthz":
+                self.send_error(HTTPStatus.NOT_FOUND)
+            elif is_connected():
+                self.send_response(HTTPStatus.OK)
+                self.end_headers()
+                self.wfile.write(b"ok\n")
+            else:
+                self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, "not connected to the master")
+
+    try:
+        return Server((host.strip("[]"), port), Handler)
+    except OSError as error:
+        raise ClusterError(f"cannot serve metrics on {address}: {error.strerror}") from error

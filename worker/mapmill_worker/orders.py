@@ -1,0 +1,23 @@
+"""What passes between a slot and its executor. Protobuf messages travel as their bytes."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Setup:
+    master: str
+    secret: str | None = field(repr=False)
+    shared: str | None
+    memory_bytes: int
+
+
+class Order(NamedTuple):
+    plan: bytes | None
+    """None: the same as in the last order."""
+    task: bytes
+
+
+class Outcome(NamedTuple):
+    report: bytes
+    shuffled: bool

@@ -1,0 +1,54 @@
+"""A private folder, and the processes that use it, which end with the supervisor however it ends.
+
+A shell waits on a pipe that only the supervisor can write to. It needs nothing from the executor, which may
+be stuck in a C call, and no feature of one kernel.
+"""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+
+_SCRIPT = """
+trap '' HUP INT TERM
+while read -r line; do group=$line; done
+if [ -n "$group" ]; then kill -s KILL -- "-$group"; fi
+rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }
+"""
+
+
+class Reaper:
+    def __init__(self, purpose: str) -> None:
+        self.folder = tempfile.mkdtemp(prefix=f"mapmill-{purpose}-")
+        self._leader: subprocess.Popen[bytes] | None = None
+        self._shell = subprocess.Popen(
+            ["/bin/sh", "-c", _SCRIPT, "mapmill-reaper", self.folder],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"PATH": f"{os.environ.get('PATH', '')}:{os.defpath}"},
+            start_new_session=True,
+        )
+
+    def watch(self, leader: subprocess.Popen[bytes]) -> None:
+        """Take charge of the process group that this process leads."""
+        assert self._shell.stdin is not None
+        self._leader = leader
+        self._shell.stdin.write(b"%d\n" % leader.pid)
+
+    def reap(self) -> None:
+        """Do now what the shell would have done."""
+        assert self._shell.stdin is not None
+        if self._shell.stdin.closed:
+            return
+        if self._leader is not None:
+            with suppress(ProcessLookupError, PermissionError):  # the latter is macOS's word for a dead group
+                os.killpg(self._leader.pid, signal.SIGKILL)
+            self._leader.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self._shell.kill()
+        self._shell.wait()
+        self._shell.stdin.close()

@@ -1,0 +1,133 @@
+"""A slot: one thread that pulls tasks, feeds them to its executor and reports what became of them."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+
+from mapmill_common.errors import ClusterError
+from mapmill_common.proto.task_pb2 import Assignment, Failure, Report, Task
+from mapmill_worker.executor_handles import ExecutorDied, ExecutorHandle
+from mapmill_worker.membership import Membership
+from mapmill_worker.orders import Order, Outcome
+
+HOLD_SECONDS = 0.05
+"""How long a slot may sit on tasks that others could run, and on reports that others wait for."""
+_PRINT_SECONDS = 0.1
+_CHECK_SECONDS = 0.025
+_GRACE_SECONDS = 0.05
+"""An unwanted task that ends within this spares its executor, whose start takes far longer."""
+_MAX_FAILED_STARTS = 3
+
+
+class Slot:
+    def __init__(
+        self, start_executor: Callable[[], ExecutorHandle], observe: Callable[[Report, Outcome | None], None]
+    ) -> None:
+        self.busy = False
+        self._start_executor = start_executor
+        self._observe = observe
+        self._executor = start_executor()
+        self._waiting: deque[Task] = deque()
+        self._finished: list[Report] = []
+        self._job_id = ""
+        self._unsent_plan: bytes | None = None
+
+    def serve(self, membership: Membership) -> None:
+        """Work until the worker leaves or is given up."""
+        assignment = Assignment()
+        while assignment.tasks or membership.active:
+            if assignment.tasks:
+                self.busy = True
+                assignment = self._work(membership, assignment)
+                self.busy = False
+            elif self._await_executor(membership):
+                assignment = membership.pull()
+
+    def restart_executor(self) -> None:
+        self._executor.kill()
+        self._executor = self._start_executor()
+
+    def close(self) -> None:
+        self._executor.kill()
+
+    def _await_executor(self, membership: Membership) -> bool:
+        """Replace an executor that died between tasks, and wait until one is ready."""
+        failed_starts = 0
+        while membership.active:
+            try:
+                self._executor.wait(0 if self._executor.ready else _CHECK_SECONDS)
+                if self._executor.ready:
+                    return True
+            except ExecutorDied as death:
+                failed_starts += not self._executor.ready
+                if failed_starts == _MAX_FAILED_STARTS:
+                    raise ClusterError(f"the worker cannot start an executor: {death}") from None
+                self.restart_executor()
+        return False
+
+    def _work(self, membership: Membership, assignment: Assignment) -> Assignment:
+        """Run one assignment, and give the next."""
+        self._waiting.extend(assignment.tasks)
+        self._job_id = assignment.plan.job_id
+        self._unsent_plan = assignment.plan.SerializeToString()
+        timeout = assignment.plan.options.task_timeout_seconds or math.inf
+        intact = self._await_executor(membership)
+        release_at = time.monotonic() + HOLD_SECONDS
+        while intact and self._waiting and membership.active:
+            task = self._waiting.popleft()
+            if membership.holds(task.attempt):
+                intact = self._attempt(membership, task, timeout, release_at)
+                if time.monotonic() >= release_at:
+                    break
+        if not intact:
+            self._executor.kill()
+        following = self._report(membership, done=True, pull=intact)
+        if not intact and not membership.leaving:
+            self.restart_executor()
+        return following
+
+    def _attempt(self, membership: Membership, task: Task, timeout: float, report_at: float) -> bool:
+        """Run one task. False if the executor is dead, or must die, afterwards."""
+        self._executor.send(Order(self._unsent_plan, task.SerializeToString()))
+        self._unsent_plan = None
+        began = time.monotonic()
+        deadline, give_up_at = began + timeout, math.inf
+        try:
+            while (outcome := self._executor.wait(_CHECK_SECONDS)) is None:
+                now = time.monotonic()
+                if not (membership.active and membership.holds(task.attempt)):
+                    give_up_at = min(give_up_at, now + _GRACE_SECONDS)
+                if now >= give_up_at:
+                    self._finish(Report(attempt=task.attempt, handed_back=True), began)
+                    return False
+                if now >= deadline:
+                    message = f"the task ran longer than task_timeout, which is {timeout:g} s"
+                    self._fail(task, Failure.TIMEOUT, message, began)
+                    return False
+                if now >= report_at:
+                    self._report(membership, done=False, pull=False)
+                    # While the master is away nobody reads the executor's pipes, which may hold the task up.
+                    deadline += time.monotonic() - now
+                    report_at = time.monotonic() + _PRINT_SECONDS
+        except ExecutorDied as death:
+            self._fail(task, Failure.CRASH, str(death), began)
+            return False
+        self._finish(Report.FromString(outcome.report), began, outcome)
+        return True
+
+    def _fail(self, task: Task, reason: Failure.Reason, message: str, began: float) -> None:
+        self._finish(Report(attempt=task.attempt, failure=Failure(reason=reason, message=message)), began)
+
+    def _finish(self, report: Report, began: float, outcome: Outcome | None = None) -> None:
+        report.seconds = report.seconds or time.monotonic() - began
+        self._finished.append(report)
+        self._observe(report, outcome)
+
+    def _report(self, membership: Membership, done: bool, pull: bool) -> Assignment:
+        """Send what was printed and what is finished, and hand back what is not begun."""
+        logs = self._executor.take_printed(self._job_id, everything=done or bool(self._finished))
+        reports = self._finished + [Report(attempt=task.attempt, handed_back=True) for task in self._waiting]
+        self._finished = []
+        self._waiting.clear()
+        return membership.report(reports, logs, pull)

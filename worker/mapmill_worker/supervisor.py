@@ -1,0 +1,202 @@
+"""The supervisor: the part of a worker that talks to the master. It never runs users' code.
+
+One thread keeps the heartbeat and one serves each slot. The thread that calls `run` begins and ends
+memberships, and is the only one that stops anything.
+"""
+
+import math
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
+
+from mapmill_common import layout
+from mapmill_common.connection import ClusterChanged, Connection
+from mapmill_common.errors import UsageError
+from mapmill_common.proto.master_pb2 import WorkerInfo
+from mapmill_common.proto.task_pb2 import Report
+from mapmill_common.store.locations import is_plain, open_store
+from mapmill_common.store.remote import RemoteStore
+from mapmill_worker.executor_handles import ExecutorProcess, InlineExecutor
+from mapmill_worker.membership import HEARTBEAT_SECONDS, Membership
+from mapmill_worker.orders import Outcome, Setup
+from mapmill_worker.resources import LoadMeter, slots_and_memory
+from mapmill_worker.slot import Slot
+
+if TYPE_CHECKING:
+    from mapmill_worker.metrics import Metrics
+
+_LEAVE_SECONDS = 2.0
+_REJOIN_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class WorkerSettings:
+    master: str
+    secret: str | None = field(repr=False)
+    shared: str | None
+    """Without it, files are reached through the master."""
+    slots: int | None
+    memory_bytes: int | None
+    """For each executor."""
+    http: str | None = None
+    in_process: bool = False
+
+
+class Supervisor:
+    def __init__(self, settings: WorkerSettings) -> None:
+        """Start the executors, which can get ready while the master does."""
+        self._settings = settings
+        slots, self._memory_bytes = slots_and_memory(settings.slots, settings.memory_bytes)
+        shared = settings.shared
+        self._shared = os.path.abspath(shared) if shared is not None and is_plain(shared) else shared
+        self._connection = self._connect()
+        self._membership: Membership | None = None
+        self._cluster_id = ""
+        self._load = LoadMeter()
+        self._slots: list[Slot] = []
+        self._stopping = False
+        # Unlike a lock or an event, this queue is safe to use in a signal handler.
+        self._news: SimpleQueue[object] = SimpleQueue()
+        self._metrics = self._serve_metrics(settings.http) if settings.http else None
+        setup = Setup(settings.master, settings.secret, self._shared, self._memory_bytes)
+        start_executor = partial(InlineExecutor if settings.in_process else ExecutorProcess, setup)
+        self._slots += [Slot(start_executor, self._observe) for _ in range(slots)]
+
+    @property
+    def http_address(self) -> str | None:
+        return self._metrics.address if self._metrics else None
+
+    def run(self) -> None:
+        """Work until `stop`. A master that is away is waited for; one that refuses this worker is an error."""
+        try:
+            while not self._stopping:
+                self._serve_membership()
+                if not self._stopping:
+                    time.sleep(_REJOIN_SECONDS)
+                    self._connection = self._connect()
+        finally:
+            self._connection.close()
+            for slot in self._slots:
+                slot.close()
+            if self._metrics:
+                self._metrics.close()
+
+    def stop(self) -> None:
+        """Hand the tasks back and leave. For any thread, or a signal handler."""
+        self._stopping = True
+        self._news.put(None)
+
+    def _serve_membership(self) -> None:
+        threads: list[threading.Thread] = []
+        self._membership = None
+        try:
+            self._await(self._start(self._meet_master))
+            if self._stopping:
+                return
+            self._membership = Membership(self._connection, self._new_info(), self._load)
+            heartbeat = self._start(self._membership.beat)
+            threads += [self._start(partial(slot.serve, self._membership)) for slot in self._slots]
+            self._await(heartbeat)
+            if not self._stopping:
+                print("mapmill: the master gave this worker up; joining it again", file=sys.stderr)
+        except ClusterChanged:
+            print("mapmill: the master has lost its state; joining it as a new worker", file=sys.stderr)
+        except BaseException:
+            self._stopping = True
+            raise
+        finally:
+            self._end_membership(threads)
+
+    def _end_membership(self, slot_threads: list[threading.Thread]) -> None:
+        if self._membership is None:
+            self._connection.close()
+            return
+        if self._stopping:
+            self._membership.leave()
+            until = time.monotonic() + _LEAVE_SECONDS
+            for thread in slot_threads:
+                thread.join(max(0.0, until - time.monotonic()))
+        self._membership.end()
+        for thread in slot_threads:
+            # A function on the slot's own thread cannot be stopped, and must not keep the program alive.
+            thread.join(0 if self._stopping and self._settings.in_process else None)
+
+    def _start(self, work: Callable[[], None]) -> threading.Thread:
+        def run() -> None:
+            try:
+                work()
+                self._news.put(thread)
+            except BaseException as error:
+                self._news.put((connection, error))
+
+        connection = self._connection
+        thread = threading.Thread(target=run, name="mapmill-worker", daemon=True)
+        thread.start()
+        return thread
+
+    def _await(self, thread: threading.Thread) -> None:
+        """Wait for this thread's end or for `stop`, and raise the error of any thread of this membership."""
+        while not self._stopping:
+            try:
+                news = self._news.get(timeout=HEARTBEAT_SECONDS)
+            except Empty:
+                self._load.measure()
+                continue
+            if news is thread:
+                return
+            if isinstance(news, tuple) and news[0] is self._connection:
+                raise news[1]
+
+    def _connect(self) -> Connection:
+        return Connection(self._settings.master, self._settings.secret, math.inf, math.inf)
+
+    def _meet_master(self) -> None:
+        cluster_id = self._connection.cluster_id
+        if self._shared is not None:
+            _check_same_store(self._connection, self._shared)
+        elif self._cluster_id not in ("", cluster_id) and not self._stopping:
+            for slot in self._slots:  # their own connections are bound to the old cluster
+                slot.restart_executor()
+        self._cluster_id = cluster_id
+
+    def _new_info(self) -> WorkerInfo:
+        return WorkerInfo(
+            id=os.urandom(8).hex(),
+            name=f"{socket.gethostname()}:{os.getpid()}",
+            slots=len(self._slots),
+            memory_bytes=self._memory_bytes,
+            python_version=f"{sys.version_info.major}.{sys.version_info.minor}",
+        )
+
+    def _serve_metrics(self, address: str) -> "Metrics":
+        from mapmill_worker.metrics import Metrics
+
+        return Metrics(
+            address, self._slots, self._load, lambda: bool(self._membership and self._membership.connected)
+        )
+
+    def _observe(self, report: Report, outcome: Outcome | None) -> None:
+        if self._metrics:
+            self._metrics.observe(report, outcome)
+
+
+def _check_same_store(connection: Connection, shared: str) -> None:
+    """A worker with a store of its own would finish tasks whose output nobody else can find."""
+    store = open_store(shared)
+    marker = layout.upload_path(connection.cluster_id, f"marker-{os.urandom(8).hex()}")
+    with RemoteStore(connection).create(marker):
+        pass
+    advice = "Give the store that the master has, or leave --shared out to reach files through the master"
+    try:
+        if store.stat(marker) is None:
+            raise UsageError(f"--shared {shared} is not the store of the master at {connection.address}. {advice}")
+        store.delete(marker)
+    except PermissionError as error:
+        raise UsageError(f"--shared {shared} is closed to this user: run as the master's user. {advice}") from error
