@@ -1,7 +1,8 @@
+from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Mapping as _Mapping
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
@@ -33,24 +34,37 @@ class WholeFileFormat(_message.Message):
     def __init__(self) -> None: ...
 
 class CsvFormat(_message.Message):
-    __slots__ = ("delimiter", "quote", "no_header", "skip_rows")
+    __slots__ = ("delimiter", "quote", "no_header", "skip_rows", "columns", "types")
+    class TypesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     DELIMITER_FIELD_NUMBER: _ClassVar[int]
     QUOTE_FIELD_NUMBER: _ClassVar[int]
     NO_HEADER_FIELD_NUMBER: _ClassVar[int]
     SKIP_ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    TYPES_FIELD_NUMBER: _ClassVar[int]
     delimiter: str
     quote: str
     no_header: bool
     skip_rows: int
-    def __init__(self, delimiter: _Optional[str] = ..., quote: _Optional[str] = ..., no_header: bool = ..., skip_rows: _Optional[int] = ...) -> None: ...
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    types: _containers.ScalarMap[str, str]
+    def __init__(self, delimiter: _Optional[str] = ..., quote: _Optional[str] = ..., no_header: bool = ..., skip_rows: _Optional[int] = ..., columns: _Optional[_Iterable[str]] = ..., types: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class JsonlFormat(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class ParquetFormat(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("columns",)
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, columns: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PartFormat(_message.Message):
     __slots__ = ("kind", "omit_keys", "suffix", "skip_empty", "raw")
@@ -79,17 +93,59 @@ class PartFormat(_message.Message):
     def __init__(self, kind: _Optional[_Union[PartFormat.Kind, str]] = ..., omit_keys: bool = ..., suffix: _Optional[str] = ..., skip_empty: bool = ..., raw: bool = ...) -> None: ...
 
 class SqlQuery(_message.Message):
-    __slots__ = ("url", "query")
+    __slots__ = ("url", "query", "params", "split_on")
+    class ParamsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: SqlValue
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[SqlValue, _Mapping]] = ...) -> None: ...
     URL_FIELD_NUMBER: _ClassVar[int]
     QUERY_FIELD_NUMBER: _ClassVar[int]
+    PARAMS_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_ON_FIELD_NUMBER: _ClassVar[int]
     url: str
     query: str
-    def __init__(self, url: _Optional[str] = ..., query: _Optional[str] = ...) -> None: ...
+    params: _containers.MessageMap[str, SqlValue]
+    split_on: str
+    def __init__(self, url: _Optional[str] = ..., query: _Optional[str] = ..., params: _Optional[_Mapping[str, SqlValue]] = ..., split_on: _Optional[str] = ...) -> None: ...
 
 class SqlTable(_message.Message):
-    __slots__ = ("url", "table")
+    __slots__ = ("url", "table", "omit_keys", "if_exists", "where")
+    class IfExists(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        FAIL: _ClassVar[SqlTable.IfExists]
+        APPEND: _ClassVar[SqlTable.IfExists]
+        REPLACE: _ClassVar[SqlTable.IfExists]
+    FAIL: SqlTable.IfExists
+    APPEND: SqlTable.IfExists
+    REPLACE: SqlTable.IfExists
+    class WhereEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: SqlValue
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[SqlValue, _Mapping]] = ...) -> None: ...
     URL_FIELD_NUMBER: _ClassVar[int]
     TABLE_FIELD_NUMBER: _ClassVar[int]
+    OMIT_KEYS_FIELD_NUMBER: _ClassVar[int]
+    IF_EXISTS_FIELD_NUMBER: _ClassVar[int]
+    WHERE_FIELD_NUMBER: _ClassVar[int]
     url: str
     table: str
-    def __init__(self, url: _Optional[str] = ..., table: _Optional[str] = ...) -> None: ...
+    omit_keys: bool
+    if_exists: SqlTable.IfExists
+    where: _containers.MessageMap[str, SqlValue]
+    def __init__(self, url: _Optional[str] = ..., table: _Optional[str] = ..., omit_keys: bool = ..., if_exists: _Optional[_Union[SqlTable.IfExists, str]] = ..., where: _Optional[_Mapping[str, SqlValue]] = ...) -> None: ...
+
+class SqlValue(_message.Message):
+    __slots__ = ("type", "text", "items")
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    type: str
+    text: str
+    items: _containers.RepeatedCompositeFieldContainer[SqlValue]
+    def __init__(self, type: _Optional[str] = ..., text: _Optional[str] = ..., items: _Optional[_Iterable[_Union[SqlValue, _Mapping]]] = ...) -> None: ...

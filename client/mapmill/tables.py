@@ -1,0 +1,99 @@
+"""Sources whose records are rows: CSV, JSON lines and Parquet."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from mapmill.dataset import Dataset
+from mapmill.paths import Paths
+from mapmill.sources import file_dataset
+from mapmill_common.errors import UsageError
+from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonlFormat, ParquetFormat
+
+_CSV_TYPES = (str, int, float, bool, Decimal, date, datetime)
+
+
+def read_csv(
+    paths: Paths,
+    delimiter: str | None = None,
+    quote: str | None = '"',
+    header: bool = True,
+    skip_rows: int = 0,
+    columns: Sequence[str] | Sequence[int] | None = None,
+    types: Mapping[str, type] | Mapping[int, type] | None = None,
+    encoding: str = "utf-8",
+) -> Dataset[str, Any]:
+    """Pairs of `(path, row)`. A row is a dict, or a list with `header=False`.
+
+    `delimiter` is found in each file unless it is given, and `quote=None` turns quoting off. `skip_rows`
+    passes over lines above the header. `columns` selects. Fields stay text unless `types` names another
+    type for them, and then an empty one is None. With `header=False`, both take positions from 0.
+    """
+    for argument, mark in ("delimiter", delimiter), ("quote", quote):
+        if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in "\r\n\0"):
+            raise UsageError(f"{argument}= must be None or one character that is no line end, not {mark!r}")
+    if delimiter is not None and delimiter == quote:
+        raise UsageError("delimiter= and quote= must differ")
+    if not isinstance(header, bool):
+        raise UsageError("header= must be True or False; to pass over lines above the header, use skip_rows=")
+    if not isinstance(skip_rows, int) or skip_rows < 0:
+        raise UsageError(f"skip_rows= must be a number of lines, 0 or more, not {skip_rows!r}")
+    csv = CsvFormat(
+        delimiter=delimiter,
+        quote=quote,
+        no_header=not header,
+        skip_rows=skip_rows,
+        columns=_selection(columns, header),
+        types=_type_names(types or {}, header),
+    )
+    return file_dataset(paths, FileFormat(csv=csv, encoding=_checked(encoding)))
+
+
+def read_jsonl(paths: Paths, encoding: str = "utf-8") -> Dataset[str, Any]:
+    """Pairs of `(path, record)`, one for each line that is not blank."""
+    return file_dataset(paths, FileFormat(jsonl=JsonlFormat(), encoding=_checked(encoding)))
+
+
+def read_parquet(paths: Paths, columns: Sequence[str] | None = None) -> Dataset[str, dict[str, Any]]:
+    """Pairs of `(path, record)`. `columns` selects, and each `name=value` folder adds a column of text."""
+    return file_dataset(paths, FileFormat(parquet=ParquetFormat(columns=_selection(columns, named=True))))
+
+
+def _selection(columns: Iterable[object] | None, named: bool) -> list[str]:
+    if columns is None:
+        return []
+    if isinstance(columns, str) or not isinstance(columns, Iterable):
+        raise UsageError(f"columns= must be a list, as in columns=[{columns!r}]")
+    names = [_column_name(column, named, "columns") for column in columns]
+    if not names or len(set(names)) < len(names):
+        raise UsageError("columns= must name at least one column, and each only once")
+    return names
+
+
+def _type_names(types: Mapping[Any, type], named: bool) -> dict[str, str]:
+    if not isinstance(types, Mapping):
+        raise UsageError('types= must be a dict, as in types={"cents": int}')
+    for column, kind in types.items():
+        if kind not in _CSV_TYPES:
+            known = ", ".join(known.__name__ for known in _CSV_TYPES)
+            raise UsageError(
+                f"types= has {kind!r} for {column!r}, but takes only {known}; convert others in map_values"
+            )
+    return {_column_name(column, named, "types"): kind.__name__ for column, kind in types.items()}
+
+
+def _column_name(column: object, named: bool, argument: str) -> str:
+    if named and not isinstance(column, str):
+        raise UsageError(f"{argument}= takes the names of columns, not {column!r}")
+    if not named and (type(column) is not int or column < 0):
+        raise UsageError(f"with header=False, {argument}= takes positions from 0, not {column!r}")
+    return str(column)
+
+
+def _checked(encoding: str) -> str:
+    try:
+        b"x".decode(encoding, "ignore")
+    except (LookupError, TypeError):
+        raise UsageError(f"encoding={encoding!r} is no text encoding that Python knows") from None
+    return encoding

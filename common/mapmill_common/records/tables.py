@@ -1,0 +1,94 @@
+"""Pairs as real Arrow values, with no pickles among them: exact, or an error that names the column."""
+
+from collections.abc import Iterable
+from datetime import time
+from itertools import accumulate
+
+import pyarrow as pa
+
+from mapmill_common.records.batch import Batch, Column
+from mapmill_common.records.columns import holds_pickles, is_tuple, list_array, to_python
+from mapmill_common.records.fields import has_nulls
+from mapmill_common.records.kinds import classify, fields_of, items_of, positions_of, refusal
+from mapmill_common.records.schema import Depth, Schema
+from mapmill_common.records.shapes import arrow_type, shape_of
+
+
+def to_arrow_array(column: Column, name: str) -> pa.Array:
+    """Dicts and tuples become structs. An array that holds no pickles is returned as it is."""
+    if not isinstance(column, list) and not holds_pickles(column.type):
+        return column
+    column = classify(column, name).column
+    return _build(column, arrow_type(shape_of(column, name), name, large=True), name)
+
+
+def to_table(batches: Iterable[Batch], omit_keys: bool) -> pa.Table:
+    filled = [batch for batch in batches if len(batch)]
+    schema = Schema(omit_keys, Depth.NESTED_KINDS)
+    for batch in filled:
+        schema.add(batch)
+    types = arrow_schema(schema)
+    return pa.Table.from_batches([to_record_batch(batch, schema, types) for batch in filled], types)
+
+
+def arrow_schema(schema: Schema) -> pa.Schema:
+    return pa.schema([(name, arrow_type(shape, name, large=False)) for name, shape in schema.shapes.items()])
+
+
+def to_record_batch(batch: Batch, schema: Schema, types: pa.Schema) -> pa.RecordBatch:
+    columns = zip(schema.columns(batch).items(), types.types, strict=True)
+    return pa.RecordBatch.from_arrays(
+        [_build(column, form, name) for (name, column), form in columns], schema=types
+    )
+
+
+def _build(column: Column, form: pa.DataType, name: str) -> pa.Array:
+    column, kinds = classify(column, name)
+    if not kinds:
+        return pa.nulls(len(column), form)
+    if pa.types.is_struct(form):
+        return _build_struct(column, form, name)
+    if pa.types.is_list(form):
+        return _build_list(to_python(column) if tuple in kinds else column, form, name)
+    if time in kinds and any(value is not None and value.tzinfo for value in column):
+        raise refusal(name, "holds a time with a zone, which a typed column cannot hold; write it as text")
+    try:
+        if form == pa.uuid():
+            return pa.ExtensionArray.from_storage(
+                form, list_array([value and value.bytes for value in column], form.storage_type)
+            )
+        return list_array(column, form) if isinstance(column, list) else column.cast(form)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise refusal(name, f"holds a value that its type, {form}, cannot hold exactly: {error}") from None
+
+
+def _build_struct(column: Column, form: pa.DataType, name: str) -> pa.Array:
+    if not form.num_fields:
+        return list_array(to_python(column), form)
+    if is_tuple(form):
+        parts = [(part, f"{name}[{at}]") for at, part in enumerate(positions_of(column, name))]
+    else:
+        found = fields_of(column, name)
+        parts = [(found.get(field, [None] * len(column)), f"{name}.{field}") for field in form.names]
+    children = [_build(part, field.type, label) for (part, label), field in zip(parts, form, strict=True)]
+    return pa.StructArray.from_arrays(children, fields=list(form), mask=_null_mask(column))
+
+
+def _build_list(column: Column, form: pa.DataType, name: str) -> pa.Array:
+    if isinstance(column, list):
+        lengths = [len(row or ()) for row in column]
+    else:
+        lengths = [length or 0 for length in column.value_lengths().to_pylist()]
+    offsets = list_array(list(accumulate(lengths, initial=0)), pa.int32())
+    items = _build(items_of(column), form.value_type, f"{name}[]")
+    return pa.ListArray.from_arrays(offsets, items, type=form, mask=_null_mask(column))
+
+
+def _null_mask(column: Column) -> pa.Array | None:
+    if not has_nulls(column):
+        return None
+    return (
+        list_array([value is None for value in column], pa.bool_())
+        if isinstance(column, list)
+        else column.is_null()
+    )

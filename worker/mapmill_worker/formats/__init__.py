@@ -1,0 +1,1 @@
+"""Users' files and databases: `readers` and `writers` for files, `sql` for databases."""

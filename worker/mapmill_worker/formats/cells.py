@@ -1,0 +1,138 @@
+"""Columns as text, one cell for each value, and the lines that are joined from them."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mapmill_common.records.batch import Column
+from mapmill_common.records.columns import list_array, to_python
+from mapmill_common.records.kinds import CONTAINERS, classify, refusal
+from mapmill_common.records.shapes import nanoseconds_of
+from mapmill_worker.formats.json_text import json_texts, scalar_text
+
+TEXT = pa.large_string()
+
+
+def cells(column: Column, name: str) -> pa.Array:
+    """Numbers as Python prints them, dates in ISO 8601, containers as JSON, and None as null."""
+    column, kinds = classify(column, name)
+    if bytes in kinds:
+        raise refusal(name, "holds bytes, which are not text; use .decode() or .hex(), or write Parquet")
+    if not kinds:
+        return pa.nulls(len(column), TEXT)
+    if kinds == {str}:
+        return text_array(column, name) if isinstance(column, list) else column
+    if len(kinds) == 1 and (text := _by_kernel(column, *kinds)) is not None:
+        return text
+    values = to_python(column)
+    if kinds & CONTAINERS:
+        nested = iter(json_texts([value for value in values if type(value) in CONTAINERS], name))
+        values = [next(nested) if type(value) in CONTAINERS else value for value in values]
+    if not kinds <= CONTAINERS:
+        values = [None if value is None else scalar_text(value) for value in values]
+    return text_array(values, name)
+
+
+def text_array(texts: list[Any], name: str) -> pa.Array:
+    try:
+        return list_array(texts, TEXT)
+    except UnicodeEncodeError as error:
+        raise refusal(name, f"holds text that UTF-8 cannot hold: {error.object[:100]!r}") from None
+
+
+_NUMBERS = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), date: pa.date32()}
+
+
+def _by_kernel(column: Column, kind: type) -> pa.Array | None:
+    if kind is datetime and not isinstance(column, list):
+        return _timestamps(column)
+    if kind not in _NUMBERS:
+        return None
+    try:
+        array = list_array(column, _NUMBERS[kind]) if isinstance(column, list) else column
+    except OverflowError:
+        return None
+    if kind is bool:
+        return pc.if_else(array, constant("True"), constant("False"))
+    return _floats(array) if kind is float else array.cast(TEXT)
+
+
+def _floats(array: pa.Array) -> pa.Array:
+    """Arrow finds the same digits as `repr`, but writes no ".0" and turns to exponents at other sizes."""
+    numbers = array.to_numpy(zero_copy_only=False)
+    text = array.cast(TEXT)
+    usual = (np.abs(numbers) >= 1e-4) & (np.abs(numbers) < 1e10) | (numbers == 0)
+    whole = usual & (numbers == np.trunc(np.where(usual, numbers, 0)))
+    if whole.any():
+        text = pc.if_else(mask(whole), concatenate([text, ".0"]), text)
+    if not usual.all():
+        others = [
+            None if number is None else repr(number) for number in array.filter(mask(~usual)).to_pylist()
+        ]
+        text = pc.replace_with_mask(text, mask(~usual), list_array(others, TEXT))
+    return text
+
+
+def _timestamps(array: pa.Array) -> pa.Array:
+    extra = nanoseconds_of(array) if array.type.unit == "ns" else np.zeros(len(array), np.int64)
+    if extra.any():
+        ticks = pc.subtract(array.view(pa.int64()), list_array(extra.tolist(), pa.int64()))
+        array = ticks.view(array.type)
+    texts = []
+    moments = to_python(array.cast(pa.timestamp("us", array.type.tz)))
+    for moment, nanoseconds in zip(moments, extra.tolist(), strict=True):
+        text = moment and moment.isoformat(timespec="microseconds" if nanoseconds else "auto")
+        texts.append(f"{text[:26]}{nanoseconds:03}{text[26:]}" if nanoseconds else text)
+    return list_array(texts, TEXT)
+
+
+def mask(flags: Any) -> pa.Array:
+    """From a NumPy array."""
+    return pa.Array.from_buffers(
+        pa.bool_(), len(flags), [None, pa.py_buffer(np.packbits(flags, bitorder="little"))]
+    )
+
+
+@lru_cache(maxsize=256)
+def constant(text: str) -> pa.Scalar:
+    return list_array([text], TEXT)[0]
+
+
+def concatenate(pieces: Sequence[pa.Array | str], between: str = "") -> pa.Array:
+    """Row by row. A null counts as empty."""
+    columns = [constant(piece) if isinstance(piece, str) else piece for piece in pieces]
+    return pc.binary_join_element_wise(*columns, constant(between), null_handling="replace")
+
+
+def by_group(groups: Iterable[Hashable], render: Callable[[list[int]], pa.Array]) -> pa.Array:
+    """Render the rows of each group together, given their positions, and put them back in order."""
+    rows: dict[Hashable, list[int]] = {}
+    for row, group in enumerate(groups):
+        rows.setdefault(group, []).append(row)
+    order = np.argsort(np.concatenate(list(rows.values())))
+    return pa.concat_arrays([render(group) for group in rows.values()]).take(
+        list_array(order.tolist(), pa.int64())
+    )
+
+
+def lines(columns: Sequence[pa.Array], delimiter: str) -> pa.Buffer:
+    pieces = [piece for column in columns for piece in (column, delimiter)]
+    return content(concatenate([*pieces[:-1], "\n"]))
+
+
+def content(texts: pa.Array) -> pa.Buffer:
+    """All the cells, back to back."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
+    return data[int(bounds[0]) : int(bounds[-1])] if data is not None else pa.py_buffer(b"")
+
+
+def may_hold(texts: pa.Array, characters: bytes) -> bool:
+    """A quick look at the whole column, which usually spares a search in each cell."""
+    data = content(texts).to_pybytes()
+    return any(character in data for character in characters)

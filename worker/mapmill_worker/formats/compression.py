@@ -1,0 +1,100 @@
+"""Compressed files. A file may hold several members, and none may be cut short or damaged."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import BinaryIO, cast
+
+from mapmill_common.records.batch import BATCH_BYTES
+from mapmill_common.splits import compression_of
+from mapmill_worker.formats.source import Source
+
+
+def decompressed(source: Source, compression: str) -> Iterator[bytes]:
+    source.file.seek(0)
+    try:
+        if not source.file.read(1):
+            raise EOFError("it is empty")
+        source.file.seek(0)
+        yield from _DECOMPRESSORS[compression](source.file)
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):
+            raise  # The disk's fault and not the file's, so worth another attempt.
+        raise source.error(f"this {compression} file is cut short or damaged ({error})") from None
+
+
+def compressing(out: BinaryIO, suffix: str) -> AbstractContextManager[BinaryIO]:
+    """A writer onto `out` that compresses as the suffix says, and leaves `out` open."""
+    compression = compression_of(b"part" + suffix.encode())
+    if compression == "gzip":
+        # With no name or time in the header, each run writes the same bytes.
+        return cast(BinaryIO, gzip.GzipFile("", "wb", compresslevel=6, fileobj=out, mtime=0))
+    if compression == "bz2":
+        return cast(BinaryIO, bz2.BZ2File(out, "wb"))
+    return nullcontext(out)
+
+
+def _gzip(file: BinaryIO) -> Iterator[bytes]:
+    with gzip.GzipFile(fileobj=file, mode="rb") as stream:
+        while chunk := stream.read(BATCH_BYTES):
+            yield chunk
+
+
+def _zstd(file: BinaryIO) -> Iterator[bytes]:
+    import pyarrow as pa
+
+    with pa.CompressedInputStream(KeptOpen(file), "zstd") as stream:
+        while chunk := stream.read(BATCH_BYTES):
+            yield chunk
+
+
+def _members(
+    file: BinaryIO, start: Callable[[], bz2.BZ2Decompressor | lzma.LZMADecompressor]
+) -> Iterator[bytes]:
+    # `bz2.open` and `lzma.open` take a damaged later member for trailing rubbish, and drop it in silence.
+    data = b""
+    while data or (data := file.read(BATCH_BYTES)):
+        data = data.lstrip(b"\0")  # Members may be padded.
+        if not data:
+            continue
+        member = start()
+        while not member.eof:
+            if member.needs_input and not data and not (data := file.read(BATCH_BYTES)):
+                raise EOFError("it ends in the middle of its data")
+            yield member.decompress(data, BATCH_BYTES)
+            data = b""
+        data = member.unused_data
+
+
+class KeptOpen(io.RawIOBase):
+    """Shields a file from Arrow, which closes whatever it is given."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def read(self, size: int = -1) -> bytes:
+        return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+
+_DECOMPRESSORS: dict[str, Callable[[BinaryIO], Iterator[bytes]]] = {
+    "gzip": _gzip,
+    "zstd": _zstd,
+    "bz2": lambda file: _members(file, bz2.BZ2Decompressor),
+    "xz": lambda file: _members(file, lzma.LZMADecompressor),
+}

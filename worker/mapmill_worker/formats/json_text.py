@@ -1,0 +1,68 @@
+"""Values as JSON text, and as the plain text that stands in for what JSON has no type for."""
+
+import json
+from collections.abc import Callable
+from datetime import date, time, timedelta
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+from uuid import UUID
+
+from mapmill_common.records.kinds import check_names, classify, plain, refusal
+
+_BETWEEN = "\0between\0"
+_BETWEEN_JSON = f",{json.dumps(_BETWEEN)},"
+
+
+def scalar_text(value: Any) -> str:
+    """For a value that `plain` gave. Dates, times and durations are ISO 8601."""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        whole, fraction = divmod(abs(value), timedelta(seconds=1))
+        seconds = f"{whole}.{fraction.microseconds:06}".rstrip("0").rstrip(".")
+        return f"{'-' if value < timedelta() else ''}PT{seconds}S"
+    # Python refuses to print an integer of some thousands of digits, but not the equal Decimal.
+    return str(Decimal(value) if type(value) is int and value.bit_length() > 64 else value)
+
+
+def json_texts(values: list[Any], name: str) -> list[str]:
+    """Compact, on one line, and with letters of all scripts as they are."""
+    if not values:
+        return []
+    encode = _encoder(name)
+    # One call for the batch is several times as fast as one for each value.
+    spaced = [_BETWEEN] * (2 * len(values) - 1)
+    spaced[::2] = values
+    try:
+        texts = encode(spaced)[1:-1].split(_BETWEEN_JSON)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise refusal(
+            name, f"holds a value that JSON cannot hold, such as NaN or infinity ({error})"
+        ) from None
+    _check_field_names(values, name)
+    return texts if len(texts) == len(values) else list(map(encode, values))
+
+
+def _encoder(name: str) -> Callable[[Any], str]:
+    def stand_in(value: Any) -> Any:
+        value = plain(value, name)
+        if isinstance(value, bytes):
+            raise refusal(
+                name, "holds bytes, which JSON cannot hold; use .decode() or .hex(), or write Parquet"
+            )
+        return scalar_text(value) if isinstance(value, date | time | timedelta | Decimal | UUID) else value
+
+    return json.JSONEncoder(
+        ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"), default=stand_in
+    ).encode
+
+
+def _check_field_names(values: list[Any], name: str) -> None:
+    """`json` would turn the keys 1 and "1" into one name. This looks at one level of nesting at a time."""
+    while values:
+        values, kinds = classify(values, name)
+        dicts = [value for value in values if type(value) is dict] if dict in kinds else []
+        lists = [value for value in values if type(value) in (list, tuple)] if kinds & {list, tuple} else []
+        check_names(dict.fromkeys(chain.from_iterable(dicts)), name)
+        values = [*chain.from_iterable(map(dict.values, dicts)), *chain.from_iterable(lists)]

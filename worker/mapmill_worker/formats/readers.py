@@ -1,0 +1,79 @@
+"""The records of a file, in any format."""
+
+import os
+from array import array
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import BinaryIO, Protocol
+
+from mapmill_common.errors import InputError
+from mapmill_common.proto.formats_pb2 import FileFormat
+from mapmill_common.proto.job_pb2 import InputFile
+from mapmill_common.proto.task_pb2 import FileRange, SkippedRecord
+from mapmill_common.records.batch import BATCH_ROWS, Column, Origin
+from mapmill_worker.formats.source import Source
+from mapmill_worker.formats.text_reader import TEXT, WHOLE
+
+
+class Reader(Protocol):
+    def read(self, source: Source) -> Iterator[Column]: ...
+
+    def record_lines(self, source: Source) -> Iterator[int]:
+        """The line on which each record of `read` starts. It may be slow."""
+
+
+def read_range(
+    file: BinaryIO, part: FileRange, file_format: FileFormat, skip: Callable[[SkippedRecord], None] | None
+) -> Iterator[Column]:
+    """The values that start in the range. A malformed one is an InputError, or goes to `skip`."""
+    return _reader(file_format).read(Source(file, _name(part.file), file_format, part.start, part.end, skip))
+
+
+# The lines that were last worked out, so that skipping many records does not read the file for each.
+_known: tuple[Origin, "array[int]"] | None = None
+
+
+def line_of(file: BinaryIO, origin: Origin) -> int | None:
+    """The line of a record, from 1, where its format has lines. The file's position is kept."""
+    global _known
+    if known := _known:
+        first, lines = known
+        if first[:3] == origin[:3] and origin.file.version and 0 <= origin.record - first.record < len(lines):
+            return lines[origin.record - first.record]
+    position = file.tell()
+    size = file.seek(0, os.SEEK_END)
+    source = Source(file, _name(origin.file), origin.format, origin.start, size, skip=lambda record: None)
+    lines = array("q")
+    with suppress(InputError):  # The file may be damaged further on.
+        for line in islice(
+            _reader(origin.format).record_lines(source), origin.record, origin.record + BATCH_ROWS
+        ):
+            lines.append(line)
+    file.seek(position)
+    _known = origin, lines
+    return lines[0] if lines else None
+
+
+def _name(file: InputFile) -> bytes:
+    return file.name or file.location.encode()
+
+
+def _reader(file_format: FileFormat) -> Reader:
+    match file_format.WhichOneof("kind"):
+        case "whole":
+            return WHOLE
+        case "csv":
+            from mapmill_worker.formats.csv_reader import CSV
+
+            return CSV
+        case "jsonl":
+            from mapmill_worker.formats.jsonl_reader import JSONL
+
+            return JSONL
+        case "parquet":
+            from mapmill_worker.formats.parquet_reader import PARQUET
+
+            return PARQUET
+        case _:
+            return TEXT

@@ -1,0 +1,60 @@
+"""Lines of text, lines of bytes, and whole files."""
+
+from collections.abc import Iterator, Sequence
+
+from mapmill_common.records.batch import Column
+from mapmill_worker.formats.line_records import Gap, LineReader
+from mapmill_worker.formats.lines import chunks, count_line_ends, line_blocks
+from mapmill_worker.formats.source import Source
+
+
+def split_lines(text: str) -> list[str]:
+    # `str.splitlines` would also cut at form feeds and the like.
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines
+
+
+def _parse(source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:
+    if source.format.text.binary:
+        import pyarrow as pa
+
+        from mapmill_common.records.columns import list_array
+
+        return list_array(block.splitlines(), pa.large_binary()), ()
+    try:
+        return split_lines(block.decode()), ()
+    except UnicodeDecodeError:
+        pass
+    lines, gaps = [], []
+    for position, line in enumerate(block.splitlines()):
+        try:
+            lines.append(line.decode())
+        except UnicodeDecodeError:
+            gaps.append(Gap(position, source.undecodable(), line.decode(errors="replace")))
+    return lines, gaps
+
+
+class WholeFileReader:
+    def read(self, source: Source) -> Iterator[Column]:
+        if not source.format.encoding:
+            yield [b"".join(chunks(source))]
+            return
+        content = b"".join(line_blocks(source))
+        try:
+            text = content.decode()
+        except UnicodeDecodeError as error:
+            source.reject(source.undecodable(), count_line_ends(content[: error.start]) + 1, "")
+        else:
+            del content
+            yield [text]
+
+    def record_lines(self, source: Source) -> Iterator[int]:
+        return iter(())
+
+
+TEXT = LineReader(_parse)
+WHOLE = WholeFileReader()
