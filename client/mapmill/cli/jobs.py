@@ -1,0 +1,130 @@
+"""The commands that look at jobs and workers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from mapmill.cli.flags import LOCAL, JsonFlag, Target
+from mapmill.cli.output import print_json
+from mapmill.cluster import Cluster
+
+if TYPE_CHECKING:
+    from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
+
+
+def jobs(*, json: JsonFlag = False, target: Target = LOCAL) -> None:
+    """List the jobs, oldest first."""
+    from mapmill.cli import reports
+
+    with target.connect() as cluster:
+        found = _jobs(cluster)
+    if json:
+        print_json([reports.job_data(job) for job in found])
+    else:
+        reports.print_jobs(found)
+
+
+def workers(*, json: JsonFlag = False, target: Target = LOCAL) -> None:
+    """List the workers, with their load."""
+    from mapmill.cli import reports
+
+    with target.connect() as cluster:
+        found = _workers(cluster)
+    if json:
+        print_json([reports.worker_data(worker) for worker in found])
+    else:
+        reports.print_workers(found)
+
+
+def status(job: str | None = None, /, *, json: JsonFlag = False, target: Target = LOCAL) -> int:
+    """Show a job's stages, where their time went, and its error; or what the whole cluster is doing.
+
+    FUNCTIONS and ENGINE are summed over the finished tasks. SKEW is the slowest task's time against the mean.
+    The exit status is 1 if the job has failed.
+
+    Args:
+        job: The job's id, from `mapmill jobs`.
+    """
+    from mapmill.cli import reports
+
+    with target.connect() as cluster:
+        if job is None:
+            _print_overview(cluster, json)
+            return 0
+        found = cluster.link.status(job)
+    if json:
+        print_json(reports.job_data(found))
+    else:
+        reports.print_job(found)
+    return int(found.state == found.FAILED)
+
+
+def logs(
+    job: str, /, *, follow: Annotated[bool, Parameter(alias="-f")] = False, target: Target = LOCAL
+) -> None:
+    """Print what a job's functions have printed.
+
+    Args:
+        job: The job's id, from `mapmill jobs`.
+        follow: Go on until the job ends, with exit status 1 unless it succeeds. Ctrl-C leaves it running.
+    """
+    from mapmill.job import check_succeeded
+    from mapmill.prints import Prints
+    from mapmill_common.proto.master_pb2 import WatchJobRequest
+
+    prints = Prints(as_text=True)
+    with target.connect() as cluster:
+        for update in cluster.link.watch(WatchJobRequest(job_id=job, once=not follow)):
+            prints.add(update.logs)
+        prints.flush()
+        if follow:
+            check_succeeded(cluster.link.status(job))
+
+
+def cancel(job: str, /, *, json: JsonFlag = False, target: Target = LOCAL) -> None:
+    """Stop a job. One that has ended stays as it is.
+
+    Args:
+        job: The job's id, from `mapmill jobs`.
+    """
+    from mapmill.cli import reports
+
+    with target.connect() as cluster:
+        found = cluster.job(job)
+        found.cancel()
+        if json:
+            print_json(reports.job_data(found.status()))
+        else:
+            print(found.id, found.state)
+
+
+def _print_overview(cluster: Cluster, json: bool) -> None:
+    from mapmill.cli import reports
+
+    alive, active = _workers(cluster), [job for job in _jobs(cluster) if not job.ended_at]
+    slots, busy = sum(worker.info.slots for worker in alive), sum(worker.busy_slots for worker in alive)
+    if json:
+        totals = {"master": cluster.address, "workers": len(alive), "slots": slots, "busy_slots": busy}
+        print_json({**totals, "jobs": [reports.job_data(job) for job in active]})
+        return
+    print(f"master: {cluster.address}\nworkers: {len(alive)}\nbusy slots: {busy} of {slots}")
+    print(f"unfinished jobs: {len(active)}")
+    if active:
+        print()
+        reports.print_jobs(active)
+
+
+def _jobs(cluster: Cluster) -> list[JobStatus]:
+    from mapmill_common.proto.master_pb2 import ListJobsRequest
+
+    found = cluster.link.call(cluster.link.master.ListJobs, ListJobsRequest())
+    return sorted(found.jobs, key=lambda job: job.submitted_at)
+
+
+def _workers(cluster: Cluster) -> list[WorkerStatus]:
+    from mapmill_common.proto.master_pb2 import ListWorkersRequest
+
+    found = cluster.link.call(cluster.link.master.ListWorkers, ListWorkersRequest())
+    return sorted(found.workers, key=lambda worker: worker.info.name)

@@ -1,0 +1,171 @@
+"""A job that has been submitted: follow it, wait for it, cancel it, read its result."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import warnings
+import weakref
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mapmill.prints import Prints
+from mapmill.progress import Progress
+from mapmill_common.errors import ClusterError, JobCancelled, JobFailed
+from mapmill_common.proto.master_pb2 import JobRef, JobStatus, WatchJobRequest
+
+if TYPE_CHECKING:
+    from mapmill.cluster import Cluster
+    from mapmill.dataset import Dataset
+    from mapmill_common.proto.job_pb2 import Destination
+
+_ENDED = (JobStatus.SUCCEEDED, JobStatus.FAILED, JobStatus.CANCELLED)
+_thread = threading.local()
+
+
+class SkippedRecord(NamedTuple):
+    """A record that `skip_bad_records` passed over. `path` and `line` are None if it came from no file."""
+
+    path: str | None
+    line: int | None
+    record: str
+    error: str
+
+
+class Job:
+    def __init__(
+        self, cluster: Cluster, status: JobStatus, leased: bool = False, download: Destination | None = None
+    ) -> None:
+        """A leased result is kept while this object lives. `download` is where `wait` puts the parts."""
+        self.cluster = cluster
+        self.id: str = status.id
+        self.name: str = status.name
+        self.settled = False
+        """The user has learnt how the job ended, or has cancelled it."""
+        self._status = status
+        self._download = download
+        self._watch = WatchJobRequest(job_id=self.id)
+        self._followed = False
+        self._waiting = threading.Lock()
+        self._release = weakref.finalize(self, cluster.link.leases.release, self.id)
+        self._release.atexit = False  # closing the cluster releases them all at once
+        if leased:
+            cluster.link.leases.keep(self.id)
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id} {self.name!r}>"
+
+    @property
+    def state(self) -> str:
+        """One of "queued", "running", "succeeded", "failed" and "cancelled"."""
+        return state_of(self.status())
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """What `mm.increment` has added up, over the tasks that have finished."""
+        return dict(sorted(self.status().counters.items()))
+
+    @property
+    def skipped(self) -> list[SkippedRecord]:
+        """The records that `skip_bad_records` has passed over."""
+        return [
+            SkippedRecord(skip.path or None, skip.line or None, skip.record, skip.error)
+            for skip in self.status().skipped
+        ]
+
+    def status(self) -> JobStatus:
+        """All that the master says of the job."""
+        return self._status if self._status.state in _ENDED else self._note(self.cluster.link.status(self.id))
+
+    def wait(self) -> Job:
+        """Return when the job has succeeded, or raise JobFailed. Ctrl-C cancels the job."""
+        with self._waiting:
+            try:
+                if not self._followed:
+                    self._follow()
+            except KeyboardInterrupt:
+                self.settled = True
+                link = self.cluster.link
+                link.try_once(link.master.CancelJob, JobRef(job_id=self.id))
+                raise
+            except ClusterError:
+                self.settled = True
+                raise
+            self.settled = True
+            check_succeeded(self._status)
+            self._bring_home()
+        return self
+
+    def cancel(self) -> None:
+        """Stop the job. One that has ended stays as it is."""
+        if self._status.state not in _ENDED:
+            link = self.cluster.link
+            self._note(link.call(link.master.CancelJob, JobRef(job_id=self.id)))
+        self.settled = True
+
+    def result(self) -> Dataset[Any, Any]:
+        """Wait, and give the job's pairs as a dataset."""
+        from mapmill.results import result_dataset
+
+        return result_dataset(self.wait())
+
+    def _note(self, status: JobStatus) -> JobStatus:
+        if self._status.state not in _ENDED:  # an answer to another thread may be older
+            self._status = status
+        return self._status
+
+    def _follow(self) -> None:
+        link, prints = self.cluster.link, Prints()
+        try:
+            # Inline, the terminal may belong to a debugger.
+            with Progress(self._status, animate=not self.cluster.launcher.in_process) as progress:
+                while not self._followed:
+                    for update in link.watch(self._watch):
+                        progress.status = self._note(update.status)
+                        if update.logs:
+                            with progress.set_aside():
+                                prints.add(update.logs)
+                    self._followed = self._status.state in _ENDED
+        finally:
+            prints.flush()
+        for warning in self._status.warnings:
+            warnings.warn(warning, stacklevel=_first_level_outside_mapmill())
+
+    def _bring_home(self) -> None:
+        if self._download is not None:
+            from mapmill.downloads import download
+
+            with self.cluster.link.explained():
+                download(self.cluster.stores, self._status.results, self._download)
+            self._download = None
+            self._release()
+
+
+def last_job() -> Job | None:
+    """The job of this thread's latest action."""
+    return getattr(_thread, "job", None)
+
+
+def remember(job: Job) -> Job:
+    _thread.job = job
+    return job
+
+
+def state_of(status: JobStatus) -> str:
+    return JobStatus.State.Name(status.state).lower()
+
+
+def check_succeeded(status: JobStatus) -> None:
+    if status.state == JobStatus.CANCELLED:
+        raise JobCancelled(f"job {status.id} was cancelled")
+    if status.state == JobStatus.FAILED:
+        raise JobFailed(status.error)
+
+
+def _first_level_outside_mapmill() -> int:
+    """The `stacklevel` that points a warning at the user's own line."""
+    ours = os.path.join(os.path.dirname(__file__), "")
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(ours):
+        frame, level = frame.f_back, level + 1
+    return level

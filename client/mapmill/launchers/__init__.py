@@ -1,0 +1,1 @@
+"""The ways to come by a cluster. Each starts the same master and the same workers."""

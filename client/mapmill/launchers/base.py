@@ -1,0 +1,43 @@
+"""What a client needs to know of a cluster, however it was started."""
+
+from abc import ABC, abstractmethod
+
+
+class Launcher(ABC):
+    secret: str | None = None
+    shares_disk = False
+    """The workers see this process's files under the same paths."""
+    store_folder: str | None = None
+    """The cluster's store, where this process can open it directly."""
+    outlives_client = False
+    in_process = False
+    master_returns = True
+    """A master that has gone away may come back, and is worth waiting for."""
+
+    @abstractmethod
+    def address(self) -> str:
+        """Where the master listens. It waits until the master does."""
+
+    def failure(self) -> str | None:
+        """Why the cluster is gone for good, if it is."""
+        return None
+
+    @abstractmethod
+    def stop(self) -> None:
+        """End and remove all that was started."""
+
+
+class Running(Launcher):
+    """A cluster that somebody else has started."""
+
+    outlives_client = True
+
+    def __init__(self, address: str, secret: str | None) -> None:
+        self._address = address
+        self.secret = secret
+
+    def address(self) -> str:
+        return self._address
+
+    def stop(self) -> None:
+        """It is not ours to stop."""

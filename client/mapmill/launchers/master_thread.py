@@ -1,0 +1,28 @@
+"""A master that runs beside other work in this process."""
+
+import asyncio
+import threading
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from mapmill_master.server import MasterSettings, serve
+
+# gRPC's asyncio layer serves one event loop in a process, so all masters share this one.
+_loop = asyncio.new_event_loop()
+threading.Thread(target=_loop.run_forever, name="mapmill-master", daemon=True).start()
+
+
+class MasterThread:
+    def __init__(self, settings: MasterSettings) -> None:
+        """Returns once the master listens, or raises what kept it from that."""
+        ready: Future[str] = Future()
+        self._stop = asyncio.Event()
+        self.ended = asyncio.run_coroutine_threadsafe(serve(settings, ready.set_result, self._stop), _loop)
+        wait([ready, self.ended], return_when=FIRST_COMPLETED)  # type: ignore[misc]
+        if not ready.done():
+            self.ended.result()
+        self.address = ready.result()
+
+    def stop(self) -> None:
+        """Raises what ended the master, if something did."""
+        _loop.call_soon_threadsafe(self._stop.set)
+        self.ended.result()

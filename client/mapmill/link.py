@@ -1,0 +1,70 @@
+"""The client's line to one master: its calls, its store, its uploads and its leases."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, cast
+
+import grpc
+
+from mapmill.launchers.base import Launcher
+from mapmill.leases import Leases
+from mapmill.uploads import Uploads
+from mapmill_common.connection import ClusterChanged, Connection, MasterAway
+from mapmill_common.errors import ClusterError
+from mapmill_common.proto.master_pb2 import JobRef, JobStatus, JobUpdate, WatchJobRequest
+from mapmill_common.store.folder import FolderStore
+from mapmill_common.store.locations import Stores
+from mapmill_common.store.remote import RemoteStore
+
+_BRIEF_PATIENCE_SECONDS = 0.5
+_ONE_TRY_SECONDS = 2.0
+
+
+class Link:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        patience = {} if launcher.master_returns else {"patience_seconds": _BRIEF_PATIENCE_SECONDS}
+        self.connection = Connection(launcher.address(), launcher.secret, **patience)
+        self.master = self.connection.master
+        self.remote = RemoteStore(self.connection)
+        self.stores = Stores(FolderStore(launcher.store_folder) if launcher.store_folder else self.remote)
+        self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id)
+        self.leases = Leases(lambda request: self.try_once(self.master.KeepJobs, request))
+        self.state_lost = False
+
+    def call(self, method: Callable[..., Any], request: object, timeout: float | None = 60.0) -> Any:
+        with self.explained():
+            return self.connection.call(method, request, timeout)
+
+    def try_once(self, method: Callable[..., Any], request: object) -> None:
+        """For a call that is not worth waiting for a master that is away."""
+        with suppress(grpc.RpcError, ValueError):  # the second is how gRPC refuses a closed channel
+            method(request, timeout=_ONE_TRY_SECONDS, metadata=self.connection.metadata)
+
+    def status(self, job_id: str) -> JobStatus:
+        return cast(JobStatus, self.call(self.master.GetJob, JobRef(job_id=job_id)))
+
+    def watch(self, request: WatchJobRequest) -> Iterator[JobUpdate]:
+        """The job's updates. `request` keeps the position in the log, so no text comes twice."""
+        with self.explained():
+            for update in self.connection.stream(self.master.WatchJob, lambda: request):
+                request.log_position = update.log_position
+                yield update
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except ClusterChanged:
+            self.state_lost = True
+            raise
+        except (MasterAway, FileNotFoundError):
+            if failure := self._launcher.failure():
+                raise ClusterError(failure) from None
+            raise
+
+    def close(self) -> None:
+        try:
+            self.leases.close()
+        finally:
+            self.connection.close()

@@ -1,0 +1,112 @@
+"""Options for the jobs that run inside a `with` block."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from numbers import Integral, Real
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any
+
+from mapmill.scopes import Scope
+from mapmill_common.errors import UsageError
+from mapmill_common.sizes import parse_size
+
+if TYPE_CHECKING:
+    from mapmill_common.proto.job_pb2 import Options
+
+_LEAST_MEMORY_BYTES = 256 << 20
+_INT32_MAX = 2**31 - 1
+_INT64_MAX = 2**63 - 1
+_scope: Scope[dict[str, Any]] = Scope("options")
+
+
+def options(
+    *,
+    name: str | EllipsisType | None = ...,
+    split_size: int | str | EllipsisType | None = ...,
+    max_attempts: int | EllipsisType = ...,
+    task_timeout: float | EllipsisType | None = ...,
+    skip_bad_records: int | EllipsisType = ...,
+    backups: bool | EllipsisType = ...,
+    priority: int | EllipsisType = ...,
+) -> AbstractContextManager[None]:
+    """Set options for the actions inside a `with` block. What is not given comes from the block around it.
+
+    name: shown in listings. Default: the script's name.
+    split_size: bytes of input for each map task, as a number or as "16MB". Default: chosen from the input.
+    max_attempts: tries that a task gets for its own failures. Default: 4.
+    task_timeout: seconds after which an attempt is stopped. Default: none.
+    skip_bad_records: how many failing records to skip and list in `job.skipped`. Default: 0.
+    backups: whether slow tasks get a second attempt near the end of a stage. Default: True.
+    priority: free slots go to the job with the highest. Default: 0.
+    """
+    given: dict[str, Any] = {}
+    if name is not ...:
+        if name is not None and not isinstance(name, str):
+            raise UsageError(f"name must be text, not {name!r}")
+        given["name"] = name
+    if split_size is not ...:
+        given["split_size"] = 0 if split_size is None else _size("split_size", split_size)
+    if max_attempts is not ...:
+        given["max_attempts"] = whole_number("max_attempts", max_attempts, 1)
+    if task_timeout is not ...:
+        given["task_timeout_seconds"] = 0 if task_timeout is None else _timeout(task_timeout)
+    if skip_bad_records is not ...:
+        given["skip_bad_records"] = whole_number("skip_bad_records", skip_bad_records, 0, _INT64_MAX)
+    if backups is not ...:
+        if not isinstance(backups, bool):
+            raise UsageError(f"backups must be True or False, not {backups!r}")
+        given["no_backups"] = not backups
+    if priority is not ...:
+        given["priority"] = whole_number("priority", priority, -_INT32_MAX)
+    return _applied(given)
+
+
+def current_options() -> Options:
+    from mapmill_common.proto.job_pb2 import Options
+
+    return Options(**{field: value for field, value in _given().items() if field != "name"})
+
+
+def current_name() -> str:
+    script = getattr(sys.modules.get("__main__"), "__file__", None) or "interactive"
+    folder, file = os.path.split(script)
+    name: str = _given().get("name") or (os.path.basename(folder) if file == "__main__.py" else file)
+    return name.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
+
+
+def whole_number(name: str, value: object, least: int, most: int = _INT32_MAX) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise UsageError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+    return int(value)
+
+
+def memory_budget(memory: int | str | None) -> int | None:
+    budget = None if memory is None else _size("memory", memory)
+    if budget is not None and budget < _LEAST_MEMORY_BYTES:
+        raise UsageError(f"memory must be 256MB or more, not {memory!r}")
+    return budget
+
+
+def _size(name: str, size: object) -> int:
+    return whole_number(name, parse_size(size) if isinstance(size, str) else size, 1, _INT64_MAX)
+
+
+def _timeout(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise UsageError(f"task_timeout must be a number of seconds above 0, or None, not {value!r}")
+    return float(value)
+
+
+def _given() -> dict[str, Any]:
+    return _scope.current() or {}
+
+
+@contextmanager
+def _applied(given: dict[str, Any]) -> Iterator[None]:
+    with _scope.holding(_given() | given):
+        yield

@@ -1,0 +1,60 @@
+"""Complete a planned job, bring its files to the cluster, and hand it to the master."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+from mapmill.job import Job, remember
+from mapmill.link import Link
+from mapmill.options import current_name, current_options
+from mapmill_common.errors import UsageError
+from mapmill_common.proto import job_pb2 as pb
+from mapmill_common.proto.master_pb2 import JobRef
+from mapmill_common.store.locations import SHARED, is_plain
+
+if TYPE_CHECKING:
+    from mapmill.cluster import Cluster
+
+
+def submit(cluster: Cluster, planned: pb.Job) -> Job:
+    link = cluster.link
+    job = pb.Job(options=current_options())
+    job.MergeFrom(planned)  # so what the planner has set stands
+    job.id = job.id or f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(5).hex()}"
+    job.name = job.name or current_name()
+    with link.explained():
+        download = _settle_destination(cluster, job) if job.HasField("destination") else None
+        if not cluster.shares_disk:
+            _upload_inputs(link, job)
+    try:
+        status = link.call(link.master.SubmitJob, job, timeout=None)
+    except KeyboardInterrupt:
+        link.try_once(link.master.CancelJob, JobRef(job_id=job.id))
+        raise
+    return remember(Job(cluster, status, job.leased, download))
+
+
+def _settle_destination(cluster: Cluster, job: pb.Job) -> pb.Destination | None:
+    """Check the destination before any work, and take it out of the job if only the client sees it."""
+    folder, overwrite = job.destination.folder, job.destination.overwrite
+    ours = is_plain(folder) and not cluster.shares_disk
+    if ours and not job.leased:
+        raise UsageError(
+            f"wait=False cannot write to {folder}, because the cluster does not see this machine's files: "
+            "write to a shared:// or s3:// folder, or wait"
+        )
+    store, path = cluster.stores.resolve(folder)
+    store.check_destination(path, overwrite)
+    if not ours:
+        return None
+    job.ClearField("destination")
+    return pb.Destination(folder=folder, overwrite=overwrite)
+
+
+def _upload_inputs(link: Link, job: pb.Job) -> None:
+    files = [file for stage in job.stages for file in stage.files.files if is_plain(file.location)]
+    for file, upload in zip(files, link.uploads.put_files([file.location for file in files]), strict=True):
+        file.name = file.name or os.fsencode(file.location)
+        file.location, file.size, file.version = SHARED + upload.path, upload.size, ""

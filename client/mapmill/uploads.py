@@ -1,0 +1,116 @@
+"""Send files and bytes to the store under the digest of their content, so that nothing goes twice."""
+
+import hashlib
+import io
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
+
+from mapmill_common import layout
+from mapmill_common.errors import InputError
+from mapmill_common.store.base import FileInfo, Store
+from mapmill_common.store.ranges import changed
+from mapmill_common.store.remote import Opener, RemoteStore
+
+_PIECE_BYTES = 1 << 20
+_CLOCK_TICK_SECONDS = 2.0
+
+
+class Upload(NamedTuple):
+    path: str
+    size: int
+
+
+class Uploads:
+    def __init__(self, store: Store, cluster_id: Callable[[], str]) -> None:
+        self._store = store
+        self._cluster_id = cluster_id
+        self._digests: dict[str, tuple[tuple[int, ...], str]] = {}
+
+    def put_bytes(self, data: bytes) -> str:
+        upload = self._upload(hashlib.sha256(data).hexdigest(), len(data))
+        self._put_missing({upload: partial(io.BytesIO, data)})
+        return upload.path
+
+    def put_files(self, paths: Sequence[str]) -> list[Upload]:
+        uploads, openers = [], {}
+        for path in paths:
+            digest, size = self._measure(path)
+            uploads.append(self._upload(digest, size))
+            openers[uploads[-1]] = partial(_verified, path, digest)
+        self._put_missing(openers)
+        return uploads
+
+    def _upload(self, digest: str, size: int) -> Upload:
+        return Upload(layout.upload_path(self._cluster_id(), digest), size)
+
+    def _measure(self, path: str) -> tuple[str, int]:
+        with _readable(path) as file:
+            status = os.fstat(file.fileno())
+            identity, digest = self._digests.get(path, ((), ""))
+            if identity != _identity(status):
+                # A file that was written within one tick of its clock could change again without a sign.
+                at_rest = time.time() - status.st_ctime > _CLOCK_TICK_SECONDS
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+                if _identity(os.fstat(file.fileno())) != _identity(status):
+                    raise changed(path)
+                if at_rest:
+                    self._digests[path] = _identity(status), digest
+        return digest, status.st_size
+
+    def _put_missing(self, openers: Mapping[Upload, Opener]) -> None:
+        found = stat_all(self._store, [upload.path for upload in openers])
+        missing = [
+            (upload.path, opener)
+            for (upload, opener), info in zip(openers.items(), found, strict=True)
+            if info is None or info.size != upload.size
+        ]
+        if isinstance(self._store, RemoteStore):
+            self._store.put_many(missing)
+            return
+        for path, opener in missing:
+            with self._store.create(path) as copy, opener() as source:
+                shutil.copyfileobj(source, copy, _PIECE_BYTES)
+
+
+def stat_all(store: Store, paths: Sequence[str]) -> Sequence[FileInfo | None]:
+    return store.stat_many(paths) if isinstance(store, RemoteStore) else [store.stat(path) for path in paths]
+
+
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _readable(path: str) -> io.FileIO:
+    try:
+        return io.FileIO(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+@contextmanager
+def _verified(path: str, digest: str) -> Iterator[BinaryIO]:
+    """Raises on leaving unless what was read has the digest, which keeps the upload from appearing."""
+    with _readable(path) as file:
+        reader = _Digesting(file)
+        yield io.BufferedReader(reader)
+    if reader.digest.hexdigest() != digest:
+        raise changed(path)
+
+
+class _Digesting(io.RawIOBase):
+    def __init__(self, file: io.FileIO) -> None:
+        self._file = file
+        self.digest = hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._file.readinto(buffer)
+        self.digest.update(buffer[:size])
+        return size
