@@ -1,0 +1,16 @@
+"""The stated limits. A job that is past one is refused at once."""
+
+FINE_BUCKETS = 1024
+"""How finely a shuffle is cut when the job names no number of partitions."""
+
+MAX_JOB_BYTES = 128 << 20
+"""Half of what a message may hold, which leaves room for what the master adds."""
+MAX_NAME_CHARACTERS = 1_000
+MAX_STAGES = 20_000
+MAX_TASKS = 1_000_000
+"""In one job, over all its stages."""
+MAX_PARTITIONS = 100_000
+MAX_UNFINISHED_JOBS = 1_000
+MAX_SKIPPED_RECORDS = 100_000
+MAX_ERROR_CHARACTERS = 50_000
+"""A longer error text loses its middle."""
