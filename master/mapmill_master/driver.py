@@ -1,0 +1,121 @@
+"""Runs the scheduler on an event loop: gives it the time, commits its writes, carries out its decisions."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from mapmill_common.errors import ClusterError
+from mapmill_common.proto.master_pb2 import HeartbeatResponse
+from mapmill_master.scheduler.core import TICK_SECONDS, Scheduler
+from mapmill_master.scheduler.outbox import Announce, Decision, Dismiss, Reply, Stop, Write
+
+T = TypeVar("T")
+Orders = asyncio.Queue[HeartbeatResponse | None]
+"""What to send down a worker's heartbeat stream. None ends the stream."""
+
+_RETRY_SECONDS = 0.5
+_log = logging.getLogger("mapmill.master")
+
+
+class Driver:
+    """Each event goes in a block, with no await in it: `with driver as scheduler: scheduler.tick()`."""
+
+    def __init__(self, scheduler: Scheduler, commit: Callable[[Sequence[Write]], None] | None) -> None:
+        """Without `commit`, the state lives in memory alone."""
+        self.scheduler = scheduler
+        self.streams: dict[str, Orders] = {}
+        self.watchers: dict[str, set[asyncio.Event]] = {}
+        self.on_store_decision: Callable[[Decision], None] = lambda decision: None
+        self._commit = commit
+        self._loop = asyncio.get_running_loop()
+        self._journal_thread = ThreadPoolExecutor(1, "journal")
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._offset = 0.0
+        self.is_closing = False
+        self.crash: asyncio.Future[None] = self._loop.create_future()
+        """Fails when background work does. The master then ends, and a restart recovers from the journal."""
+
+    def __enter__(self) -> Scheduler:
+        # This follows the wall clock forward, as after a laptop's sleep, but never back.
+        steady = time.monotonic()
+        self._offset = max(self._offset, time.time() - steady)
+        self.scheduler.clock.advance(steady + self._offset)
+        return self.scheduler
+
+    def __exit__(self, *_: object) -> None:
+        outbox = self.scheduler.outbox
+        if outbox.has_writes and not outbox.is_committing:
+            if self._commit is None:
+                outbox.skip_commit()
+            else:
+                self.spawn(self._write(self._commit, outbox.begin_commit()))
+        for decision in outbox.take():
+            self._carry_out(decision)
+
+    async def _write(self, commit: Callable[[Sequence[Write]], None], writes: list[Write]) -> None:
+        complained = False
+        while True:
+            try:
+                await self._loop.run_in_executor(self._journal_thread, commit, writes)
+                break
+            except ClusterError as error:
+                if not complained:
+                    _log.error("%s. Nothing is acknowledged until that works again.", error)
+                complained = True
+                await asyncio.sleep(_RETRY_SECONDS)
+        with self as scheduler:
+            scheduler.outbox.end_commit()
+
+    def _carry_out(self, decision: Decision) -> None:
+        match decision:
+            case Reply(caller=asyncio.Future() as caller):
+                if not caller.done():
+                    caller.set_result(decision.answer)
+            case Stop(worker_id=worker_id) | Dismiss(worker_id=worker_id):
+                if orders := self.streams.get(worker_id):
+                    is_stop = isinstance(decision, Stop)
+                    orders.put_nowait(HeartbeatResponse(stop=decision.numbers) if is_stop else None)
+            case Announce(job_id=job_id):
+                for watcher in self.watchers.get(job_id, ()):
+                    watcher.set()
+            case _:
+                self.on_store_decision(decision)
+
+    def new_caller(self) -> asyncio.Future[Any]:
+        return self._loop.create_future()
+
+    async def once_durable(self, answer: T) -> T:
+        """Gives the answer when all that it may have been drawn from is in the journal."""
+        caller: asyncio.Future[T] = self.new_caller()
+        with self as scheduler:
+            scheduler.outbox.decide(Reply(caller, answer))
+        return await caller
+
+    async def keep_time(self) -> None:
+        while True:
+            with self as scheduler:
+                scheduler.tick()
+            await asyncio.sleep(TICK_SECONDS)
+
+    def spawn(self, work: Coroutine[None, None, None]) -> None:
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error is not None and not self.crash.done():
+            self.crash.set_exception(error)
+
+    async def close(self) -> None:
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+        self._journal_thread.shutdown()

@@ -1,0 +1,45 @@
+"""Questions about a job's graph of stages."""
+
+from collections.abc import Iterator
+
+from google.protobuf.message import Message
+
+from mapmill_common.proto.job_pb2 import Blob, InputFile, Job, Stage
+from mapmill_common.store.locations import SHARED
+
+_BUILT_IN_STEPS = ("enumerate", "top")
+
+
+def inputs_of(stage: Stage) -> list[int]:
+    return [*stage.stored.stages, *stage.shuffle.stages, *stage.shuffle.join.right_stages]
+
+
+def result_stages(job: Job) -> list[int]:
+    return list(job.result_stages) or [len(job.stages) - 1]
+
+
+def calls_function(stage: Stage) -> bool:
+    """Whether the stage may be slow however small its input is."""
+    reduce, output = stage.shuffle.reduce, stage.to_shuffle
+    functions = (reduce.function, reduce.sort_values_by, output.combine, output.partition_by)
+    return any(step.WhichOneof("kind") not in _BUILT_IN_STEPS for step in stage.steps) or any(
+        function.WhichOneof("form") not in (None, "builtin") for function in functions
+    )
+
+
+def store_paths(message: Message) -> Iterator[str]:
+    """Every path in the store that the message refers to, at any depth."""
+    if isinstance(message, Blob):
+        if message.path:
+            yield message.path
+    elif isinstance(message, InputFile):
+        if message.location.startswith(SHARED):
+            yield message.location.removeprefix(SHARED)
+    else:
+        for field, value in message.ListFields():
+            if isinstance(value, Message):
+                yield from store_paths(value)
+            elif field.message_type is not None:
+                for item in value.values() if field.message_type.GetOptions().map_entry else value:
+                    if isinstance(item, Message):
+                        yield from store_paths(item)

@@ -1,0 +1,82 @@
+"""Carry out the scheduler's decisions about files, all inside this cluster's own folder in the store."""
+
+import asyncio
+import logging
+import posixpath
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+from mapmill_common.layout import job_folder, upload_path
+from mapmill_common.store.locations import Stores
+from mapmill_master.driver import Driver
+from mapmill_master.publisher import Publisher
+from mapmill_master.scheduler.outbox import Audit, Decision, Publish, Sweep
+
+T = TypeVar("T")
+
+ROUND_SECONDS = 300.0
+"""How often the whole folder is looked over, for old uploads and for files that came late."""
+_log = logging.getLogger("mapmill.master")
+
+
+class Housekeeper:
+    def __init__(self, driver: Driver, stores: Stores) -> None:
+        self._driver = driver
+        self._store = stores.shared
+        self._cluster_id = driver.scheduler.cluster_id
+        self._publisher = Publisher(driver, stores)
+        self._thread = ThreadPoolExecutor(1, "housekeeper")
+
+    def carry_out(self, decision: Decision) -> None:
+        if isinstance(decision, Sweep):
+            self._thread.submit(_tolerate, lambda: self._sweep(decision))
+        elif isinstance(decision, Audit):
+            self._driver.spawn(self._audit(decision))
+        elif isinstance(decision, Publish):
+            self._driver.spawn(self._publisher.publish(decision))
+
+    def _sweep(self, order: Sweep) -> None:
+        folder = job_folder(self._cluster_id, order.job_id)
+        if not order.keep:
+            self._store.delete(folder)
+            return
+        for info in list(self._store.list(folder)):
+            if posixpath.basename(info.path) not in order.keep:
+                self._store.delete(info.path)
+
+    async def _audit(self, order: Audit) -> None:
+        folder = job_folder(self._cluster_id, order.job_id)
+        present = await self._in_thread(lambda: {info.path for info in self._store.list(folder)})
+        if present is not None and (lost := [path for path in order.paths if path not in present]):
+            with self._driver as scheduler:
+                scheduler.files_lost(order.job_id, lost, f"{lost[0]} is missing")
+
+    async def make_rounds(self) -> None:
+        while True:
+            await self.make_round()
+            await asyncio.sleep(ROUND_SECONDS)
+
+    async def make_round(self) -> None:
+        jobs, uploads = (name(self._cluster_id, "").rstrip("/") for name in (job_folder, upload_path))
+        for info in await self._in_thread(lambda: list(self._store.list(jobs))) or ():
+            with self._driver as scheduler:
+                scheduler.lifecycle.sweep(posixpath.basename(info.path))
+        for info in await self._in_thread(lambda: list(self._store.list(uploads))) or ():
+            if self._driver.scheduler.archive.upload_has_expired(info.path, info.modified_at):
+                await self._in_thread(partial(self._store.delete, info.path))
+
+    async def _in_thread(self, work: Callable[[], T]) -> T | None:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, _tolerate, work)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+
+def _tolerate(work: Callable[[], T]) -> T | None:
+    try:
+        return work()
+    except Exception as error:  # whatever a store raises, the next round tries again
+        _log.warning("cannot tidy the store: %s", error)
+        return None

@@ -1,0 +1,20 @@
+"""Why the master turns a call down."""
+
+from mapmill_common.errors import MapmillError
+
+
+class Refusal(MapmillError):
+    """The request is malformed, or cannot run on this cluster."""
+
+
+class PastLimit(Refusal):
+    """The request is past a stated limit."""
+
+
+class Unknown(Refusal):
+    """The request names a job or a worker that the master does not know."""
+
+
+def check_limit(count: int, limit: int, what: str, advice: str = "") -> None:
+    if count > limit:
+        raise PastLimit(f"{count:,} {what} is past the limit of {limit:,}{advice and '; '}{advice}")

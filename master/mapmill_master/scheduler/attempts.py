@@ -1,0 +1,148 @@
+"""The attempts that are running, and a bounded memory of those that have ended."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from mapmill_common.proto.job_pb2 import Stage
+from mapmill_common.proto.task_pb2 import Report
+from mapmill_master.scheduler.clock import Clock
+from mapmill_master.scheduler.outbox import Outbox, Stop
+from mapmill_master.scheduler.stage import StageRun
+from mapmill_master.scheduler.workers import Worker
+
+NUMBERS_PER_START = 1 << 40
+"""Each start of the master has its own range, so no number is used twice and none needs a write."""
+HISTORY_ATTEMPTS = 2_000
+
+
+class Outcome(StrEnum):
+    WON = "won"
+    FAILED = "failed"
+    LOST = "lost"
+    """With its worker."""
+    STOPPED = "stopped"
+    """Another attempt won, its input was lost, or its job ended."""
+    HANDED_BACK = "handed_back"
+
+
+@dataclass(slots=True)
+class Slot:
+    """The attempts of one assignment run one after another, and so fill one slot."""
+
+    attempts: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    number: int
+    stage: StageRun
+    task: int
+    worker: Worker
+    slot: Slot
+    started_at: float
+    """On the clock's `awake` scale."""
+    is_retry: bool
+    is_backup: bool
+    sent_at_commit: int
+    missing_since: float | None = None
+
+
+class AttemptRecord(NamedTuple):
+    worker_id: str
+    worker_name: str
+    job_id: str
+    stage: int
+    task: int
+    started_at: float
+    ended_at: float | None
+    outcome: Outcome | None
+    """None, like `ended_at`, while it runs."""
+    is_retry: bool
+    is_backup: bool
+
+
+Observer = Callable[[AttemptRecord, Stage, Report | None], None]
+
+
+class Ledger:
+    def __init__(self, start_count: int, clock: Clock, outbox: Outbox) -> None:
+        self._clock = clock
+        self._outbox = outbox
+        self.first_number = self._next_number = start_count * NUMBERS_PER_START + 1
+        self.history: deque[AttemptRecord] = deque(maxlen=HISTORY_ATTEMPTS)
+        self.outcomes: Counter[Outcome] = Counter()
+        self.started = self.retries = self.backups = 0
+        self.observer: Observer | None = None
+
+    def start(self, stage: StageRun, task: int, worker: Worker, slot: Slot, number: int = 0) -> Attempt:
+        """With a number, the attempt is one that an earlier start of the master handed out."""
+        if not number:
+            number = self._next_number
+            self._next_number += 1
+        rivals = stage.running.setdefault(task, [])
+        is_retry = stage.retries.pop(task, None) is not None or task in stage.entry.lost_outputs
+        now, commit = self._clock.awake, self._outbox.release_commit
+        attempt = Attempt(number, stage, task, worker, slot, now, is_retry, bool(rivals), commit)
+        rivals.append(attempt)
+        worker.attempts[number] = attempt
+        if not slot.attempts:
+            worker.busy_slots += 1
+            stage.job.slots += 1
+        slot.attempts += 1
+        stage.entry.attempts += 1
+        self.started += 1
+        self.retries += is_retry
+        self.backups += attempt.is_backup
+        return attempt
+
+    def end(self, attempt: Attempt, outcome: Outcome, report: Report | None = None) -> None:
+        stage, worker = attempt.stage, attempt.worker
+        del worker.attempts[attempt.number]
+        stage.running[attempt.task].remove(attempt)
+        if not stage.running[attempt.task]:
+            del stage.running[attempt.task]
+        attempt.slot.attempts -= 1
+        if not attempt.slot.attempts:
+            worker.busy_slots -= 1
+            stage.job.slots -= 1
+        stage.job.has_strays |= report is None
+        self.outcomes[outcome] += 1
+        record = self.record_of(attempt, outcome, report)
+        if outcome is Outcome.HANDED_BACK:
+            stage.entry.attempts -= 1
+        else:
+            self.history.append(record)
+        if self.observer is not None:
+            self.observer(record, stage.spec, report)
+
+    def stop(self, attempts: list[Attempt]) -> None:
+        numbers: dict[str, list[int]] = {}
+        for attempt in attempts:
+            self.end(attempt, Outcome.STOPPED)
+            numbers.setdefault(attempt.worker.id, []).append(attempt.number)
+        for worker_id, stopped in numbers.items():
+            self._outbox.decide(Stop(worker_id, stopped))
+
+    def stop_stages(self, stages: list[StageRun]) -> None:
+        self.stop([attempt for stage in stages for rivals in stage.running.values() for attempt in rivals])
+
+    def record_of(
+        self, attempt: Attempt, outcome: Outcome | None = None, report: Report | None = None
+    ) -> AttemptRecord:
+        now, worker, stage = self._clock.now, attempt.worker, attempt.stage
+        seconds = report.seconds if report and report.seconds else self._clock.awake - attempt.started_at
+        return AttemptRecord(
+            worker.id,
+            worker.info.name,
+            stage.job.id,
+            stage.index,
+            attempt.task,
+            now - seconds,
+            now if outcome else None,
+            outcome,
+            attempt.is_retry,
+            attempt.is_backup,
+        )

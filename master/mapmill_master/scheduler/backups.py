@@ -1,0 +1,31 @@
+"""Which tasks have run for so long that a second attempt may well finish first."""
+
+from mapmill_master.scheduler.attempts import Attempt
+from mapmill_master.scheduler.stage import StageRun
+
+SLOWNESS = 1.5
+SLACK_SECONDS = 1.0
+"""Covers a cold executor and a busy machine, and keeps short tasks from ever being run twice."""
+MAX_BACKUPS = 2
+
+
+def stragglers(stage: StageRun, now: float) -> list[Attempt]:
+    if stage.job.spec.options.no_backups or stage.spec.HasField("to_sql") or stage.has_work:
+        return []
+    # Until half have finished, the finished ones are just the quick ones.
+    if not stage.recent or stage.splits is None or len(stage.wins) < len(stage.running):
+        return []
+    middle = len(stage.recent) // 2
+    usual_seconds = sorted(seconds for seconds, _ in stage.recent)[middle]
+    usual_size = max(1, sorted(size for _, size in stage.recent)[middle])
+    found = []
+    for task, (attempt, *rivals) in stage.running.items():
+        expected = usual_seconds * max(1.0, stage.splits.sizes[task] / usual_size)
+        is_late = now - attempt.started_at > SLOWNESS * expected + SLACK_SECONDS
+        if (
+            is_late
+            and not rivals
+            and (task not in stage.setbacks or stage.setbacks[task].backups < MAX_BACKUPS)
+        ):
+            found.append(attempt)
+    return found

@@ -1,0 +1,175 @@
+"""The scheduler's events.
+
+It has no sockets, files, threads or clock. Its owner advances `clock`, calls one event, commits the writes in
+`outbox` to the journal, and carries out the decisions that the outbox then releases. `tick` must come several
+times a second. A `caller` is any object by which the owner can route a Reply.
+
+Only wins, losses and groupings are journalled. Attempts are not: after a restart, workers say what they hold.
+"""
+
+from collections.abc import Iterable
+
+from mapmill_common.proto.job_pb2 import Job
+from mapmill_common.proto.master_pb2 import HeartbeatRequest, JobStatus, KeepJobsRequest, ReportTaskRequest
+from mapmill_common.proto.task_pb2 import Assignment
+from mapmill_master.refusals import Refusal, Unknown
+from mapmill_master.scheduler.archive import ENDED_JOBS_KEPT, Archive
+from mapmill_master.scheduler.attempts import Ledger
+from mapmill_master.scheduler.clock import Clock
+from mapmill_master.scheduler.leases import Leases
+from mapmill_master.scheduler.lifecycle import Lifecycle
+from mapmill_master.scheduler.outbox import Dismiss, Key, Outbox, Reply
+from mapmill_master.scheduler.placement import Placement, Pull
+from mapmill_master.scheduler.recovery import Recovery
+from mapmill_master.scheduler.status import status_of, waiting_for
+from mapmill_master.scheduler.workers import Roster
+
+TICK_SECONDS = 0.1
+_EXPIRY_SECONDS = 10.0
+
+
+class Scheduler:
+    def __init__(self, cluster_id: str, start_count: int, now: float, embedded: bool = False) -> None:
+        self.cluster_id = cluster_id
+        self.start_count = start_count
+        self.clock = clock = Clock(now)
+        self.outbox = outbox = Outbox()
+        self.roster = Roster(clock)
+        self.ledger = Ledger(start_count, clock, outbox)
+        self.archive = Archive(cluster_id, embedded, clock, outbox)
+        self.lifecycle = Lifecycle(cluster_id, self.archive, self.ledger, clock, outbox)
+        self.jobs = self.lifecycle.jobs
+        self._recovery = Recovery(self.lifecycle, self.roster, self.ledger, clock, outbox)
+        self._leases = Leases(self.lifecycle, self._recovery, self.ledger, clock, outbox)
+        self._placement = Placement(self.jobs, self.roster, self.ledger, clock, outbox)
+        self._next_expiry = _EXPIRY_SECONDS
+
+    def restore(self, entries: Iterable[tuple[Key, bytes]]) -> None:
+        self.lifecycle.restore(entries)
+
+    def tick(self) -> None:
+        for worker in self.roster.silent():
+            self.worker_lost(worker.id)
+            self.outbox.decide(Dismiss(worker.id))
+        self._placement.serve_waiting()
+        self._placement.start_backups()
+        self._placement.end_polls()
+        self.lifecycle.sweep_strays()
+        if self.clock.awake >= self._next_expiry:
+            self._next_expiry = self.clock.awake + _EXPIRY_SECONDS
+            self.archive.expire()
+
+    def _offer_new_work(self) -> None:
+        if self.lifecycle.has_new_work:
+            self.lifecycle.has_new_work = False
+            self._placement.serve_waiting()
+
+    # From clients
+
+    def knows(self, job_id: str) -> bool:
+        return job_id in self.jobs or job_id in self.archive.statuses
+
+    def status(self, job_id: str) -> JobStatus:
+        if job := self.jobs.get(job_id):
+            status = status_of(job)
+            status.waiting_for = waiting_for(job, self.roster, bool(self._placement.waiting))
+            return status
+        if job_id in self.archive.statuses:
+            return self.archive.status(job_id)
+        raise Unknown(f"there is no job {job_id[:64]!r}; the latest {ENDED_JOBS_KEPT:,} are remembered")
+
+    def submit(self, job: Job) -> None:
+        """The job is valid and its input is pinned."""
+        if self.knows(job.id):
+            return
+        if problem := self.roster.version_problem(job.code.python_version):
+            raise Refusal(problem)
+        self.lifecycle.admit(job)
+        self._offer_new_work()
+
+    def cancel(self, job_id: str) -> None:
+        job = self.jobs.get(job_id)
+        if job and not job.past_cancelling:
+            self.lifecycle.end(job, JobStatus.CANCELLED)
+
+    def keep(self, request: KeepJobsRequest) -> None:
+        for job_id in request.keep:
+            self.archive.renew(job_id)
+        for job_id in request.release:
+            if job_id in self.jobs:
+                self.jobs[job_id].is_released = True
+            self.archive.release(job_id)
+
+    # From workers
+
+    def heartbeat(self, worker_id: str, beat: HeartbeatRequest, is_first: bool) -> None:
+        worker = self.roster.alive.get(worker_id)
+        if is_first:
+            worker = worker or self.roster.join(beat.info)
+            self.roster.holdings.forget(worker_id)
+        if worker is None:
+            return
+        worker.heard_at, worker.load = self.clock.awake, beat.load
+        self.roster.holdings.remove(worker_id, beat.evicted)
+        self.roster.holdings.add(worker_id, beat.cached)
+        self._leases.renew(worker, beat.attempts)
+        self._offer_new_work()
+
+    def worker_lost(self, worker_id: str) -> None:
+        if worker := self.roster.alive.get(worker_id):
+            self.roster.remove(worker)
+            self._placement.end_polls(worker)
+            self._leases.revoke(worker)
+            self._offer_new_work()
+
+    def pull(self, caller: object, worker_id: str) -> None:
+        worker = self.roster.alive.get(worker_id)
+        if worker is None:
+            raise Unknown("this worker has no open heartbeat")
+        if assignment := self._placement.assign(worker):
+            self.outbox.decide(Reply(caller, assignment))
+        else:
+            self._placement.waiting[caller] = Pull(worker, self.clock.awake)
+
+    def pull_abandoned(self, caller: object) -> None:
+        self._placement.waiting.pop(caller, None)
+
+    def report(self, caller: object, request: ReportTaskRequest) -> None:
+        worker = self.roster.alive.get(request.worker_id)
+        if worker:
+            self.roster.holdings.add(worker.id, request.cached)
+        late: dict[str, None] = {}
+        for report in request.reports:
+            if report.attempt.job_id in self.jobs:
+                self._leases.settle(worker, report)
+            elif report.attempt.job_id in self.archive.statuses:
+                late[report.attempt.job_id] = None
+        for job_id in late:
+            self.lifecycle.sweep(job_id)
+        assignment = self._placement.assign(worker) if worker and request.pull else None
+        self.outbox.decide(Reply(caller, assignment or Assignment()))
+        self._offer_new_work()
+
+    # From the store
+
+    def files_lost(self, job_id: str, paths: list[str], problem: str) -> None:
+        job = self.jobs.get(job_id)
+        if job and not job.awaits_publishing:
+            self._recovery.files_lost(job, paths, problem)
+            self._offer_new_work()
+
+    def begin_publishing(self, job_id: str) -> bool:
+        """Whether to go ahead. From here on it is too late to cancel."""
+        if job := self.jobs.get(job_id):
+            job.past_cancelling = job.entry.publishing = True
+            job.save()
+        return job is not None
+
+    def parts_lost(self, job_id: str, paths: list[str]) -> None:
+        if job := self.jobs.get(job_id):
+            job.awaits_publishing = job.past_cancelling = False
+            self.files_lost(job_id, paths, f"{paths[0]} is missing or has the wrong size")
+
+    def published(self, job_id: str, error: str | None) -> None:
+        if job := self.jobs.get(job_id):
+            self.lifecycle.end(job, JobStatus.SUCCEEDED if error is None else JobStatus.FAILED, error or "")

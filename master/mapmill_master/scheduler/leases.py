@@ -1,0 +1,83 @@
+"""Keep the master's idea of what a worker runs in step with what the worker says."""
+
+from collections.abc import Iterable
+
+from mapmill_common.proto.task_pb2 import AttemptId, Report
+from mapmill_master.scheduler.attempts import Ledger, Slot
+from mapmill_master.scheduler.clock import Clock
+from mapmill_master.scheduler.lifecycle import Lifecycle
+from mapmill_master.scheduler.outbox import Outbox, Stop
+from mapmill_master.scheduler.recovery import Recovery
+from mapmill_master.scheduler.stage import StageRun
+from mapmill_master.scheduler.workers import Worker
+
+UNCLAIMED_SECONDS = 1.5
+"""An attempt that heartbeats this far apart both leave out never reached its worker."""
+
+
+class Leases:
+    def __init__(
+        self, lifecycle: Lifecycle, recovery: Recovery, ledger: Ledger, clock: Clock, outbox: Outbox
+    ) -> None:
+        self._lifecycle = lifecycle
+        self._recovery = recovery
+        self._ledger = ledger
+        self._clock = clock
+        self._outbox = outbox
+
+    def renew(self, worker: Worker, listed: Iterable[AttemptId]) -> None:
+        numbers, unwanted = set(), []
+        for name in listed:
+            numbers.add(name.number)
+            if name.number not in worker.attempts and not self._adopt(worker, name):
+                unwanted.append(name.number)
+        if unwanted:
+            self._outbox.decide(Stop(worker.id, unwanted))
+        now = self._clock.awake
+        for attempt in list(worker.attempts.values()):
+            if attempt.number in numbers or attempt.sent_at_commit > self._outbox.commits:
+                attempt.missing_since = None
+            elif attempt.missing_since is None:
+                attempt.missing_since = now
+            elif now - attempt.missing_since >= UNCLAIMED_SECONDS:
+                self._recovery.hand_back(attempt)
+
+    def _adopt(self, worker: Worker, name: AttemptId) -> bool:
+        stage = self.inheritor(name)
+        if stage is None or name.task in stage.doomed:
+            return False
+        rivals = stage.running.get(name.task, [])
+        setbacks = stage.setbacks.get(name.task)
+        if any(rival.number < self._ledger.first_number for rival in rivals) or (
+            setbacks and setbacks.failures
+        ):
+            return False
+        self._ledger.stop(list(rivals))  # they began after the restart, so this one is ahead
+        self._ledger.start(stage, name.task, worker, Slot(), name.number)
+        return True
+
+    def inheritor(self, name: AttemptId) -> StageRun | None:
+        """The stage that can still use this attempt, if an earlier start of the master handed it out."""
+        job = self._lifecycle.jobs.get(name.job_id)
+        stage = job.active.get(name.stage) if job else None
+        is_useful = (
+            stage is not None
+            and 0 < name.number < self._ledger.first_number
+            and name.generation == stage.entry.generation
+            and name.task < stage.count
+            and name.task not in stage.wins
+            and name.number != stage.entry.lost_outputs.get(name.task)
+        )
+        return stage if is_useful else None
+
+    def settle(self, worker: Worker | None, report: Report) -> None:
+        name = report.attempt
+        if attempt := worker and worker.attempts.get(name.number):
+            self._recovery.reported(attempt, report)
+        elif report.HasField("output") and (stage := self.inheritor(name)):
+            stage.entry.attempts += 1
+            self._recovery.win(stage, name.task, report)
+
+    def revoke(self, worker: Worker) -> None:
+        while worker.attempts:  # one's end can end its job, and so the others
+            self._recovery.lost_with_worker(next(iter(worker.attempts.values())))

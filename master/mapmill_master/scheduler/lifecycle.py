@@ -1,0 +1,142 @@
+"""Jobs from their submission to their end."""
+
+from collections import Counter, deque
+from collections.abc import Iterable
+from itertools import groupby
+
+from mapmill_common.layout import job_folder
+from mapmill_common.limits import MAX_UNFINISHED_JOBS
+from mapmill_common.proto.job_pb2 import Job
+from mapmill_common.proto.journal_pb2 import JobEntry, StageEntry, UnfinishedJob, UploadEntry, WinEntry
+from mapmill_common.proto.master_pb2 import JobStatus
+from mapmill_master.refusals import PastLimit, check_limit
+from mapmill_master.scheduler import status
+from mapmill_master.scheduler.archive import Archive
+from mapmill_master.scheduler.attempts import Ledger
+from mapmill_master.scheduler.clock import Clock
+from mapmill_master.scheduler.job import JobRun
+from mapmill_master.scheduler.outbox import WHOLE, Announce, Key, Outbox, Publish, Sweep
+from mapmill_master.scheduler.tally import Win
+
+STRAY_SECONDS = 2.0
+"""A stopped attempt may still finish its file, so its job's folder is swept again after this long."""
+
+
+class Lifecycle:
+    def __init__(
+        self, cluster_id: str, archive: Archive, ledger: Ledger, clock: Clock, outbox: Outbox
+    ) -> None:
+        self._cluster_id = cluster_id
+        self._archive = archive
+        self._ledger = ledger
+        self._clock = clock
+        self._outbox = outbox
+        self.jobs: dict[str, JobRun] = {}
+        self.ended: Counter[int] = Counter()
+        """By JobStatus.State, since the master started."""
+        self.has_new_work = False
+        self._second_sweeps: deque[tuple[float, str]] = deque()
+
+    def admit(self, spec: Job) -> None:
+        check_limit(
+            len(self.jobs) + 1, MAX_UNFINISHED_JOBS, "unfinished jobs", "wait for some, or cancel them"
+        )
+        self._archive.name_results(spec)
+        job = self._new_job(UnfinishedJob(job=spec, submitted_at=self._clock.now))
+        job.start()
+        job.advance()  # may still refuse it, for its number of tasks
+        job.save()
+        self._register(job)
+        self.progress(job)
+
+    def _new_job(self, entry: UnfinishedJob) -> JobRun:
+        return JobRun(entry, job_folder(self._cluster_id, entry.job.id), self._outbox)
+
+    def _register(self, job: JobRun) -> None:
+        self.jobs[job.id] = job
+        self._archive.begin_uses(job.spec)
+        self.has_new_work = True
+
+    def restore(self, entries: Iterable[tuple[Key, bytes]]) -> None:
+        """The entries come in the order of their keys."""
+        jobs, ended = [], []
+        for owner, group in groupby(entries, lambda entry: entry[0].owner):
+            (_, data), *stage_entries = group
+            if "/" in owner:
+                self._archive.restore_upload(owner, UploadEntry.FromString(data))
+            elif (entry := JobEntry.FromString(data)).HasField("ended"):
+                ended.append(entry.ended)
+            else:
+                jobs.append(self._restore_job(entry.unfinished, stage_entries))
+        for ended_job in sorted(ended, key=lambda entry: entry.status.ended_at):
+            self._archive.restore(ended_job)
+        for job in sorted(jobs, key=lambda job: job.entry.submitted_at):
+            self._register(job)
+        # A job that had begun to publish must see its destination before any other job does.
+        for job in sorted(self.jobs.values(), key=lambda job: not job.entry.publishing):
+            self.progress(job)
+            job.past_cancelling = job.awaits_publishing and job.entry.publishing
+
+    def _restore_job(self, entry: UnfinishedJob, entries: Iterable[tuple[Key, bytes]]) -> JobRun:
+        job = self._new_job(entry)
+        for index, group in groupby(entries, lambda entry: entry[0].stage):
+            tasks = {key.task: data for key, data in group}
+            stage_entry = StageEntry.FromString(tasks.pop(WHOLE))
+            wins = {task: Win.of(WinEntry.FromString(data)) for task, data in tasks.items()}
+            job.stages[index].restore(stage_entry, wins)
+        job.has_strays = True
+        job.start()
+        return job
+
+    def progress(self, job: JobRun) -> None:
+        """Draw the consequences of a change to the job."""
+        try:
+            self.has_new_work |= job.advance()
+        except PastLimit as refusal:
+            self.fail(job, str(refusal))
+            return
+        if job.skipped > job.spec.options.skip_bad_records:
+            self.fail(job, status.too_many_skipped(job))
+        elif error := job.needed_failure:
+            self.fail(job, error)
+        elif job.is_whole and not job.spec.HasField("destination"):
+            self.end(job, JobStatus.SUCCEEDED)
+        elif job.is_whole and not job.awaits_publishing:
+            job.awaits_publishing = True
+            self._outbox.decide(
+                Publish(job.id, job.spec.destination, job.result_files(), job.entry.publishing)
+            )
+
+    def fail(self, job: JobRun, error: str) -> None:
+        self.end(job, JobStatus.FAILED, error)
+
+    def end(self, job: JobRun, state: JobStatus.State, error: str = "") -> None:
+        job.has_ended = True
+        del self.jobs[job.id]
+        self._ledger.stop_stages(list(job.active.values()))
+        if state == JobStatus.SUCCEEDED and job.limit is not None:
+            job.forget_surplus()
+        final = status.status_of(job)
+        final.state, final.error, final.ended_at = state, status.shorten(error), self._clock.now
+        final.skipped.extend(status.skipped_records(job)[: job.spec.options.skip_bad_records])
+        if state == JobStatus.SUCCEEDED:
+            final.results.extend(job.result_files())
+            final.result_rows = sum(stage.wins[task].rows for stage, task in job.result_tasks())
+            final.results_deleted = job.spec.HasField("destination")
+        self.ended[state] += 1
+        self._archive.add(final, job.spec.leased)
+        self._outbox.decide(Announce(job.id))
+        if job.is_released:
+            self._archive.release(job.id)
+        if job.has_strays:
+            self._second_sweeps.append((self._clock.awake + STRAY_SECONDS, job.id))
+        job.dissolve()
+
+    def sweep(self, job_id: str) -> None:
+        """Clear a job's folder of all that is not its result, unless the job is unfinished."""
+        if job_id not in self.jobs:
+            self._outbox.decide(Sweep(job_id, self._archive.files_to_keep(job_id)))
+
+    def sweep_strays(self) -> None:
+        while self._second_sweeps and self._second_sweeps[0][0] <= self._clock.awake:
+            self.sweep(self._second_sweeps.popleft()[1])

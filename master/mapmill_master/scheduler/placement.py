@@ -1,0 +1,164 @@
+"""Give tasks to free slots."""
+
+from itertools import count, islice
+from typing import NamedTuple
+
+from mapmill_common.proto.task_pb2 import Assignment
+from mapmill_master.scheduler.attempts import Attempt, Ledger, Slot
+from mapmill_master.scheduler.backups import stragglers
+from mapmill_master.scheduler.clock import Clock
+from mapmill_master.scheduler.job import JobRun
+from mapmill_master.scheduler.locality import Homes
+from mapmill_master.scheduler.outbox import Outbox, Reply
+from mapmill_master.scheduler.planning import plan_of
+from mapmill_master.scheduler.stage import StageRun
+from mapmill_master.scheduler.workers import Roster, Worker
+
+POLL_SECONDS = 5.0
+BATCH_SECONDS = 0.02
+MAX_BATCH_TASKS = 256
+MAX_BATCH_ENTRIES = 100_000
+RETRY_WAIT_SECONDS = 1.0
+"""For how long a retry waits for a worker that has not failed it."""
+LAST_TRY_WAIT_SECONDS = 300.0
+"""The same for the last try of a task that only one worker has failed, since that worker may be broken."""
+_RETRIES_LOOKED_AT = 32
+
+
+class Pull(NamedTuple):
+    worker: Worker
+    since: float
+
+
+class Placement:
+    def __init__(
+        self, jobs: dict[str, JobRun], roster: Roster, ledger: Ledger, clock: Clock, outbox: Outbox
+    ) -> None:
+        self._jobs = jobs
+        self._roster = roster
+        self._ledger = ledger
+        self._clock = clock
+        self._outbox = outbox
+        self._turns = count(1)
+        self.waiting: dict[object, Pull] = {}
+        """Long polls by their caller, oldest first."""
+
+    def assign(self, worker: Worker) -> Assignment | None:
+        for job in sorted(self._jobs.values(), key=lambda job: (-job.priority, job.slots, job.last_served)):
+            if self._roster.may_serve(worker, job.python_version):
+                for stage in job.active.values():
+                    if assignment := self._assign_from(stage, worker):
+                        return assignment
+        return None
+
+    def serve_waiting(self) -> None:
+        passed: set[Worker] = set()
+        served = []
+        for caller, (worker, _) in self.waiting.items():
+            if worker in passed:
+                continue
+            if assignment := self.assign(worker):
+                served.append(caller)
+                self._outbox.decide(Reply(caller, assignment))
+            elif any(stage.has_work for job in self._jobs.values() for stage in job.active.values()):
+                passed.add(worker)
+            else:
+                break
+        for caller in served:
+            del self.waiting[caller]
+
+    def end_polls(self, of_worker: Worker | None = None) -> None:
+        """Answer with no tasks the polls of this worker, or else those that have waited long enough."""
+        oldest = self._clock.awake - POLL_SECONDS
+        for caller, pull in list(self.waiting.items()):
+            if pull.worker is of_worker if of_worker else pull.since < oldest:
+                del self.waiting[caller]
+                self._outbox.decide(Reply(caller, Assignment()))
+
+    def start_backups(self) -> None:
+        for job in self._jobs.values():
+            for stage in job.active.values():
+                if not self.waiting:
+                    return
+                for attempt in stragglers(stage, self._clock.awake):
+                    self._back_up(attempt)
+
+    def _back_up(self, attempt: Attempt) -> None:
+        stage, version = attempt.stage, attempt.stage.job.python_version
+        setbacks = stage.setbacks.get(attempt.task)
+        shunned = {attempt.worker.id, *(setbacks.failed_on if setbacks else ())}
+        if not self._roster.has_other(version, shunned):
+            shunned.remove(attempt.worker.id)
+        callers = [
+            caller
+            for caller, (worker, _) in self.waiting.items()
+            if worker.id not in shunned and self._roster.may_serve(worker, version)
+        ]
+        if callers:
+            caller = min(callers, key=lambda caller: self.waiting[caller].worker.outrun)
+            stage.setbacks_of(attempt.task).backups += 1
+            assignment = self._new_assignment(stage)
+            self._add(assignment, stage, attempt.task, self.waiting.pop(caller).worker, Slot())
+            self._outbox.decide(Reply(caller, assignment))
+
+    def _assign_from(self, stage: StageRun, worker: Worker) -> Assignment | None:
+        # A retry goes alone, so that a task that kills its worker takes no others' budgets with it.
+        task, size = self._next_retry(stage, worker), 1
+        if task is None:
+            task = self._next_fresh(stage, worker)
+            if task is None:
+                return None
+            size = self._batch_size(stage)
+        assignment, slot = self._new_assignment(stage), Slot()
+        while task is not None:
+            self._add(assignment, stage, task, worker, slot)
+            task = self._next_fresh(stage, worker) if slot.attempts < size else None
+        return assignment
+
+    def _next_retry(self, stage: StageRun, worker: Worker) -> int | None:
+        job = stage.job
+        for task, since in islice(stage.retries.items(), _RETRIES_LOOKED_AT):
+            setbacks = stage.setbacks[task]
+            if worker.id not in setbacks.failed_on:
+                return task
+            is_last = setbacks.failures + 1 >= job.spec.options.max_attempts and len(setbacks.failed_on) == 1
+            has_waited = self._clock.awake - since >= (
+                LAST_TRY_WAIT_SECONDS if is_last else RETRY_WAIT_SECONDS
+            )
+            if has_waited or not self._roster.has_other(job.python_version, setbacks.failed_on):
+                return task
+        return None
+
+    def _next_fresh(self, stage: StageRun, worker: Worker) -> int | None:
+        if stage.homes is None and self._roster.holdings and stage.window is None and stage.plan is None:
+            stage.homes = Homes(stage, self._roster.holdings)
+        return (
+            stage.next_task() if stage.homes is None else stage.homes.next_task(worker.id, self._clock.awake)
+        )
+
+    def _batch_size(self, stage: StageRun) -> int:
+        assert stage.splits is not None
+        if not stage.recent:
+            return 1
+        usual_seconds = sorted(stage.recent)[(len(stage.recent) - 1) // 2][0]
+        worth = int(BATCH_SECONDS / max(usual_seconds, BATCH_SECONDS / MAX_BATCH_TASKS))
+        unfinished = min(stage.count, stage.window or stage.count) - len(stage.wins)
+        fair = unfinished // max(1, self._roster.slots)
+        return min(worth, fair, MAX_BATCH_ENTRIES // stage.splits.entries_per_task)
+
+    def _new_assignment(self, stage: StageRun) -> Assignment:
+        if stage.plan is None:
+            stage.plan = plan_of(stage)
+        stage.job.last_served = next(self._turns)
+        return Assignment(plan=stage.plan)
+
+    def _add(self, assignment: Assignment, stage: StageRun, index: int, worker: Worker, slot: Slot) -> None:
+        assert stage.splits is not None
+        task = assignment.tasks.add()
+        name = task.attempt
+        name.number = self._ledger.start(stage, index, worker, slot).number
+        name.job_id, name.stage, name.task = stage.job.id, stage.index, index
+        name.generation = stage.entry.generation
+        stage.splits.describe(index, task)
+        if stage.window is not None and stage.job.limit is not None:
+            task.limit = stage.job.limit

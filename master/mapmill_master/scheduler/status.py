@@ -1,0 +1,99 @@
+"""What a job looks like from outside."""
+
+from collections import Counter
+
+from mapmill_common.limits import MAX_ERROR_CHARACTERS
+from mapmill_common.proto.master_pb2 import JobStatus
+from mapmill_common.proto.task_pb2 import SkippedRecord
+from mapmill_master.scheduler.job import JobRun
+from mapmill_master.scheduler.stage import StageRun
+from mapmill_master.scheduler.workers import Roster
+
+_LARGEST_COUNTER = (1 << 63) - 1
+_SKIPPED_CHARACTERS = 1_000
+
+
+def shorten(text: str, characters: int = MAX_ERROR_CHARACTERS) -> str:
+    """Both ends are kept: a traceback's last lines matter as much as its first."""
+    if len(text) <= characters:
+        return text
+    half = characters // 2 - 25
+    return f"{text[:half]} [{len(text) - 2 * half:,} characters left out] {text[-half:]}"
+
+
+def task_name(stage: StageRun, task: int) -> str:
+    description = stage.spec.description
+    return f"task {task} of stage {stage.index}" + (f" ({description})" if description else "")
+
+
+def status_of(job: JobRun) -> JobStatus:
+    status = JobStatus(id=job.id, name=job.spec.name, submitted_at=job.entry.submitted_at)
+    counters: Counter[str] = Counter()
+    warnings: Counter[str] = Counter()
+    for stage in job.stages:
+        entry, tally = stage.entry, stage.tally
+        status.stages.add(
+            description=stage.spec.description,
+            tasks=stage.count,
+            done=min(len(stage.wins), stage.count),
+            running=len(stage.running),
+            failed_attempts=entry.failed_attempts,
+            stats=tally.stats,
+            records_written=tally.rows,
+            bytes_written=tally.size,
+            task_seconds=tally.seconds,
+            slowest_task_seconds=tally.slowest_seconds,
+            attempts=entry.attempts,
+            lost_attempts=entry.lost_attempts,
+        )
+        counters.update(tally.counters)
+        warnings.update(tally.warnings)
+        if entry.attempts:
+            status.state = JobStatus.RUNNING
+    status.warnings.extend(text.replace("{count}", f"{count:,}") for text, count in sorted(warnings.items()))
+    for name, total in counters.items():
+        status.counters[name] = max(-_LARGEST_COUNTER - 1, min(total, _LARGEST_COUNTER))
+        if status.counters[name] != total:
+            status.warnings.append(
+                f"the counter {name!r} is {total}, which is more than its 64 bits can show"
+            )
+    return status
+
+
+def skipped_records(job: JobRun) -> list[SkippedRecord]:
+    records = [
+        record
+        for stage in job.stages
+        if stage.tally.skipped
+        for _, win in sorted(stage.wins.items())
+        if win.skipped
+        for record in win.entry().output.skipped
+    ]
+    for record in records:
+        record.record = shorten(record.record, _SKIPPED_CHARACTERS)
+        record.error = shorten(record.error, _SKIPPED_CHARACTERS)
+    return records
+
+
+def too_many_skipped(job: JobRun) -> str:
+    allowed = job.spec.options.skip_bad_records
+    record = skipped_records(job)[allowed]
+    place = f" at {record.path}, line {record.line}" if record.path else ""
+    return (
+        f"more records are bad than skip_bad_records={allowed} allows. One too many is{place}: "
+        f"{record.record}\n{record.error}"
+    )
+
+
+def waiting_for(job: JobRun, roster: Roster, has_free_slots: bool) -> str:
+    if job.awaits_publishing:
+        return "the output is being published"
+    if job.slots:
+        return ""
+    if not roster.alive:
+        return "no workers are connected"
+    if problem := roster.version_problem(job.python_version):
+        return problem
+    if has_free_slots and any(stage.retries for stage in job.active.values()):
+        return "a failed task waits for a slot on another worker"
+    return "" if has_free_slots else "all slots are busy"

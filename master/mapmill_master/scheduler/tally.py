@@ -1,0 +1,56 @@
+"""Winning attempts, and their sums."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mapmill_common.proto.journal_pb2 import WinEntry
+from mapmill_common.proto.task_pb2 import TaskStats
+
+
+class Win(NamedTuple):
+    number: int
+    rows: int
+    size: int
+    skipped: int
+    data: bytes
+    """The WinEntry, which takes a tenth of the memory as bytes."""
+
+    @classmethod
+    def of(cls, entry: WinEntry) -> "Win":
+        output = entry.output
+        return cls(entry.number, output.rows, output.bytes, len(output.skipped), entry.SerializeToString())
+
+    def entry(self) -> WinEntry:
+        return WinEntry.FromString(self.data)
+
+
+@dataclass(slots=True)
+class Tally:
+    rows: int = 0
+    size: int = 0
+    skipped: int = 0
+    seconds: float = 0.0
+    slowest_seconds: float = 0.0
+    stats: TaskStats = field(default_factory=TaskStats)
+    counters: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
+
+    def add(self, entry: WinEntry) -> None:
+        output = entry.output
+        self.rows += output.rows
+        self.size += output.bytes
+        self.skipped += len(output.skipped)
+        self.seconds += entry.seconds
+        self.slowest_seconds = max(self.slowest_seconds, entry.seconds)
+        if output.counters:
+            self.counters.update(dict(output.counters))
+        if output.warnings:
+            self.warnings.update(dict(output.warnings))
+        total, stats = self.stats, output.stats
+        total.records_read += stats.records_read
+        total.bytes_read += stats.bytes_read
+        total.bytes_spilled += stats.bytes_spilled
+        total.function_seconds += stats.function_seconds
+        if (stats.heaviest_key_rows, stats.heaviest_key) > (total.heaviest_key_rows, total.heaviest_key):
+            total.heaviest_key_rows, total.heaviest_key = stats.heaviest_key_rows, stats.heaviest_key

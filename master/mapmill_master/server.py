@@ -1,0 +1,91 @@
+"""Put a master together, and run it until it is told to stop."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+
+from mapmill_common.channels import SERVER_OPTIONS, bind
+from mapmill_common.proto import master_pb2, master_pb2_grpc
+from mapmill_common.store.locations import Stores, open_store
+from mapmill_master import file_service
+from mapmill_master.driver import Driver
+from mapmill_master.housekeeper import Housekeeper
+from mapmill_master.scheduler.core import Scheduler
+from mapmill_master.service import MasterService
+
+SERVICE_NAME = master_pb2.DESCRIPTOR.services_by_name["Master"].full_name
+
+
+@dataclass(frozen=True)
+class MasterSettings:
+    listen: str
+    """HOST:PORT, where port 0 picks a free one, or unix:PATH."""
+    secret: str | None
+    state: str | None
+    """The journal's folder. With None the state is in memory only."""
+    shared: str
+    http: str | None = None
+    embedded: bool = False
+
+
+async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop: asyncio.Event) -> None:
+    async with AsyncExitStack() as stack:
+        stores = Stores(open_store(settings.shared))
+        driver = _open_driver(settings, stack)
+        housekeeper = Housekeeper(driver, stores)
+        driver.on_store_decision = housekeeper.carry_out
+        stack.callback(housekeeper.close)
+        stack.push_async_callback(driver.close)
+
+        server = grpc.aio.server(options=SERVER_OPTIONS)
+        service = MasterService(driver, stores, settings.embedded)
+        master_pb2_grpc.add_MasterServicer_to_server(service, server)
+        file_service.add_file_service(server, stores.shared, service.cluster_id)
+        if not settings.embedded:  # no tool can find its socket, and a script waits for these imports
+            await _add_health_and_reflection(server)
+        address = bind(server, settings.listen, settings.secret)
+        await server.start()
+        stack.push_async_callback(server.stop, None)
+        stack.callback(setattr, driver, "is_closing", True)
+
+        for work in (driver.keep_time(), housekeeper.make_rounds(), service.drop_old_logs()):
+            driver.spawn(work)
+        on_ready(address)
+        stopped = asyncio.create_task(stop.wait())
+        stack.callback(stopped.cancel)
+        endings: list[asyncio.Future[Any]] = [stopped, driver.crash]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        if driver.crash.done():
+            driver.crash.result()
+
+
+def _open_driver(settings: MasterSettings, stack: AsyncExitStack) -> Driver:
+    new_cluster_id = os.urandom(8).hex()
+    if settings.state is None:
+        return Driver(Scheduler(new_cluster_id, 0, time.time(), settings.embedded), None)
+    from mapmill_master.journal import StateFolder
+
+    state = StateFolder(settings.state, new_cluster_id)
+    stack.callback(state.close)
+    journal = state.journal
+    scheduler = Scheduler(journal.cluster_id, journal.start_count, time.time(), settings.embedded)
+    scheduler.restore(journal.entries())
+    return Driver(scheduler, state.commit)
+
+
+async def _add_health_and_reflection(server: grpc.aio.Server) -> None:
+    from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+    from grpc_reflection.v1alpha import reflection
+
+    names = (SERVICE_NAME, file_service.SERVICE_NAME)
+    checker = health.aio.HealthServicer()
+    for name in names:
+        await checker.set(name, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(checker, server)
+    reflection.enable_server_reflection((*names, health.SERVICE_NAME, reflection.SERVICE_NAME), server)

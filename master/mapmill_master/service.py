@@ -1,0 +1,216 @@
+"""The gRPC face of the scheduler. No answer leaves before what it rests on is in the journal."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any, TypeVar
+
+import grpc
+
+from mapmill_common import VERSION
+from mapmill_common.channels import CLUSTER_ID_KEY
+from mapmill_common.proto import master_pb2 as pb
+from mapmill_common.proto.job_pb2 import Job
+from mapmill_common.proto.task_pb2 import Assignment
+from mapmill_common.store.locations import Stores
+from mapmill_master import pinning
+from mapmill_master.driver import Driver, Orders
+from mapmill_master.logs import Logs
+from mapmill_master.refusals import PastLimit, Refusal, Unknown
+from mapmill_master.scheduler.status import shorten
+from mapmill_master.validation import validate
+from mapmill_master.view import MasterView
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+Context = grpc.aio.ServicerContext[Any, Any]
+Handler = Callable[["MasterService", Request, Context], Awaitable[Response]]
+
+UPDATE_SECONDS = 0.2
+_LOG_CHECK_SECONDS = 10.0
+_REFUSAL_CHARACTERS = 600  # it travels percent-encoded in metadata, which may hold 8 KB
+_CODES = {PastLimit: grpc.StatusCode.RESOURCE_EXHAUSTED, Unknown: grpc.StatusCode.NOT_FOUND}
+
+
+def _rpc(handler: Handler[Request, Response]) -> Handler[Request, Response]:
+    """Check the caller's cluster id, and turn refusals into status codes."""
+
+    @wraps(handler)
+    async def checked(self: "MasterService", request: Request, context: Context) -> Response:
+        for key, value in context.invocation_metadata() or ():
+            if key == CLUSTER_ID_KEY and value and value != self.cluster_id:
+                await context.abort(
+                    grpc.StatusCode.FAILED_PRECONDITION,
+                    "the master has lost its state, or is another cluster's: its cluster id has changed",
+                )
+        try:
+            return await handler(self, request, context)
+        except Refusal as refusal:
+            text = shorten(str(refusal), _REFUSAL_CHARACTERS).encode(errors="backslashreplace").decode()
+            await context.abort(_CODES.get(type(refusal), grpc.StatusCode.INVALID_ARGUMENT), text)
+
+    return checked
+
+
+class MasterService:
+    def __init__(self, driver: Driver, stores: Stores, embedded: bool) -> None:
+        self._driver = driver
+        self._scheduler = driver.scheduler
+        self._stores = stores
+        self._embedded = embedded
+        self._view = MasterView(driver.scheduler)
+        self._logs = Logs(driver.scheduler.start_count)
+        self.cluster_id = driver.scheduler.cluster_id
+
+    @_rpc
+    async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.ClusterInfo:
+        return pb.ClusterInfo(cluster_id=self.cluster_id, version=VERSION)
+
+    @_rpc
+    async def SubmitJob(self, job: Job, context: Context) -> pb.JobStatus:
+        if not self._scheduler.knows(job.id):
+            validate(job, self._embedded)
+            try:
+                if pinning.needs_stores(job):
+                    await asyncio.to_thread(pinning.pin, job, self._stores)
+            except Refusal:
+                if not self._scheduler.knows(job.id):  # else a repeat of this call got ahead, and published
+                    raise
+            with self._driver as scheduler:
+                scheduler.submit(job)
+        return await self._status(job.id)
+
+    @_rpc
+    async def GetJob(self, request: pb.JobRef, context: Context) -> pb.JobStatus:
+        return await self._status(request.job_id)
+
+    @_rpc
+    async def CancelJob(self, request: pb.JobRef, context: Context) -> pb.JobStatus:
+        with self._driver as scheduler:
+            scheduler.cancel(request.job_id)
+        return await self._status(request.job_id)
+
+    async def _status(self, job_id: str) -> pb.JobStatus:
+        return await self._driver.once_durable(self._scheduler.status(job_id))
+
+    @_rpc
+    async def WatchJob(self, request: pb.WatchJobRequest, context: Context) -> None:
+        job_id, position, sent = request.job_id, request.log_position, None
+        ended = asyncio.Event()
+        watchers = self._driver.watchers.setdefault(job_id, set())
+        watchers.add(ended)
+        try:
+            while True:
+                status, log_end = await self._status(job_id), self._logs.end(job_id)
+                logs, position = self._logs.read(job_id, position)
+                while position < log_end:
+                    await context.write(
+                        pb.JobUpdate(status=_so_far(status), logs=logs, log_position=position)
+                    )
+                    logs, position = self._logs.read(job_id, position)
+                if logs or status != sent:
+                    await context.write(pb.JobUpdate(status=status, logs=logs, log_position=position))
+                    sent = status
+                if request.once or status.state >= pb.JobStatus.SUCCEEDED:
+                    return
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(UPDATE_SECONDS):
+                        await ended.wait()
+        finally:
+            watchers.discard(ended)
+            if not watchers:
+                del self._driver.watchers[job_id]
+
+    @_rpc
+    async def ListJobs(self, request: pb.ListJobsRequest, context: Context) -> pb.JobList:
+        return await self._driver.once_durable(pb.JobList(jobs=self._view.jobs()))
+
+    @_rpc
+    async def KeepJobs(self, request: pb.KeepJobsRequest, context: Context) -> pb.KeepJobsResponse:
+        with self._driver as scheduler:
+            scheduler.keep(request)
+        return await self._driver.once_durable(pb.KeepJobsResponse())
+
+    @_rpc
+    async def ListWorkers(self, request: pb.ListWorkersRequest, context: Context) -> pb.WorkerList:
+        return pb.WorkerList(workers=self._view.workers())
+
+    @_rpc
+    async def Heartbeat(self, beats: AsyncIterator[pb.HeartbeatRequest], context: Context) -> None:
+        beats = aiter(beats)
+        first = await anext(beats, None)
+        if first is None or not first.info.id:
+            raise Refusal("a worker's first heartbeat must give its id")
+        worker_id, streams = first.info.id, self._driver.streams
+        if worker_id in streams:  # the worker saw that link break before the master did
+            streams[worker_id].put_nowait(None)
+        orders = streams[worker_id] = Orders()
+        orders.put_nowait(pb.HeartbeatResponse())
+        listener = asyncio.create_task(self._listen(worker_id, beats, orders))
+        try:
+            with self._driver as scheduler:
+                scheduler.heartbeat(worker_id, first, is_first=True)
+            while (response := await orders.get()) is not None:
+                await context.write(response)
+        finally:
+            listener.cancel()
+            self._hang_up(worker_id, orders)
+
+    async def _listen(
+        self, worker_id: str, beats: AsyncIterator[pb.HeartbeatRequest], orders: Orders
+    ) -> None:
+        try:
+            async for beat in beats:
+                with self._driver as scheduler:
+                    scheduler.heartbeat(worker_id, beat, is_first=False)
+        finally:
+            # A stream that ends in good order tells its worker to drop its attempts; a restart must not.
+            if not self._driver.is_closing:
+                orders.put_nowait(None)
+
+    def _hang_up(self, worker_id: str, orders: Orders) -> None:
+        if self._driver.streams.get(worker_id) is orders and not self._driver.is_closing:
+            del self._driver.streams[worker_id]
+            with self._driver as scheduler:
+                scheduler.worker_lost(worker_id)
+
+    @_rpc
+    async def PullTask(self, request: pb.PullTaskRequest, context: Context) -> Assignment:
+        caller: asyncio.Future[Assignment] = self._driver.new_caller()
+        with self._driver as scheduler:
+            scheduler.pull(caller, request.worker_id)
+        try:
+            return await caller
+        finally:
+            scheduler.pull_abandoned(caller)
+
+    @_rpc
+    async def ReportTask(self, request: pb.ReportTaskRequest, context: Context) -> Assignment:
+        for chunk in request.logs:
+            if self._scheduler.knows(chunk.job_id):
+                self._logs.add(chunk)
+        caller: asyncio.Future[Assignment] = self._driver.new_caller()
+        with self._driver as scheduler:
+            scheduler.report(caller, request)
+        return await caller
+
+    async def drop_old_logs(self) -> None:
+        while True:
+            await asyncio.sleep(_LOG_CHECK_SECONDS)
+            for job_id in self._logs.job_ids():
+                if not self._scheduler.knows(job_id):
+                    self._logs.forget(job_id)
+
+
+def _so_far(status: pb.JobStatus) -> pb.JobStatus:
+    """To go with text that more text follows: a watcher may stop reading at the final status."""
+    if status.state < pb.JobStatus.SUCCEEDED:
+        return status
+    return pb.JobStatus(
+        id=status.id,
+        name=status.name,
+        state=pb.JobStatus.RUNNING,
+        stages=status.stages,
+        submitted_at=status.submitted_at,
+    )

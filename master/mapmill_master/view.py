@@ -1,0 +1,87 @@
+"""A read-only view of the master, for listings, metrics and the status page. Use it on the event loop."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mapmill_common.proto.job_pb2 import Stage
+from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
+from mapmill_common.proto.task_pb2 import Report
+from mapmill_master.scheduler.attempts import AttemptRecord, Outcome
+from mapmill_master.scheduler.core import Scheduler
+from mapmill_master.scheduler.status import shorten
+from mapmill_master.scheduler.workers import LostWorker
+
+_LISTED_ERROR_CHARACTERS = 2_000
+
+
+class Totals(NamedTuple):
+    """Counts of events are since the master started."""
+
+    tasks_queued: int
+    tasks_running: int
+    attempts_started: int
+    retries_started: int
+    backups_started: int
+    attempts_ended: Counter[Outcome]
+    workers_lost: int
+    jobs: Counter[int]
+    """By JobStatus.State: those that are queued or running now, and those that have ended."""
+
+
+class MasterView:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+
+    @property
+    def now(self) -> float:
+        return self._scheduler.clock.now
+
+    def jobs(self, ended: int | None = None) -> list[JobStatus]:
+        """Oldest first, without results or skipped records. `ended` keeps only that many ended jobs."""
+        scheduler = self._scheduler
+        ended_ids = list(scheduler.archive.statuses)[::-1][:ended]
+        statuses = []
+        for job_id in (*ended_ids, *scheduler.jobs):
+            status = scheduler.status(job_id)
+            status.ClearField("results")
+            status.ClearField("skipped")
+            status.error = shorten(status.error, _LISTED_ERROR_CHARACTERS)
+            statuses.append(status)
+        return sorted(statuses, key=lambda status: status.submitted_at)
+
+    def workers(self) -> list[WorkerStatus]:
+        return self._scheduler.roster.statuses()
+
+    def lost_workers(self) -> list[LostWorker]:
+        return list(self._scheduler.roster.lost)
+
+    def ended_attempts(self) -> list[AttemptRecord]:
+        """The latest ones, in the order of their ending, without those that were handed back."""
+        return list(self._scheduler.ledger.history)
+
+    def running_attempts(self) -> list[AttemptRecord]:
+        ledger, workers = self._scheduler.ledger, self._scheduler.roster.alive.values()
+        return [ledger.record_of(attempt) for worker in workers for attempt in worker.attempts.values()]
+
+    def totals(self) -> Totals:
+        scheduler, ledger = self._scheduler, self._scheduler.ledger
+        stages = [stage for job in scheduler.jobs.values() for stage in job.active.values()]
+        unfinished = Counter[int](
+            JobStatus.RUNNING if any(stage.entry.attempts for stage in job.stages) else JobStatus.QUEUED
+            for job in scheduler.jobs.values()
+        )
+        return Totals(
+            tasks_queued=sum(stage.queued for stage in stages),
+            tasks_running=sum(len(stage.running) for stage in stages),
+            attempts_started=ledger.started,
+            retries_started=ledger.retries,
+            backups_started=ledger.backups,
+            attempts_ended=ledger.outcomes.copy(),
+            workers_lost=scheduler.roster.lost_count,
+            jobs=unfinished + scheduler.lifecycle.ended,
+        )
+
+    def observe(self, observer: Callable[[AttemptRecord, Stage, Report | None], None]) -> None:
+        """Call this for each attempt as it ends, with its report if it made one. It must not raise."""
+        self._scheduler.ledger.observer = observer
