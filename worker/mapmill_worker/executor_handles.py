@@ -75,8 +75,9 @@ class ExecutorProcess(ExecutorHandle):
         self._stderr = Printed(self._process.stderr.fileno())
         self._files = (self._socket, self._process.stdout, self._process.stderr)
         self._selector = selectors.PollSelector()
-        for file, printed in zip(self._files, (None, self._stdout, self._stderr), strict=True):
-            self._selector.register(file.fileno(), selectors.EVENT_READ, printed)
+        self._selector.register(self._socket, selectors.EVENT_READ)
+        for printed in (self._stdout, self._stderr):
+            self._selector.register(printed.descriptor, selectors.EVENT_READ, printed)
         self._send(setup)
 
     def send(self, order: Order) -> None:

@@ -36,6 +36,7 @@ class Membership:
         self._held: dict[int, AttemptId] = {}
         self._polls: set[Any] = set()
         self._changed = threading.Condition()
+        self._broken = threading.Event()
 
     @property
     def active(self) -> bool:
@@ -46,11 +47,14 @@ class Membership:
 
     def beat(self) -> None:
         """Return when the master has given the worker up. Raise what ends the membership otherwise."""
-        while True:
-            try:
-                return self._connection.retry(self._beat_once)
-            except _Broken:
-                continue
+        try:
+            for orders in self._connection.stream(self._connection.master.Heartbeat, self._new_stream):
+                self._drop(orders.stop)
+                with self._changed:
+                    self.connected = True
+                    self._changed.notify_all()
+        finally:
+            self._stream_broke()
 
     def pull(self) -> Assignment:
         return self._call(partial(self._poll, PullTaskRequest(worker_id=self._info.id)))
@@ -82,22 +86,14 @@ class Membership:
             self._changed.notify_all()
         self._connection.close()
 
-    def _beat_once(self) -> None:
-        broken = threading.Event()
-        try:
-            for orders in self._connection.master.Heartbeat(self._beats(broken), metadata=self._metadata):
-                self._drop(orders.stop)
-                with self._changed:
-                    self.connected = True
-                    self._changed.notify_all()
-        except grpc.RpcError as error:
-            if not self.connected:
-                raise
-            self._connection.raise_unless_away(error)
-            raise _Broken from None
-        finally:
-            self.connected = False
-            broken.set()
+    def _new_stream(self) -> Iterator[HeartbeatRequest]:
+        self._stream_broke()
+        self._broken = threading.Event()
+        return self._beats(self._broken)
+
+    def _stream_broke(self) -> None:
+        self.connected = False
+        self._broken.set()
 
     def _beats(self, broken: threading.Event) -> Iterator[HeartbeatRequest]:
         while not broken.is_set():
@@ -159,7 +155,3 @@ class Membership:
         with self._changed:
             for number in numbers:
                 self._held.pop(number, None)
-
-
-class _Broken(Exception):
-    """A stream that worked has broken, so the time that the master has been away starts anew."""

@@ -74,7 +74,7 @@ class Supervisor:
         return self._metrics.address if self._metrics else None
 
     def run(self) -> None:
-        """Work until `stop`. A master that is away is waited for; one that refuses this worker is an error."""
+        """Work until `stop`. A master that is away is waited for; one that refuses us is an error."""
         try:
             while not self._stopping:
                 self._serve_membership()
@@ -196,7 +196,11 @@ def _check_same_store(connection: Connection, shared: str) -> None:
     advice = "Give the store that the master has, or leave --shared out to reach files through the master"
     try:
         if store.stat(marker) is None:
-            raise UsageError(f"--shared {shared} is not the store of the master at {connection.address}. {advice}")
+            raise UsageError(
+                f"--shared {shared} is not the store of the master at {connection.address}. {advice}"
+            )
         store.delete(marker)
     except PermissionError as error:
-        raise UsageError(f"--shared {shared} is closed to this user: run as the master's user. {advice}") from error
+        raise UsageError(
+            f"--shared {shared} is closed to this user: run as the master's user. {advice}"
+        ) from error

@@ -1,10 +1,10 @@
 """The cluster's store, reached through the master's file service."""
 
-import tempfile
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import BinaryIO, cast
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import BinaryIO
 
 import grpc
 
@@ -13,13 +13,13 @@ from mapmill_common.errors import StoreError
 from mapmill_common.proto import files_pb2 as pb
 from mapmill_common.store.base import FileInfo, Part, Store
 from mapmill_common.store.ranges import open_ranges, openable
+from mapmill_common.store.spool import spooled
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
 """Gives a file's content from its start. It is called again after a broken connection."""
 
 _PIECE_BYTES = 1 << 20
 _FILES_PER_CALL = 500
-_SPOOL_BYTES = 8 << 20
 
 
 class RemoteStore(Store):
@@ -52,18 +52,8 @@ class RemoteStore(Store):
     def read(self, path: str, start: int, size: int) -> bytes:
         return self._read(_sendable(path), start, size, "")
 
-    @contextmanager
-    def create(self, path: str) -> Iterator[BinaryIO]:
-        # The content is kept until the master has it all, so that it can be sent again.
-        with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-            file = cast(BinaryIO, spool)
-            yield file
-
-            def rewound() -> AbstractContextManager[BinaryIO]:
-                file.seek(0)
-                return nullcontext(file)
-
-            self.put_many([(path, rewound)])
+    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
+        return spooled(lambda file: self.put_many([(path, partial(_rewound, file))]))
 
     def put_many(self, files: Iterable[tuple[str, Opener]]) -> None:
         """Write many files in few calls. One whose opener raises, even on leaving, does not appear."""
@@ -142,6 +132,11 @@ def _requests(files: Sequence[tuple[str, Opener]]) -> Generator[pb.WriteRequest,
                     request, size = pb.WriteRequest(), 0
         request.pieces.add(path=path)
     yield request
+
+
+def _rewound(file: BinaryIO) -> AbstractContextManager[BinaryIO]:
+    file.seek(0)
+    return nullcontext(file)
 
 
 def _info(entry: pb.FileEntry) -> FileInfo:

@@ -1,0 +1,84 @@
+"""A real S3 server, SeaweedFS, on loopback."""
+
+import json
+import os
+import shutil
+import socket
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from tests.harness import Process, require, wait_until
+
+_PORTS = ("master", "volume", "filer", "s3")
+
+
+@contextmanager
+def s3_server(folder):
+    """Run one, with the AWS settings of this process, and so of its children, pointing at it alone."""
+    require(shutil.which("weed"), "SeaweedFS's `weed` is not on PATH")
+    keys = {"accessKey": "test-key", "secretKey": "test-secret"}
+    identities = folder / "identities.json"
+    user = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
+    identities.write_text(json.dumps({"identities": [user]}))
+    with ExitStack() as held:  # all at once, so that no two are the same
+        ports = {
+            f"{name}.port{kind}": held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+            for name in _PORTS
+            for kind in ("", ".grpc")
+        }
+    command = [
+        *("weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
+        *("-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=100", "-master.peers=none"),
+        *("-volume.minFreeSpace=1MiB", f"-dir={folder}", f"-s3.config={identities}"),
+        *(f"-{name}={port}" for name, port in ports.items()),
+    ]
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_ACCESS_KEY_ID": keys["accessKey"],
+        "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "no_proxy": "127.0.0.1",
+    }
+    with Process(command, folder / "weed.log", folder) as server, pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in settings.items():
+            patch.setenv(name, value)
+
+        def listening():
+            assert server.popen.poll() is None, server.log
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", ports["s3.port"])) == 0
+
+        wait_until(listening, "SeaweedFS to listen")
+        yield Outsider()
+
+
+class Outsider:
+    """The bucket as any other program sees it."""
+
+    bucket = "test"
+
+    def __init__(self):
+        import boto3
+
+        self.client = boto3.Session().client("s3")
+        self.client.create_bucket(Bucket=self.bucket)
+
+    def put(self, key, content):
+        self.client.put_object(Bucket=self.bucket, Key=key, Body=content)
+
+    def keys(self, folder):
+        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=f"{folder}/")
+        return [item["Key"].removeprefix(f"{folder}/") for page in pages for item in page.get("Contents", ())]
+
+    def read_folder(self, folder):
+        return {
+            name: self.client.get_object(Bucket=self.bucket, Key=f"{folder}/{name}")["Body"].read()
+            for name in self.keys(folder)
+            if "/" not in name
+        }
