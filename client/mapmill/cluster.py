@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from mapmill import lifetime, settings
 from mapmill.launchers.base import Launcher, Running
-from mapmill.options import memory_budget, whole_number
 from mapmill.scopes import Scope
 from mapmill_common.context import inside_function
 from mapmill_common.errors import ClusterError, UsageError
@@ -132,13 +131,8 @@ def connect(address: str, secret: str | None = None) -> Cluster:
 
     The secret defaults to MAPMILL_SECRET, or else to the one that `mapmill master` stored on this machine.
     """
-    _check_outside_function()
-    return reached(Running(address, secret or settings.known_secret()))
-
-
-def reached(launcher: Launcher) -> Cluster:
-    """The launcher's cluster, once its master has answered."""
-    cluster = Cluster(launcher)
+    check_can_start()
+    cluster = Cluster(Running(address, secret or settings.known_secret()))
     try:
         cluster.link.connection.cluster_id  # noqa: B018
     except BaseException:
@@ -150,19 +144,17 @@ def reached(launcher: Launcher) -> Cluster:
 def local(workers: int | None = None, memory: int | str | None = None, inline: bool = False) -> Cluster:
     """Start a cluster on this machine.
 
-    workers: how many executors run functions side by side. Default: one for each core, or one when inline.
-    memory: the engine's budget in each executor, as bytes or as "512MB"; at least 256 MB.
+    workers: how many executors run side by side. Default: MAPMILL_SLOTS, or one for each core; inline, one.
+    memory: the engine's budget in each executor, like "512MB", and 256 MB or more. Default: MAPMILL_MEMORY.
     inline: run functions in this process, where `breakpoint()` and mocks work.
     """
-    _check_outside_function()
-    lifetime.check_not_forked()
-    slots = None if workers is None else whole_number("workers", workers, 1)
-    memory_bytes = memory_budget(memory)
+    check_can_start()
+    slots, memory_bytes = settings.worker_size(workers, memory)
     if inline:
         lifetime.note_grpc_in_use()
         from mapmill.launchers.inline import Inline
 
-        return Cluster(Inline(slots or 1, memory_bytes))
+        return Cluster(Inline(workers or 1, memory_bytes))
     from mapmill.launchers.embedded import Embedded
 
     return Cluster(Embedded(slots, memory_bytes))
@@ -202,6 +194,11 @@ class _Defaults:
 
 
 _defaults = _Defaults()
+
+
+def check_can_start() -> None:
+    _check_outside_function()
+    lifetime.check_not_forked()
 
 
 def _check_outside_function() -> None:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from mapmill.options import memory_budget, whole_number
 from mapmill_common.secret import SECRET_FILE, stored_secret
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
@@ -14,6 +15,16 @@ def master_address() -> str | None:
 
 def given_secret() -> str | None:
     return os.environ.get("MAPMILL_SECRET") or None
+
+
+def worker_size(workers: int | None = None, memory: int | str | None = None) -> tuple[int | None, int | None]:
+    """The slots and memory of a worker that a script starts. The variables are `mapmill worker`'s."""
+    text = os.environ.get("MAPMILL_SLOTS")
+    if workers is not None:
+        workers = whole_number("workers", workers, 1)
+    elif text:
+        workers = whole_number("MAPMILL_SLOTS", int(text) if text.isdecimal() else text, 1)
+    return workers, memory_budget(os.environ.get("MAPMILL_MEMORY") or None if memory is None else memory)
 
 
 def state_folder(given: Path | None = None) -> Path:

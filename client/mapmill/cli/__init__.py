@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
@@ -20,10 +21,13 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 _RUN, _USE = Group.create_ordered("Run a cluster"), Group.create_ordered("Use a cluster")
-for _command in (services.master, services.worker, secret.secret, secret.certs):
-    app.command(_command, group=_RUN)
-for _command in (jobs.jobs, jobs.status, jobs.logs, jobs.cancel, jobs.workers):
-    app.command(_command, group=_USE)
+_COMMANDS: list[tuple[Group, list[Callable[..., object]]]] = [
+    (_RUN, [services.master, services.worker, secret.secret, secret.certs]),
+    (_USE, [jobs.jobs, jobs.status, jobs.logs, jobs.cancel, jobs.workers]),
+]
+for _group, _commands in _COMMANDS:
+    for _order, _command in enumerate(_commands):
+        app.command(_command, group=_group, sort_key=_order)
 files.app.group = _USE
 app.command(files.app)
 

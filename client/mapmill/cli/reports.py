@@ -16,7 +16,7 @@ _LONGEST_KEY = 40
 
 
 def job_data(job: JobStatus) -> dict[str, Any]:
-    data = _plain(job) | {"state": state_of(job)}
+    data: dict[str, Any] = _plain(job) | {"state": state_of(job)}
     del data["results"]  # places in the store, which only the engine can read
     return data
 

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
 
 from mapmill_master.server import MasterSettings, serve
 
@@ -17,7 +18,8 @@ class MasterThread:
         ready: Future[str] = Future()
         self._stop = asyncio.Event()
         self.ended = asyncio.run_coroutine_threadsafe(serve(settings, ready.set_result, self._stop), _loop)
-        wait([ready, self.ended], return_when=FIRST_COMPLETED)  # type: ignore[misc]
+        either: list[Future[Any]] = [ready, self.ended]
+        wait(either, return_when=FIRST_COMPLETED)
         if not ready.done():
             self.ended.result()
         self.address = ready.result()

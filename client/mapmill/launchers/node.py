@@ -29,9 +29,8 @@ class Node:
     def run(self, on_ready: Callable[[str], None]) -> None:
         """Serve until the worker is stopped, or either of the two fails."""
         try:
-            from mapmill_master.server import MasterSettings
-
             from mapmill.launchers.master_thread import MasterThread
+            from mapmill_master.server import MasterSettings
 
             embedded = self._listen.startswith("unix:")
             master = MasterThread(

@@ -1,0 +1,42 @@
+"""A worker that serves one master and leaves when that master does."""
+
+import threading
+from collections.abc import Callable
+from contextlib import closing
+
+import grpc
+
+from mapmill_common.connection import Connection
+from mapmill_common.proto.master_pb2 import DescribeRequest
+from mapmill_worker.supervisor import Supervisor, WorkerSettings
+
+_LOOK_SECONDS = 0.2
+
+
+def visit(address: str, secret: str, slots: int, patience_seconds: float, on_met: Callable[[], None]) -> None:
+    """Raises MasterAway if no master turns up in time, and SecretRefused if it has another secret."""
+    with closing(Connection(address, secret, patience_seconds, patience_seconds)) as connection:
+        cluster_id = connection.cluster_id
+        on_met()
+        worker = Supervisor(WorkerSettings(address, secret, None, slots, None))
+        left = threading.Event()
+
+        def leave_with_master() -> None:
+            while not left.wait(_LOOK_SECONDS) and _is_there(connection, cluster_id):
+                pass
+            worker.stop()
+
+        watcher = threading.Thread(target=leave_with_master, name="mapmill-visitor", daemon=True)
+        watcher.start()
+        try:
+            worker.run()
+        finally:
+            left.set()
+            watcher.join()
+
+
+def _is_there(connection: Connection, cluster_id: str) -> bool:
+    try:
+        return bool(connection.master.Describe(DescribeRequest(), timeout=5.0).cluster_id == cluster_id)
+    except grpc.RpcError as error:
+        return error.code() == grpc.StatusCode.DEADLINE_EXCEEDED  # it is only busy
