@@ -8,6 +8,7 @@ given the worker up: the membership is over, and the supervisor begins another.
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,21 +18,24 @@ from mapmill_common.connection import ClusterChanged, Connection, NotFound, Secr
 from mapmill_common.errors import MapmillError
 from mapmill_common.proto.master_pb2 import HeartbeatRequest, PullTaskRequest, ReportTaskRequest, WorkerInfo
 from mapmill_common.proto.task_pb2 import Assignment, AttemptId, LogChunk, Report
+from mapmill_worker.holdings import Holdings
 from mapmill_worker.resources import LoadMeter
 
 HEARTBEAT_SECONDS = 1.0
 _CALL_SECONDS = 120.0
 _RETRY_SECONDS = 0.05
+_GOODBYE_SECONDS = 0.5
 
 
 class Membership:
-    def __init__(self, connection: Connection, info: WorkerInfo, load: LoadMeter) -> None:
+    def __init__(self, connection: Connection, info: WorkerInfo, load: LoadMeter, holdings: Holdings) -> None:
         self.leaving = False
         self.connected = False
         self._connection = connection
         self._metadata = connection.metadata
         self._info = info
         self._load = load
+        self._holdings = holdings
         self._over = False
         self._held: dict[int, AttemptId] = {}
         self._polls: set[Any] = set()
@@ -59,12 +63,18 @@ class Membership:
     def pull(self) -> Assignment:
         return self._call(partial(self._poll, PullTaskRequest(worker_id=self._info.id)))
 
-    def report(self, reports: Sequence[Report], logs: Sequence[LogChunk], pull: bool) -> Assignment:
+    def report(
+        self, reports: Sequence[Report], logs: Sequence[LogChunk], cached: set[str], pull: bool
+    ) -> Assignment:
         reports = [report for report in reports if self.holds(report.attempt)]
         if not (reports or logs):
             return Assignment()
         request = ReportTaskRequest(
-            worker_id=self._info.id, reports=reports, logs=logs, pull=pull and self.active
+            worker_id=self._info.id,
+            reports=reports,
+            logs=logs,
+            cached=self._holdings.untold(cached),
+            pull=pull and self.active,
         )
         method = self._connection.master.ReportTask
         assignment = self._call(lambda: method(request, timeout=_CALL_SECONDS, metadata=self._metadata))
@@ -78,6 +88,12 @@ class Membership:
             for poll in self._polls:
                 poll.cancel()
             self._changed.notify_all()
+
+    def say_goodbye(self) -> None:
+        """So that scaling down raises no alarm. It is not worth waiting for a master that is away."""
+        request = ReportTaskRequest(worker_id=self._info.id, leaving=True)
+        with suppress(grpc.RpcError):
+            self._connection.master.ReportTask(request, timeout=_GOODBYE_SECONDS, metadata=self._metadata)
 
     def end(self) -> None:
         with self._changed:
@@ -96,10 +112,14 @@ class Membership:
         self._broken.set()
 
     def _beats(self, broken: threading.Event) -> Iterator[HeartbeatRequest]:
+        self._holdings.start_over()
         while not broken.is_set():
+            cached, evicted = self._holdings.changes()
             with self._changed:
                 attempts = list(self._held.values())
-            yield HeartbeatRequest(info=self._info, load=self._load.latest, attempts=attempts)
+            yield HeartbeatRequest(
+                info=self._info, load=self._load.latest, attempts=attempts, cached=cached, evicted=evicted
+            )
             broken.wait(HEARTBEAT_SECONDS)
 
     def _poll(self, request: PullTaskRequest) -> Any:

@@ -23,10 +23,13 @@ from mapmill_common.proto.master_pb2 import WorkerInfo
 from mapmill_common.proto.task_pb2 import Report
 from mapmill_common.store.locations import is_plain, open_store
 from mapmill_common.store.remote import RemoteStore
+from mapmill_worker.cache import DiskCache
 from mapmill_worker.executor_handles import ExecutorProcess, InlineExecutor
+from mapmill_worker.holdings import Holdings
 from mapmill_worker.membership import HEARTBEAT_SECONDS, Membership
 from mapmill_worker.orders import Outcome, Setup
-from mapmill_worker.resources import LoadMeter, slots_and_memory
+from mapmill_worker.reaper import Reaper
+from mapmill_worker.resources import LoadMeter, default_cache_bytes, slots_and_memory
 from mapmill_worker.slot import Slot
 
 if TYPE_CHECKING:
@@ -47,6 +50,8 @@ class WorkerSettings:
     """For each executor."""
     http: str | None = None
     in_process: bool = False
+    cache_bytes: int | None = None
+    """Disk for copies of remote input, for all executors together. 0 turns the cache off."""
 
 
 class Supervisor:
@@ -65,7 +70,19 @@ class Supervisor:
         # Unlike a lock or an event, this queue is safe to use in a signal handler.
         self._news: SimpleQueue[object] = SimpleQueue()
         self._metrics = self._serve_metrics(settings.http) if settings.http else None
-        setup = Setup(settings.master, settings.secret, self._shared, self._memory_bytes)
+        self._cache = Reaper("cache")
+        cache_bytes = (
+            default_cache_bytes(self._cache.folder) if settings.cache_bytes is None else settings.cache_bytes
+        )
+        self._holdings = Holdings(DiskCache(self._cache.folder, cache_bytes))
+        setup = Setup(
+            settings.master,
+            settings.secret,
+            self._shared,
+            self._memory_bytes,
+            self._cache.folder,
+            cache_bytes,
+        )
         start_executor = partial(InlineExecutor if settings.in_process else ExecutorProcess, setup)
         self._slots += [Slot(start_executor, self._observe) for _ in range(slots)]
 
@@ -85,6 +102,7 @@ class Supervisor:
             self._connection.close()
             for slot in self._slots:
                 slot.close()
+            self._cache.reap()
             if self._metrics:
                 self._metrics.close()
 
@@ -100,7 +118,7 @@ class Supervisor:
             self._await(self._start(self._meet_master))
             if self._stopping:
                 return
-            self._membership = Membership(self._connection, self._new_info(), self._load)
+            self._membership = Membership(self._connection, self._new_info(), self._load, self._holdings)
             heartbeat = self._start(self._membership.beat)
             threads += [self._start(partial(slot.serve, self._membership)) for slot in self._slots]
             self._await(heartbeat)
@@ -123,6 +141,7 @@ class Supervisor:
             until = time.monotonic() + _LEAVE_SECONDS
             for thread in slot_threads:
                 thread.join(max(0.0, until - time.monotonic()))
+            self._membership.say_goodbye()
         self._membership.end()
         for thread in slot_threads:
             # A function on the slot's own thread cannot be stopped, and must not keep the program alive.

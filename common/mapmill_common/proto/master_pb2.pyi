@@ -225,15 +225,17 @@ class PullTaskRequest(_message.Message):
     def __init__(self, worker_id: _Optional[str] = ...) -> None: ...
 
 class ReportTaskRequest(_message.Message):
-    __slots__ = ("worker_id", "reports", "logs", "pull", "cached")
+    __slots__ = ("worker_id", "reports", "logs", "pull", "cached", "leaving")
     WORKER_ID_FIELD_NUMBER: _ClassVar[int]
     REPORTS_FIELD_NUMBER: _ClassVar[int]
     LOGS_FIELD_NUMBER: _ClassVar[int]
     PULL_FIELD_NUMBER: _ClassVar[int]
     CACHED_FIELD_NUMBER: _ClassVar[int]
+    LEAVING_FIELD_NUMBER: _ClassVar[int]
     worker_id: str
     reports: _containers.RepeatedCompositeFieldContainer[_task_pb2.Report]
     logs: _containers.RepeatedCompositeFieldContainer[_task_pb2.LogChunk]
     pull: bool
     cached: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, worker_id: _Optional[str] = ..., reports: _Optional[_Iterable[_Union[_task_pb2.Report, _Mapping]]] = ..., logs: _Optional[_Iterable[_Union[_task_pb2.LogChunk, _Mapping]]] = ..., pull: bool = ..., cached: _Optional[_Iterable[str]] = ...) -> None: ...
+    leaving: bool
+    def __init__(self, worker_id: _Optional[str] = ..., reports: _Optional[_Iterable[_Union[_task_pb2.Report, _Mapping]]] = ..., logs: _Optional[_Iterable[_Union[_task_pb2.LogChunk, _Mapping]]] = ..., pull: bool = ..., cached: _Optional[_Iterable[str]] = ..., leaving: bool = ...) -> None: ...

@@ -138,6 +138,7 @@ class Scheduler:
         worker = self.roster.alive.get(request.worker_id)
         if worker:
             self.roster.holdings.add(worker.id, request.cached)
+            worker.is_leaving |= request.leaving
         late: dict[str, None] = {}
         for report in request.reports:
             if report.attempt.job_id in self.jobs:

@@ -34,6 +34,7 @@ class Worker:
     outrun: int = 0
     """Tasks that another worker finished first."""
     rests_until: float = 0.0
+    is_leaving: bool = False
 
     def runs(self, python_version: str) -> bool:
         return python_version in ("", self.info.python_version)
@@ -43,7 +44,7 @@ class LostWorker(NamedTuple):
     info: WorkerInfo
     lost_at: float
     attempts: int
-    """How many it held. A worker that left in good order held none."""
+    """How many it held."""
 
 
 class Roster:
@@ -69,8 +70,9 @@ class Roster:
         self.slots -= worker.info.slots
         self.versions -= Counter([worker.info.python_version])
         self.holdings.forget(worker.id)
-        self.lost.append(LostWorker(worker.info, self._clock.now, len(worker.attempts)))
-        self.lost_count += 1
+        if not worker.is_leaving:
+            self.lost.append(LostWorker(worker.info, self._clock.now, len(worker.attempts)))
+            self.lost_count += 1
 
     def silent(self) -> list[Worker]:
         deadline = self._clock.awake - SILENCE_SECONDS
