@@ -18,6 +18,7 @@ from mapmill_master.driver import Driver
 from mapmill_master.housekeeper import Housekeeper
 from mapmill_master.scheduler.core import Scheduler
 from mapmill_master.service import MasterService
+from mapmill_master.view import MasterView
 
 SERVICE_NAME = master_pb2.DESCRIPTOR.services_by_name["Master"].full_name
 
@@ -53,6 +54,12 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
         await server.start()
         stack.push_async_callback(server.stop, None)
         stack.callback(setattr, driver, "is_closing", True)
+
+        if settings.http:
+            from mapmill_master.monitor.server import start_monitor
+
+            monitor = start_monitor(settings.http, MasterView(driver.scheduler), stores.shared)
+            stack.callback(monitor.close)
 
         for work in (driver.keep_time(), housekeeper.make_rounds(), service.drop_old_logs()):
             driver.spawn(work)

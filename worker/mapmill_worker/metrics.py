@@ -1,24 +1,18 @@
 """A worker's /metrics, for Prometheus, and /healthz."""
 
-import socket
-import threading
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
-from http.server import ThreadingHTTPServer
-from socketserver import TCPServer
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, MetricsHandler
 
-from mapmill_common.channels import split_address
-from mapmill_common.errors import ClusterError
 from mapmill_common.proto.task_pb2 import Failure, Report
+from mapmill_common.web import DURATION_BUCKETS, WebServer
 from mapmill_worker.orders import Outcome
 from mapmill_worker.resources import LoadMeter
 from mapmill_worker.slot import Slot
 
 _PREFIX = "mapmill_worker"
 _OUTCOMES = ("succeeded", "stopped", *(name.lower() for name in Failure.Reason.keys()))  # noqa: SIM118
-_DURATION_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 
 
 class Metrics:
@@ -46,16 +40,17 @@ class Metrics:
             "How long attempts ran.",
             namespace=_PREFIX,
             registry=registry,
-            buckets=_DURATION_BUCKETS,
+            buckets=DURATION_BUCKETS,
         )
         self._read_records = counter("read_records", "Records that successful attempts read.")
         self._read_bytes = counter("read_bytes", "Bytes that successful attempts read.")
         self._shuffled_records = counter("shuffled_records", "Pairs written to a shuffle.")
         self._shuffled_bytes = counter("shuffled_bytes", "Logical size of the pairs written to a shuffle.")
         self._spilled_bytes = counter("spilled_bytes", "Bytes that did not fit the memory budget.")
+        self._local_bytes = counter("local_bytes", "Remote input that was read from the disk cache.")
+        self._remote_bytes = counter("remote_bytes", "Remote input that was fetched; shuffles do not count.")
         self._server = _listen(address, registry, is_connected)
-        self.address = f"{split_address(address)[0]}:{self._server.server_address[1]}"
-        threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
+        self.address = self._server.address
 
     def observe(self, report: Report, outcome: Outcome | None) -> None:
         self._tasks.labels(_outcome_name(report)).inc()
@@ -64,13 +59,15 @@ class Metrics:
         self._read_records.inc(stats.records_read)
         self._read_bytes.inc(stats.bytes_read)
         self._spilled_bytes.inc(stats.bytes_spilled)
+        if outcome:
+            self._local_bytes.inc(outcome.local_bytes)
+            self._remote_bytes.inc(outcome.remote_bytes)
         if outcome and outcome.shuffled:
             self._shuffled_records.inc(report.output.rows)
             self._shuffled_bytes.inc(report.output.bytes)
 
     def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.close()
 
 
 def _outcome_name(report: Report) -> str:
@@ -79,14 +76,7 @@ def _outcome_name(report: Report) -> str:
     return "stopped" if report.handed_back else "succeeded"
 
 
-def _listen(address: str, metrics: CollectorRegistry, is_connected: Callable[[], bool]) -> TCPServer:
-    host, port = split_address(address)
-
-    class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        # The inherited one looks up the host's name, which can take seconds.
-        server_bind = TCPServer.server_bind
-
+def _listen(address: str, metrics: CollectorRegistry, is_connected: Callable[[], bool]) -> WebServer:
     class Handler(MetricsHandler):
         registry = metrics
         timeout = 10
@@ -104,7 +94,4 @@ def _listen(address: str, metrics: CollectorRegistry, is_connected: Callable[[],
             else:
                 self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, "not connected to the master")
 
-    try:
-        return Server((host.strip("[]"), port), Handler)
-    except OSError as error:
-        raise ClusterError(f"cannot serve metrics on {address}: {error.strerror}") from error
+    return WebServer(address, Handler)
