@@ -1,17 +1,19 @@
 """Names for the remote data that a worker holds on its own disk, so that tasks can follow it."""
 
-from mapmill_common.splits import TASK_BYTES
+CHUNK_BYTES = 1 << 20
 
 
 def chunk_name(location: str, version: str, offset: int) -> str:
     """The chunk that holds this byte. A stored blob goes by its path, with no version."""
-    return f"{location}@{version}#{offset // TASK_BYTES}"
+    return f"{location}@{version}#{offset // CHUNK_BYTES}"
 
 
-def range_names(location: str, version: str, start: int, end: int) -> list[str]:
-    """One name for each chunk that the bytes [start, end) touch."""
-    offsets = range(start - start % TASK_BYTES, max(end, start + 1), TASK_BYTES)
-    return [chunk_name(location, version, offset) for offset in offsets]
+def range_name(location: str, version: str, size: int, start: int, end: int) -> str:
+    """The one chunk that stands for the bytes [start, end) of a file of this size.
+
+    Neighbouring ranges share the chunks at their ends. The end of the file is read in every format.
+    """
+    return chunk_name(location, version, max(0, end - 1) if end >= size else (start + end) // 2)
 
 
 def blob_name(path: str) -> str:

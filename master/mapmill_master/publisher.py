@@ -47,6 +47,7 @@ class Publisher:
         if lost := await asyncio.to_thread(self._lost_parts, order):
             return lost
         if order.resumed and await asyncio.to_thread(_holds, store, folder, parts):
+            await asyncio.to_thread(store.finish_publishing, folder, parts)
             return []
         await asyncio.to_thread(store.check_destination, folder, overwrite)
         with self._driver as scheduler:

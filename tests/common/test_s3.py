@@ -75,10 +75,13 @@ def test_files_behave_as_in_a_folder(store, tmp_path):
         file = store.open("a/b c+é%.bin")
         yield file.seek(-3, 2), file.read(), file.seek(1), file.read(300_000), file.tell()
         for missing in (lambda: store.open("a/no"), lambda: store.read("a/no", 0, 1)):
-            pytest.raises(FileNotFoundError, missing)
+            with pytest.raises(FileNotFoundError):
+                missing()
         for outside in ("../x", "/x", "a/../../x"):
-            pytest.raises(StoreError, store.stat, outside)
-        pytest.raises(StoreError, store.delete, "")
+            with pytest.raises(StoreError):
+                store.stat(outside)
+        with pytest.raises(StoreError):
+            store.delete("")
         for path in ("a/sub", "a/em", "a/empty"):
             store.delete(path)
         yield [i.path for i in store.list("a") if not i.is_folder], list(store.list("nothing"))
@@ -101,8 +104,10 @@ def test_a_replaced_object_is_never_mixed_with_the_old_one(store):
     file = store.open("a", version)
     assert file.read(1) == b"1"
     write(store, "a", b"2" * 600_000)
-    pytest.raises(InputError, file.read).match("changed")
-    pytest.raises(InputError, store.open, "a", version).match("changed")
+    with pytest.raises(InputError, match="changed"):
+        file.read()
+    with pytest.raises(InputError, match="changed"):
+        store.open("a", version)
 
 
 def test_touching_an_upload_keeps_its_content_and_version(store):
@@ -114,10 +119,12 @@ def test_touching_an_upload_keeps_its_content_and_version(store):
 
 
 def test_wrong_keys_and_a_missing_bucket_are_named(s3, monkeypatch):
-    pytest.raises(StoreError, open_store("s3://absent/x").stat, "a").match("no bucket 'absent'")
+    with pytest.raises(StoreError, match="no bucket 'absent'"):
+        open_store("s3://absent/x").stat("a")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     store, path = Stores(None).resolve("s3://test/a")
-    pytest.raises(StoreError, store.stat, path).match("s3://test/a.*AWS_SECRET_ACCESS_KEY")
+    with pytest.raises(StoreError, match=r"s3://test/a.*AWS_SECRET_ACCESS_KEY"):
+        store.stat(path)
 
 
 def test_overwriting_follows_the_rules_of_folders(s3, store, prefix, tmp_path):
@@ -125,12 +132,14 @@ def test_overwriting_follows_the_rules_of_folders(s3, store, prefix, tmp_path):
     two, expected = make_parts(FolderStore(tmp_path), "new", 2)
     store.publish("out", five, overwrite=False)
     store.publish("out", five, overwrite=False)  # as a restarted master does
-    pytest.raises(OutputExists, store.publish, "out", two, False).match("overwrite=True")
+    with pytest.raises(OutputExists, match="overwrite=True"):
+        store.publish("out", two, False)
     store.publish("out", two, overwrite=True)
     assert s3.read_folder(f"{prefix}/out") == read_folder(store, "out") == expected
     assert sorted(s3.keys(f"{prefix}/out")) == sorted([*expected, "_mapmill/commit"])
     write(store, "out/notes.txt", b"mine")
-    pytest.raises(OutputExists, store.publish, "out", five, True).match("notes.txt")
+    with pytest.raises(OutputExists, match=r"notes\.txt"):
+        store.publish("out", five, True)
     assert read_folder(store, "out") == expected | {"notes.txt": b"mine"}
 
 
@@ -192,6 +201,9 @@ def test_a_publisher_may_die_after_any_write(s3, store, prefix, overwrite, monke
         assert (store.stat(f"{folder}/part-00002.txt") is not None) == ("part-00002.txt" in seen[-1])
         outside = s3.read_folder(f"{prefix}/{folder}")
         assert "_SUCCESS" not in outside or outside in (old, new)
+        if writes % 4 == 3 and seen[-1] == new:
+            store.finish_publishing(folder, parts)
+            assert s3.read_folder(f"{prefix}/{folder}") == new
         # Either the same job comes back, or another takes the folder.
         again, expected = (parts, new) if writes % 2 else (later_parts, later)
         store.publish(folder, again, overwrite or (again is later_parts and seen[-1] == new))
@@ -257,6 +269,8 @@ def test_a_server_that_stays_down_is_an_error(faults, prefix, tmp_path, monkeypa
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     store = open_store(f"s3://test/{prefix}")
     faults += [("GET", "503"), ("PUT", "503")]
-    pytest.raises(StoreError, store.read, "a", 0, 1).match("503")
-    pytest.raises(OutputError, store.publish, "out", make_parts(FolderStore(tmp_path), "x", 1)[0], False)
+    with pytest.raises(StoreError, match="503"):
+        store.read("a", 0, 1)
+    with pytest.raises(OutputError):
+        store.publish("out", make_parts(FolderStore(tmp_path), "x", 1)[0], False)
     assert store.stat("out") is None

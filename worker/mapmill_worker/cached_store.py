@@ -1,23 +1,22 @@
 """Stores as a task sees them: its remote input is read through the worker's disk cache.
 
-A file is cached by location, version and size, and is looked up in its store before the cache is asked, so a
+A file is cached by location and version, and is looked up in its store before the cache is asked, so a
 changed or deleted file is never served. Shuffle files are read once, and pass the cache by.
 """
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+from mapmill_common.cache_names import CHUNK_BYTES, chunk_name
+from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.store.base import FileInfo, Part, Store
 from mapmill_common.store.locations import SHARED, Stores
 from mapmill_common.store.ranges import Fetch, open_ranges, openable
 from mapmill_worker.cache import DiskCache
-
-CHUNK_BYTES = 1 << 20
 
 
 @dataclass
@@ -26,16 +25,23 @@ class TaskReads:
 
     stored_paths: set[str] = field(default_factory=set)
     """The files that it reads by row ranges."""
-    files: dict[str, FileInfo] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)
     chunks: set[str] = field(default_factory=set)
-    all_kept: bool = True
+    """Those that it found in the cache or put there."""
     local_bytes: int = 0
     remote_bytes: int = 0
 
 
+class _File(NamedTuple):
+    location: str
+    version: str
+    size: int
+    fetch: Fetch
+
+
 class CachedStores(Stores):
     def __init__(self, shared: Store, cache: DiskCache | None, draft_folder: str) -> None:
-        self.reads = TaskReads()
+        self._reads = TaskReads()
         self._cache = cache
         self._draft_folder = draft_folder
         super().__init__(self._wrap(shared, SHARED))
@@ -44,30 +50,43 @@ class CachedStores(Stores):
         store, path = super().resolve(location)
         return store if store is self.shared else self._wrap(store, location.removesuffix(path)), path
 
-    def read(self, identity: str, file_size: int, fetch: Fetch, start: int, size: int) -> bytes:
-        """A range of the file with this identity, which `fetch` reads from its store."""
-        end = min(start + size, file_size)
+    def begin(self, task: Task) -> TaskReads:
+        """Gives the account that the task's reading will fill."""
+        self._reads = TaskReads({rows.blob.path for rows in task.rows.ranges})
+        return self._reads
+
+    def distrust(self) -> None:
+        """Drop what a failed task read: it may have been damaged, or have changed under the task."""
+        if self._cache and self._reads.chunks:
+            self._cache.forget(self._reads.chunks)
+            self._reads.chunks.clear()
+
+    def _read(self, file: _File, start: int, size: int) -> bytes:
+        end = min(start + size, file.size)
         if self._cache is None or start >= end:
-            data = fetch(start, size)
-            self.reads.remote_bytes += len(data)
+            data = file.fetch(start, size)
+            self._reads.remote_bytes += len(data)
             return data
-        name = hashlib.sha256(f"{file_size} {identity}".encode()).hexdigest()[:32]
+        name = partial(chunk_name, file.location, file.version)
         offsets = range(start - start % CHUNK_BYTES, end, CHUNK_BYTES)
-        self.reads.chunks.update(f"{name}-{at}" for at in offsets)
-        found = {at: self._cache.get(f"{name}-{at}", min(CHUNK_BYTES, file_size - at)) for at in offsets}
+        found = {at: self._cache.get(name(at), min(CHUNK_BYTES, file.size - at)) for at in offsets}
         pieces = []
         for missing, group in groupby(offsets, lambda at: found[at] is None):
             run = list(group)
-            if missing:
-                data = fetch(run[0], min(len(run) * CHUNK_BYTES, file_size - run[0]))
-                self.reads.remote_bytes += len(data)
+            first = run[0]
+            if missing:  # neighbours come in one request
+                data = file.fetch(first, min(len(run) * CHUNK_BYTES, file.size - first))
                 for at in run:
-                    chunk = data[at - run[0] : at - run[0] + CHUNK_BYTES]
-                    self.reads.all_kept &= self._cache.put(f"{name}-{at}", chunk, self._draft_folder)
+                    if self._cache.put(
+                        name(at), data[at - first : at - first + CHUNK_BYTES], self._draft_folder
+                    ):
+                        self._reads.chunks.add(name(at))
+                self._reads.remote_bytes += len(data)
             else:
                 data = b"".join(found[at] or b"" for at in run)
-            pieces.append(data[max(0, start - run[0]) : end - run[0]])
-            self.reads.local_bytes += 0 if missing else len(pieces[-1])
+                self._reads.chunks.update(map(name, run))
+                self._reads.local_bytes += min(end, first + len(data)) - max(start, first)
+            pieces.append(data[max(0, start - first) : end - first])
         return b"".join(pieces)
 
     def _wrap(self, store: Store, root: str) -> Store:
@@ -90,18 +109,16 @@ class _CachedStore(Store):
             file.seek(start)
             return file.read(size)
 
-        return open_ranges(size, partial(self._stores.read, f"{version} {self._root}{path}", size, fetch))
+        return open_ranges(size, partial(self._stores._read, _File(self._root + path, version, size, fetch)))
 
     def read(self, path: str, start: int, size: int) -> bytes:
-        reads = self._stores.reads
+        reads = self._stores._reads
         if path not in reads.stored_paths:
             return self._inner.read(path, start, size)
-        if path not in reads.files:
-            reads.files[path] = openable(path, self._inner.stat(path), "")
-        info = reads.files[path]
-        start = start if start >= 0 else max(0, info.size + start)
-        identity = f"{info.version} {self._root}{path}"
-        return self._stores.read(identity, info.size, partial(self._inner.read, path), start, size)
+        if path not in reads.sizes:
+            reads.sizes[path] = openable(path, self._inner.stat(path), "").size
+        file = _File(path, "", reads.sizes[path], partial(self._inner.read, path))
+        return self._stores._read(file, start if start >= 0 else max(0, file.size + start), size)
 
     def stat(self, path: str) -> FileInfo | None:
         return self._inner.stat(path)

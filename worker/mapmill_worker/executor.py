@@ -14,7 +14,9 @@ from mapmill_common.channels import MAX_MESSAGE_BYTES
 from mapmill_common.proto.task_pb2 import Failure, Report, StagePlan, Task
 from mapmill_common.sizes import format_size
 from mapmill_common.store.base import Store
-from mapmill_common.store.locations import Stores, open_store
+from mapmill_common.store.locations import open_store
+from mapmill_worker.cache import DiskCache
+from mapmill_worker.cached_store import CachedStores
 from mapmill_worker.orders import Order, Outcome, Setup
 from mapmill_worker.tasks import TaskRunner
 
@@ -23,19 +25,26 @@ _MAX_REPORT_BYTES = MAX_MESSAGE_BYTES // 2
 
 class Executor:
     def __init__(self, setup: Setup, spill_folder: str, in_process: bool) -> None:
-        self._runner = TaskRunner(Stores(_shared_store(setup)), setup.memory_bytes, spill_folder, in_process)
+        cache = DiskCache(setup.cache_folder, setup.cache_bytes) if setup.cache_bytes else None
+        self._stores = CachedStores(_shared_store(setup), cache, spill_folder)
+        self._runner = TaskRunner(self._stores, setup.memory_bytes, spill_folder, in_process)
         self._plan = StagePlan()
 
     def run(self, order: Order) -> Outcome:
         if order.plan is not None:
             self._plan = StagePlan.FromString(order.plan)
         task = Task.FromString(order.task)
-        report = self._runner.run(self._plan, task).SerializeToString()
+        reads = self._stores.begin(task)
+        result = self._runner.run(self._plan, task)
+        if result.HasField("failure") and result.failure.reason != Failure.EXCEPTION:
+            self._stores.distrust()
+        report = result.SerializeToString()
         if len(report) > _MAX_REPORT_BYTES:
             message = f"a task's error text and counters may take {format_size(_MAX_REPORT_BYTES)} at most"
             failure = Failure(reason=Failure.FATAL, message=message)
             report = Report(attempt=task.attempt, failure=failure).SerializeToString()
-        return Outcome(report, self._plan.stage.HasField("to_shuffle"))
+        shuffled = self._plan.stage.HasField("to_shuffle")
+        return Outcome(report, shuffled, reads.chunks, reads.local_bytes, reads.remote_bytes)
 
 
 def _shared_store(setup: Setup) -> Store:

@@ -10,6 +10,8 @@ class Setup:
     secret: str | None = field(repr=False)
     shared: str | None
     memory_bytes: int
+    cache_folder: str
+    cache_bytes: int
 
 
 class Order(NamedTuple):
@@ -21,3 +23,7 @@ class Order(NamedTuple):
 class Outcome(NamedTuple):
     report: bytes
     shuffled: bool
+    cached: set[str]
+    """The chunks of the disk cache that the task used."""
+    local_bytes: int
+    remote_bytes: int

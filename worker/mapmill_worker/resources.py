@@ -1,6 +1,7 @@
 """What a worker may use, which in a container is less than the machine has, and what it does use."""
 
 import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from mapmill_common.sizes import format_size
 MIN_MEMORY_BYTES = 256 << 20
 MAX_SLOTS = 1024
 _MAX_DEFAULT_MEMORY_BYTES = 4 << 30
+_MAX_DEFAULT_CACHE_BYTES = 4 << 30
 
 
 def slots_and_memory(slots: int | None, memory_bytes: int | None, root: Path = Path("/")) -> tuple[int, int]:
@@ -30,6 +32,11 @@ def slots_and_memory(slots: int | None, memory_bytes: int | None, root: Path = P
     slots = slots or max(1, min(_cores(root), limit // (memory_bytes or 2 * MIN_MEMORY_BYTES)))
     share = min(max(limit // 2 // slots, MIN_MEMORY_BYTES), _MAX_DEFAULT_MEMORY_BYTES)
     return slots, memory_bytes or share
+
+
+def default_cache_bytes(folder: str) -> int:
+    """Spills, and other workers, need the same disk."""
+    return min(shutil.disk_usage(folder).free // 10, _MAX_DEFAULT_CACHE_BYTES)
 
 
 def _cores(root: Path) -> int:

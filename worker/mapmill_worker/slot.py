@@ -30,6 +30,7 @@ class Slot:
         self._executor = start_executor()
         self._waiting: deque[Task] = deque()
         self._finished: list[Report] = []
+        self._cached: set[str] = set()
         self._job_id = ""
         self._unsent_plan: bytes | None = None
 
@@ -113,6 +114,7 @@ class Slot:
         except ExecutorDied as death:
             self._fail(task, Failure.CRASH, str(death), began)
             return False
+        self._cached |= outcome.cached
         self._finish(Report.FromString(outcome.report), began, outcome)
         return True
 
@@ -128,6 +130,6 @@ class Slot:
         """Send what was printed and what is finished, and hand back what is not begun."""
         logs = self._executor.take_printed(self._job_id, everything=done or bool(self._finished))
         reports = self._finished + [Report(attempt=task.attempt, handed_back=True) for task in self._waiting]
-        self._finished = []
+        cached, self._cached, self._finished = self._cached, set(), []
         self._waiting.clear()
-        return membership.report(reports, logs, pull)
+        return membership.report(reports, logs, cached, pull)

@@ -12,6 +12,7 @@ from mapmill.cli.flags import MasterFlag, StateFlag
 from mapmill.cli.secret import cluster_secret
 from mapmill.options import memory_budget, whole_number
 from mapmill_common.secret import is_loopback
+from mapmill_common.sizes import parse_size
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _log = logging.getLogger("mapmill")
@@ -59,6 +60,7 @@ def worker(
     shared: Annotated[str | None, Parameter(env_var="MAPMILL_SHARED")] = None,
     slots: Annotated[int | None, Parameter(env_var="MAPMILL_SLOTS")] = None,
     memory: Annotated[str | None, Parameter(env_var="MAPMILL_MEMORY")] = None,
+    cache: Annotated[str | None, Parameter(env_var="MAPMILL_CACHE")] = None,
     http: Annotated[str, Parameter(env_var="MAPMILL_HTTP")] = "off",
     state: StateFlag = None,
 ) -> None:
@@ -70,6 +72,7 @@ def worker(
         shared: The master's store, as this machine sees it. Without it, files go through the master.
         slots: How many tasks run side by side. Default: one for each core.
         memory: The engine's budget for each slot, like 512MB; at least 256MB. Default: from the machine's.
+        cache: Disk for copies of remote input, like 20GB, or 0. Default: a tenth of what is free, up to 4GB.
         http: HOST:PORT for /metrics, or "off".
     """
     from mapmill_worker.supervisor import Supervisor, WorkerSettings
@@ -79,8 +82,9 @@ def worker(
     # Beside its master, a worker may be the first to start, and then it makes the secret for both.
     secret = cluster_secret(state) if is_loopback(master) else settings.known_secret(state)
     log_to_stderr()
+    memory_bytes, cache_bytes = memory_budget(memory), parse_size(cache) if cache else None
     supervisor = Supervisor(
-        WorkerSettings(master, secret, shared, slots, memory_budget(memory), _unless_off(http))
+        WorkerSettings(master, secret, shared, slots, memory_bytes, _unless_off(http), cache_bytes=cache_bytes)
     )
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: supervisor.stop())

@@ -65,3 +65,6 @@ class Store(ABC):
     @abstractmethod
     def publish(self, folder: str, parts: Sequence[Part], overwrite: bool) -> None:
         """Make the folder appear with the parts and `_SUCCESS`, whole or not at all."""
+
+    def finish_publishing(self, folder: str, parts: Sequence[Part]) -> None:  # noqa: B027
+        """For a publisher that died after the folder had appeared: do what it left undone, if anything."""

@@ -21,6 +21,7 @@ from mapmill_common.store.s3_commits import (
     read_commit,
     staged_files,
     staged_key,
+    token_of,
 )
 from mapmill_common.store.spool import spooled
 
@@ -90,6 +91,11 @@ class S3Store(Store):
             publisher.publish(partial(self.check_destination, folder, overwrite), self._copy_in)
         except (StoreError, OSError) as error:
             raise OutputError(f"cannot write {self._bucket.url(key)}: {error}") from error
+
+    def finish_publishing(self, folder: str, parts: Sequence[Part]) -> None:
+        commit, _ = read_commit(self._bucket, self._destination(folder))
+        if commit and (not commit.settled or commit.token == token_of(parts)):
+            self.publish(folder, parts, overwrite=True)
 
     def _copy_in(self, part: Part, key: str) -> None:
         if isinstance(part.store, S3Store):

@@ -1,6 +1,6 @@
 """Splits of users' files: large ones are cut, and small neighbours are packed together."""
 
-from mapmill_common.cache_names import range_names
+from mapmill_common.cache_names import range_name
 from mapmill_common.proto.job_pb2 import FileInput
 from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.splits import can_cut, default_split_size
@@ -44,8 +44,5 @@ class FileSplits(Splits):
             task.files.ranges.add(file=self._files[file], start=start, end=end)
 
     def cache_names(self, index: int) -> list[str]:
-        return [
-            name
-            for file, start, end in self._splits[index]
-            for name in range_names(self._files[file].location, self._files[file].version, start, end)
-        ]
+        ranges = ((self._files[file], start, end) for file, start, end in self._splits[index])
+        return [range_name(file.location, file.version, file.size, start, end) for file, start, end in ranges]

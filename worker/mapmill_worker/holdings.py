@@ -1,0 +1,33 @@
+"""Keeps the master's picture of a worker's disk cache in step with the cache."""
+
+import threading
+from collections.abc import Iterable
+
+from mapmill_worker.cache import DiskCache
+
+
+class Holdings:
+    def __init__(self, cache: DiskCache) -> None:
+        self._cache = cache
+        self._told: set[str] = set()
+        self._lock = threading.Lock()
+
+    def start_over(self) -> None:
+        with self._lock:
+            self._told = set()
+
+    def untold(self, names: Iterable[str]) -> set[str]:
+        """Those of these held chunks that are news. They count as told from now on."""
+        with self._lock:
+            news = set(names) - self._told
+            self._told |= news
+            return news
+
+    def changes(self) -> tuple[set[str], set[str]]:
+        """What has come and gone. The cache itself is asked, since a killed executor tells nothing."""
+        held = self._cache.names()
+        if held is None:
+            return set(), set()
+        with self._lock:
+            told, self._told = self._told, held
+            return held - told, told - held
