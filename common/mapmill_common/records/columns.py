@@ -8,6 +8,7 @@ import pickle
 from array import array
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import islice
 from operator import countOf
 from types import NoneType
 from typing import Any
@@ -126,6 +127,11 @@ def to_python(column: Column) -> list[Any]:
     kind = column.type
     if kind in (TEXT, pa.string()) and not column.null_count and len(column) > 32:
         return _split_text(column.cast(TEXT))
+    if isinstance(kind, pa.ListType | pa.LargeListType) and kind.value_type.num_fields:
+        items = iter(to_python(column.flatten()))  # Arrow would turn the tuples among them into dicts.
+        return [
+            None if size is None else list(islice(items, size)) for size in column.value_lengths().to_pylist()
+        ]
     if not isinstance(kind, pa.StructType) or not kind.num_fields:
         return column.to_pylist()  # type: ignore[no-any-return]
     if column.null_count:
