@@ -15,10 +15,10 @@ def key_columns(keys: Column) -> dict[str, Column]:
         return {"key": keys}
     if kinds == {tuple} and not has_nulls(keys):
         return {f"key_{at}": column for at, column in enumerate(positions_of(keys, "key"))}
-    return fields_of(list(map(key_fields, to_python(keys))), "key")
+    return fields_of(list(map(_key_fields, to_python(keys))), "key")
 
 
-def key_fields(key: object) -> dict[str, object]:
+def _key_fields(key: object) -> dict[str, object]:
     return {f"key_{at}": part for at, part in enumerate(key)} if type(key) is tuple else {"key": key}
 
 

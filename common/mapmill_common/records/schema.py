@@ -61,7 +61,10 @@ class Schema:
         return {name: present[name] if name in present else [None] * len(batch) for name in self.shapes}
 
     def _spread(self, batch: Batch) -> tuple[dict[str, Column], dict[str, Column]]:
-        return {} if self.omit_keys else key_columns(batch.keys), value_columns(batch.values)
+        return {} if self.omit_keys else key_columns(batch.keys), self._value_columns(batch.values)
+
+    def _value_columns(self, values: Column) -> dict[str, Column]:
+        return value_columns(values)
 
     def _describe(self, columns: dict[str, Column]) -> dict[str, Shape]:
         if self._depth is Depth.NAME:

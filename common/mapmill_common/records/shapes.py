@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +12,8 @@ from mapmill_common.records.batch import Column
 from mapmill_common.records.columns import to_python, tuple_column
 from mapmill_common.records.kinds import check_width, classify, fields_of, items_of, positions_of, refusal
 
-INT64_DIGITS = 19
+_INT64_DIGITS = 19
+_DEEPEST = 30
 _LONGEST_TUPLE = 100
 """A longer tuple is taken for a list, and not for a row with that many fields."""
 _SCALARS = {
@@ -96,8 +98,11 @@ def merge_fields(known: dict[str, Shape], new: dict[str, Shape]) -> None:
             known[name].merge(shape)
 
 
-def shape_of(column: Column, name: str, nested: bool = True) -> Shape:
+def shape_of(column: Column, name: str, nested: bool = True, depth: int = 0) -> Shape:
     """Without `nested`, what dicts, lists and tuples hold is not looked at."""
+    if depth > _DEEPEST:
+        raise refusal(name, f"is nested more than {_DEEPEST} deep, or holds itself; write JSON lines instead")
+    inner = partial(shape_of, depth=depth + 1)
     column, kinds = classify(column, name)
     shape = Shape({kind.__name__ for kind in kinds})
     if int in kinds and isinstance(column, list):
@@ -114,14 +119,12 @@ def shape_of(column: Column, name: str, nested: bool = True) -> Shape:
         _note_datetimes(shape, column)
     if nested and kinds == {dict}:
         parts = fields_of(column, name)
-        shape.fields = {field: shape_of(part, f"{name}.{field}") for field, part in parts.items()}
+        shape.fields = {field: inner(part, f"{name}.{field}") for field, part in parts.items()}
     elif nested and kinds == {tuple} and _is_row(column):
-        shape.positions = [
-            shape_of(part, f"{name}[{at}]") for at, part in enumerate(positions_of(column, name))
-        ]
+        shape.positions = [inner(part, f"{name}[{at}]") for at, part in enumerate(positions_of(column, name))]
     elif nested and kinds and kinds <= {list, tuple}:
         shape.kinds = {"list"}
-        shape.items = shape_of(items_of(to_python(column) if tuple in kinds else column), f"{name}[]")
+        shape.items = inner(items_of(to_python(column) if tuple in kinds else column), f"{name}[]")
     return shape
 
 
@@ -190,7 +193,7 @@ def arrow_type(shape: Shape, name: str, large: bool) -> pa.DataType:
 
 
 def _decimal_type(shape: Shape, name: str) -> pa.DataType:
-    precision = max(shape.digits, INT64_DIGITS if "int" in shape.kinds else 0) + shape.scale
+    precision = max(shape.digits, _INT64_DIGITS if "int" in shape.kinds else 0) + shape.scale
     if precision > 76:
         raise refusal(name, f"needs {precision} digits, but a decimal column holds 76; write it as text")
     return pa.decimal128(38, shape.scale) if precision <= 38 else pa.decimal256(76, shape.scale)

@@ -1,6 +1,6 @@
 """Columns as text, one cell for each value, and the lines that are joined from them."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any
@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mapmill_common.records import buffers
 from mapmill_common.records.batch import Column
+from mapmill_common.records.buffers import TEXT
 from mapmill_common.records.columns import list_array, to_python
 from mapmill_common.records.kinds import CONTAINERS, classify, refusal
 from mapmill_common.records.shapes import nanoseconds_of
 from mapmill_worker.formats.json_text import json_texts, scalar_text
-
-TEXT = pa.large_string()
 
 
 def cells(column: Column, name: str) -> pa.Array:
@@ -81,7 +81,7 @@ def _floats(array: pa.Array) -> pa.Array:
 def _timestamps(array: pa.Array) -> pa.Array:
     extra = nanoseconds_of(array) if array.type.unit == "ns" else np.zeros(len(array), np.int64)
     if extra.any():
-        ticks = pc.subtract(array.view(pa.int64()), list_array(extra.tolist(), pa.int64()))
+        ticks = pc.subtract(array.view(pa.int64()), buffers.from_numpy(extra))
         array = ticks.view(array.type)
     texts = []
     moments = to_python(array.cast(pa.timestamp("us", array.type.tz)))
@@ -91,16 +91,13 @@ def _timestamps(array: pa.Array) -> pa.Array:
     return list_array(texts, TEXT)
 
 
-def mask(flags: Any) -> pa.Array:
-    """From a NumPy array."""
-    return pa.Array.from_buffers(
-        pa.bool_(), len(flags), [None, pa.py_buffer(np.packbits(flags, bitorder="little"))]
-    )
+def mask(flags: buffers.Numbers) -> pa.Array:
+    return buffers.from_numpy(flags.view(np.int8)).cast(pa.bool_())
 
 
 @lru_cache(maxsize=256)
 def constant(text: str) -> pa.Scalar:
-    return list_array([text], TEXT)[0]
+    return buffers.text_array([text])[0]
 
 
 def concatenate(pieces: Sequence[pa.Array | str], between: str = "") -> pa.Array:
@@ -109,30 +106,29 @@ def concatenate(pieces: Sequence[pa.Array | str], between: str = "") -> pa.Array
     return pc.binary_join_element_wise(*columns, constant(between), null_handling="replace")
 
 
-def by_group(groups: Iterable[Hashable], render: Callable[[list[int]], pa.Array]) -> pa.Array:
-    """Render the rows of each group together, given their positions, and put them back in order."""
-    rows: dict[Hashable, list[int]] = {}
-    for row, group in enumerate(groups):
-        rows.setdefault(group, []).append(row)
-    order = np.argsort(np.concatenate(list(rows.values())))
-    return pa.concat_arrays([render(group) for group in rows.values()]).take(
-        list_array(order.tolist(), pa.int64())
-    )
+def by_key_width(keys: Column, render: Callable[[Column], pa.Array]) -> pa.Array:
+    """Render keys with equally many parts together, so that none gets empty fields from its neighbours."""
+    keys, kinds = classify(keys, "key")
+    if tuple not in kinds or not (isinstance(keys, list) or keys.null_count):
+        return render(keys)
+    keys = to_python(keys)
+    widths = np.array([len(key) if type(key) is tuple else -1 for key in keys])
+    groups = [np.flatnonzero(widths == width) for width in np.unique(widths)]
+    rendered = pa.concat_arrays([render([keys[row] for row in rows.tolist()]) for rows in groups])
+    return rendered.take(buffers.from_numpy(np.argsort(np.concatenate(groups))))
 
 
-def lines(columns: Sequence[pa.Array], delimiter: str) -> pa.Buffer:
+def lines(columns: Sequence[pa.Array], delimiter: str) -> memoryview:
     pieces = [piece for column in columns for piece in (column, delimiter)]
     return content(concatenate([*pieces[:-1], "\n"]))
 
 
-def content(texts: pa.Array) -> pa.Buffer:
+def content(texts: pa.Array) -> memoryview:
     """All the cells, back to back."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)
-    return data[int(bounds[0]) : int(bounds[-1])] if data is not None else pa.py_buffer(b"")
+    return buffers.to_offsets(texts)[0].data
 
 
 def may_hold(texts: pa.Array, characters: bytes) -> bool:
     """A quick look at the whole column, which usually spares a search in each cell."""
-    data = content(texts).to_pybytes()
+    data = bytes(content(texts))
     return any(character in data for character in characters)

@@ -6,17 +6,18 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from mapmill_common.records.batch import Batch, Column
-from mapmill_common.records.columns import list_array, to_python
-from mapmill_common.records.fields import has_nulls, key_columns
+from mapmill_common.records.buffers import TEXT
+from mapmill_common.records.columns import list_array
+from mapmill_common.records.fields import key_columns
 from mapmill_common.records.kinds import classify, refusal
-from mapmill_worker.formats.cells import TEXT, by_group, cells, concatenate, lines, may_hold
+from mapmill_worker.formats.cells import by_key_width, cells, concatenate, lines, may_hold
 
 _NAMES = {ord("\t"): "a tab", ord("\n"): "a line end", ord("\r"): "a line end"}
 
 
 def write_text(batches: Iterable[Batch], out: BinaryIO, omit_keys: bool) -> None:
     for batch in batches:
-        fields = [] if omit_keys else [_key_cells(batch.keys)]
+        fields = [] if omit_keys else [by_key_width(batch.keys, _key_cells)]
         fields.append(_checked(_cells(batch.values, "value"), "value", b"\n\r"))
         out.write(lines(fields, "\t"))
 
@@ -27,17 +28,6 @@ def write_raw_lines(batches: Iterable[Batch], out: BinaryIO) -> None:
 
 
 def _key_cells(keys: Column) -> pa.Array:
-    keys, kinds = classify(keys, "key")
-    if tuple in kinds and (isinstance(keys, list) or has_nulls(keys)):
-        # Each key has as many fields as it has parts, whatever its neighbours have.
-        keys = to_python(keys)
-        widths = [len(key) if type(key) is tuple else -1 for key in keys]
-        if len(set(widths)) > 1:
-            return by_group(widths, lambda rows: _even_key_cells([keys[row] for row in rows]))
-    return _even_key_cells(keys)
-
-
-def _even_key_cells(keys: Column) -> pa.Array:
     fields = [_checked(_cells(part, name), name, b"\t\n\r") for name, part in key_columns(keys).items()]
     if len(fields) == 1:
         return fields[0]

@@ -1,0 +1,66 @@
+"""The readers and writers on bytes in memory, with no cluster."""
+
+import io
+from collections import Counter
+
+from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonlFormat, ParquetFormat, PartFormat
+from mapmill_common.proto.job_pb2 import InputFile
+from mapmill_common.proto.task_pb2 import FileRange
+from mapmill_common.records.batch import Batch, Origin
+from mapmill_common.records.columns import to_python
+from mapmill_worker.formats.readers import line_of, read_range
+from mapmill_worker.formats.writers import describer, write_part
+
+TEXT = FileFormat()
+JSONL = FileFormat(jsonl=JsonlFormat())
+PARQUET = FileFormat(parquet=ParquetFormat())
+
+
+def csv_format(encoding="", **options):
+    return FileFormat(csv=CsvFormat(**{"quote": '"', **options}), encoding=encoding)
+
+
+def read(data, file_format=TEXT, name="in", split_size=None, skipped=None):
+    size = split_size or len(data) or 1
+    file, records = io.BytesIO(data), []
+    for start in range(0, len(data) or 1, size):
+        part = FileRange(file=InputFile(name=name.encode()), start=start, end=min(start + size, len(data)))
+        for column in read_range(file, part, file_format, None if skipped is None else skipped.append):
+            records += to_python(column)
+    assert not file.closed
+    return records
+
+
+def line(data, file_format, record, start=0, name="in"):
+    return line_of(io.BytesIO(data), Origin(InputFile(name=name.encode()), file_format, start, record))
+
+
+def batches_of(pairs, size=None, form=list):
+    size = size or len(pairs) or 1
+    cuts = (pairs[at : at + size] for at in range(0, len(pairs), size))
+    return [Batch(form([key for key, _ in cut]), form([value for _, value in cut])) for cut in cuts]
+
+
+def summaries_of(batches, target):
+    """As if each batch came from a task of its own."""
+    summaries = []
+    for batch in batches:
+        description = describer(target)
+        description.add(batch)
+        summaries.append(description.summary())
+    return list(dict.fromkeys(summaries))
+
+
+def write(pairs, kind, size=None, form=list, warnings=None, **options):
+    return write_batches(batches_of(pairs, size, form), kind, warnings, **options)
+
+
+def write_batches(batches, kind, warnings=None, **options):
+    part_format, out = PartFormat(kind=kind, **options), io.BytesIO()
+    summaries = summaries_of(batches, part_format) if kind in ("CSV", "PARQUET") else []
+    write_part(batches, out, part_format, summaries, Counter() if warnings is None else warnings)
+    return out.getvalue()
+
+
+def write_values(values, kind, **options):
+    return write([(None, value) for value in values], kind, omit_keys=True, **options)

@@ -1,0 +1,107 @@
+"""CSV a block at a time with Arrow, for blocks where that is sure to give what `csv_rows` would.
+
+Arrow is more lenient with quotes and numbers, and cannot tell a line, so anything unusual is declined.
+"""
+
+import codecs
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from mapmill_common.records import buffers
+from mapmill_common.records.batch import Column
+from mapmill_common.records.columns import to_python
+from mapmill_worker.formats.csv_columns import CsvColumns, converter
+
+_NUMBERS = {"int": buffers.INT, "float": buffers.FLOAT}
+_ODD_NUMBERS = (b"0x", b"0X", b"n(", b"N(")
+
+
+class ArrowParser:
+    def __init__(self, columns: CsvColumns, delimiter: str, quote: str) -> None:
+        self._columns = columns
+        self._delimiter = delimiter
+        self._quote = quote
+        self._usable = (delimiter + quote).isascii()
+        mark = f"\\x{ord(delimiter):02x}"
+        if quote:
+            q = f"\\x{ord(quote):02x}"
+            field = rf"(?:{q}(?:[^{q}]|{q}{q})*{q}|[^{q}{mark}\r\n][^{mark}\r\n]*)?"
+            self._well_quoted = rf"\A{field}(?:[{mark}\r\n]{field})*\z"
+
+    def parse(self, block: bytes) -> tuple[Column, int] | None:
+        """The records at the start of the block and how many bytes they took, or None to decline."""
+        if not self._usable or not (size := self._closed_size(block)):
+            return None
+        block = block[:size]
+        if block.startswith(codecs.BOM_UTF8) or b"\0" in block:
+            return None
+        try:
+            if not block.isascii():
+                block.decode()
+            kept = self._read(block)
+            if self._has_blank_row(kept[0], block):
+                return None
+            typed = [
+                list(map(converter(kind), to_python(column)))
+                if kind and column.type == buffers.TEXT
+                else column
+                for column, kind in zip(kept, self._columns.types, strict=True)
+            ]
+        except (ValueError, ArithmeticError):
+            return None
+        return self._columns.records(typed) if len(kept[0]) else [], size
+
+    def _closed_size(self, block: bytes) -> int:
+        """How much of the block is whole rows with their quotes in order."""
+        quote = self._quote.encode()
+        if not quote or quote not in block or self._is_well_quoted(block):
+            return len(block)
+        # The block may end within a field that holds line ends. An even number of quotes hints at a row's end.
+        end, quotes = len(block), block.count(quote)
+        while quotes % 2:
+            last_quote = block.rfind(quote, 0, end)
+            start = block.rfind(b"\n", 0, last_quote) + 1
+            quotes -= block.count(quote, start, end)
+            end = start
+        return end if end < len(block) and self._is_well_quoted(block[:end]) else 0
+
+    def _is_well_quoted(self, block: bytes) -> bool:
+        return bool(pc.match_substring_regex(buffers.bytes_array([block]), self._well_quoted).true_count)
+
+    def _read(self, block: bytes) -> list[pa.Array]:
+        names = [str(at) for at in self._columns.positions]
+        types = dict.fromkeys(names, buffers.TEXT)
+        # Arrow takes 0x10 and nan(1) for numbers. Python does not, so then it converts them.
+        if any(self._columns.types) and not any(odd[1:] in block and odd in block for odd in _ODD_NUMBERS):
+            types |= {
+                name: _NUMBERS[kind]
+                for name, kind in zip(names, self._columns.types, strict=True)
+                if kind in _NUMBERS
+            }
+        table = csv.read_csv(
+            pa.BufferReader(block),
+            csv.ReadOptions(
+                use_threads=False,
+                block_size=len(block) + 1,
+                column_names=list(map(str, range(self._columns.width))),
+            ),
+            csv.ParseOptions(
+                delimiter=self._delimiter, quote_char=self._quote or False, newlines_in_values=True
+            ),
+            csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[""], include_columns=names),
+        )
+        return [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+        ]
+
+    def _has_blank_row(self, column: pa.Array, block: bytes) -> bool:
+        if self._columns.width == 1 or not len(column):
+            return False
+        if not column.null_count and (
+            column.type != buffers.TEXT or pc.min(pc.binary_length(column)).as_py()
+        ):
+            return False
+        lines = b"\n%b\n" % block.replace(b"\r", b"\n")
+        return b"\n%b\n" % (self._delimiter.encode() * (self._columns.width - 1)) in lines

@@ -1,0 +1,118 @@
+"""CSV files, always whole: only a reader that has come from the start knows whether it is inside quotes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from mapmill_common.records.batch import BATCH_ROWS, Column
+from mapmill_worker.formats.csv_arrow import ArrowParser
+from mapmill_worker.formats.csv_columns import CsvColumns, converter
+from mapmill_worker.formats.csv_dialect import ADVICE, SAMPLE_BYTES, detect_delimiter
+from mapmill_worker.formats.csv_rows import Row, RowParser
+from mapmill_worker.formats.lines import line_blocks
+from mapmill_worker.formats.source import Source
+
+_DECLARATION = re.compile(rb"sep=([,;|\t])(?:\r\n?|\n)")
+"""A first line by which a file tells spreadsheets its delimiter."""
+
+
+class CsvReader:
+    def read(self, source: Source) -> Iterator[Column]:
+        if not (table := _Table.open(source)):
+            return
+        parser = table.parser
+        arrow = ArrowParser(table.columns, parser.delimiter, parser.quote)
+        for last in table.feed():
+            if parsed := arrow.parse(parser.rest):
+                records, size = parsed
+                parser.use(size)
+                yield from (records[at : at + BATCH_ROWS] for at in range(0, len(records), BATCH_ROWS))
+            if parser.rest and (last or not parsed):
+                rows = (fields for _, fields in table.rows(last))
+                while some := list(islice(rows, BATCH_ROWS)):
+                    yield table.columns.records(list(map(list, zip(*some, strict=True))))
+
+    def record_lines(self, source: Source) -> Iterator[int]:
+        if table := _Table.open(source):
+            for last in table.feed():
+                yield from (line for line, _ in table.rows(last))
+
+
+class _Table:
+    """A file whose header has been read."""
+
+    def __init__(self, parser: RowParser, blocks: Iterator[bytes], first: Row) -> None:
+        self.parser = parser
+        self.columns = CsvColumns(parser.source, first)
+        self._blocks = blocks
+        self._converters = [(at, converter(kind)) for at, kind in enumerate(self.columns.types) if kind]
+
+    @classmethod
+    def open(cls, source: Source) -> "_Table | None":
+        """None for a file with no rows."""
+        csv = source.format.csv
+        blocks = line_blocks(source)
+        start, line, delimiter = _after_lines(blocks, csv.skip_rows), csv.skip_rows + 1, csv.delimiter
+        if not csv.skip_rows and (declared := _DECLARATION.match(start)):
+            start, line, delimiter = start[declared.end() :], 2, delimiter or declared[1].decode()
+        parser = RowParser(source, delimiter or detect_delimiter(source, start, line), start, line)
+        if not (first := _first_row(parser, blocks)):
+            return None
+        parser.use(sum(map(len, parser.rest.splitlines(keepends=True)[: first.line - parser.line])))
+        if not csv.no_header:
+            parser.use(len(first.text.encode()))
+        return cls(parser, blocks, first)
+
+    def feed(self) -> Iterator[bool]:
+        return self.parser.feed(self._blocks)
+
+    def rows(self, last: bool) -> Iterator[tuple[int, list[Any]]]:
+        """The line and the kept, typed fields of each good row that the parser has."""
+        parser, columns = self.parser, self.columns
+        for row in parser.rows(last):
+            if parser.is_blank(row, columns.width):
+                continue
+            if len(row.fields) != columns.width:
+                problem = f"the row has {len(row.fields)} fields, but the first has {columns.width}; {ADVICE}"
+                parser.source.reject(problem, row.line, row.text.rstrip("\r\n"))
+                continue
+            fields: list[Any] = [row.fields[at] for at in columns.positions]
+            try:
+                for at, convert in self._converters:
+                    fields[at] = convert(fields[at])
+            except (ValueError, ArithmeticError):
+                problem = (
+                    f"column {columns.names[at]!r} holds {fields[at][:100]!r}, which is no {columns.types[at]}; "
+                    "correct it, or leave the column out of types="
+                )
+                parser.source.reject(problem, row.line, row.text.rstrip("\r\n"))
+            else:
+                yield row.line, fields
+
+
+def _after_lines(blocks: Iterator[bytes], count: int) -> bytes:
+    """What follows the first `count` lines, and enough of it to find the delimiter in."""
+    start = b""
+    for block in blocks:
+        if count:
+            lines = block.splitlines(keepends=True)
+            block, count = b"".join(lines[count:]), max(0, count - len(lines))
+        start += block
+        if len(start) > SAMPLE_BYTES:
+            break
+    return start
+
+
+def _first_row(parser: RowParser, blocks: Iterator[bytes]) -> Row | None:
+    source = parser.source
+    if not source.format.csv.no_header:
+        parser.source = replace(source, skip=None)  # Or the next row would become the header.
+    rows = (row for last in parser.feed(blocks) for row in parser.rows(last))
+    first = next((row for row in rows if not parser.is_blank(row, width=0)), None)
+    parser.source = source
+    return first
+
+
+CSV = CsvReader()

@@ -1,0 +1,87 @@
+"""JSON lines: an object for each pair, or without keys the value itself."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mapmill_common.errors import OutputError
+from mapmill_common.records import buffers
+from mapmill_common.records.batch import Batch, Column
+from mapmill_common.records.columns import to_python
+from mapmill_common.records.fields import check_no_clash, has_nulls, key_columns
+from mapmill_common.records.kinds import classify, fields_of, refusal
+from mapmill_worker.formats.cells import by_key_width, cells, concatenate, constant, lines, mask, text_array
+from mapmill_worker.formats.json_text import json_texts
+
+
+def write_jsonl(batches: Iterable[Batch], out: BinaryIO, omit_keys: bool) -> None:
+    for batch in batches:
+        out.write(lines([_json(batch.values, "value") if omit_keys else _objects(batch)], ""))
+
+
+def _objects(batch: Batch) -> pa.Array:
+    key_names: set[str] = set()
+
+    def render(keys: Column) -> pa.Array:
+        columns = key_columns(keys)
+        key_names.update(columns)
+        return _members(columns, len(keys))
+
+    head = by_key_width(batch.keys, render)
+    values, kinds = classify(batch.values, "value")
+    if dict not in kinds:
+        tail = _members({"value": values}, len(values))
+    elif isinstance(values, list) or has_nulls(values):
+        values = [value if type(value) is dict else {"value": value} for value in to_python(values)]
+        check_no_clash(key_names, set().union(*values))
+        tail = _dict_json(values, "value", braces=False)
+    else:
+        check_no_clash(key_names, values.type.names)
+        tail = _members(fields_of(values, "value"), len(values))
+    both = (buffers.to_numpy(pc.binary_length(head)) > 0) & (buffers.to_numpy(pc.binary_length(tail)) > 0)
+    comma = "," if both.all() else pc.if_else(mask(both), constant(","), constant(""))
+    return concatenate(["{", head, comma, tail, "}"])
+
+
+def _members(columns: dict[str, Column], rows: int) -> pa.Array:
+    """What stands between an object's braces."""
+    pieces: list[pa.Array | str] = []
+    for label, (name, column) in zip(json_texts(list(columns), "value"), columns.items(), strict=True):
+        pieces += [f"{',' if pieces else ''}{label}:", _json(column, name)]
+    return concatenate(pieces) if pieces else buffers.repeated_text("", rows)
+
+
+def _json(column: Column, name: str) -> pa.Array:
+    column, kinds = classify(column, name)
+    if kinds == {int} or kinds == {float}:
+        text = cells(column, name)
+        if kinds == {float} and b"n" in bytes(buffers.to_offsets(text)[0]):  # In "nan" and "inf" alone.
+            raise refusal(name, "holds NaN or infinity, which JSON cannot hold; replace it with None")
+    elif kinds in ({str}, {date}, {datetime}) and not _needs_escapes(text := cells(column, name)):
+        text = pc.binary_join_element_wise(constant('"'), text, constant('"'), constant(""))
+    elif kinds == {dict} and not isinstance(column, list) and not has_nulls(column):
+        text = concatenate(["{", _members(fields_of(column, name), len(column)), "}"])
+    else:
+        values = to_python(column)
+        text = _dict_json(values, name) if kinds == {dict} else text_array(json_texts(values, name), name)
+    return text.fill_null(constant("null")) if text.null_count else text
+
+
+def _needs_escapes(text: pa.Array) -> bool:
+    data = buffers.to_offsets(text)[0]
+    return bool(((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any())
+
+
+def _dict_json(dicts: list[dict[str, object]], name: str, braces: bool = True) -> pa.Array:
+    try:
+        texts = json_texts(dicts, name)
+        return text_array(texts if braces else [text[1:-1] for text in texts], name)
+    except OutputError:
+        # Once more field by field, for an error that names the one at fault.
+        for row in filter(None, dicts):
+            for field, value in row.items():
+                text_array(json_texts([value], field), field)
+        raise

@@ -1,0 +1,73 @@
+"""Parquet with the output's shared schema, zstd and page checksums."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from mapmill_common.records import buffers
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.kinds import refusal
+from mapmill_common.records.schema import Depth, Schema
+from mapmill_common.records.tables import arrow_schema, to_record_batch
+
+ROW_GROUP_BYTES = 16 << 20
+
+
+def write_parquet(
+    batches: Iterable[Batch], out: BinaryIO, omit_keys: bool, summaries: Sequence[bytes]
+) -> None:
+    schema = Schema(omit_keys, Depth.NESTED_KINDS, summaries)
+    types = arrow_schema(schema)
+    for field in types:
+        _check_no_empty_struct(field.type, field.name)
+    with pq.ParquetWriter(out, types, compression="zstd", write_page_checksum=True) as writer:
+        for group in _row_groups(to_record_batch(batch, schema, types) for batch in batches):
+            writer.write_batch(group, row_group_size=len(group))
+
+
+def _check_no_empty_struct(form: pa.DataType, name: str) -> None:
+    if pa.types.is_struct(form) and not form.num_fields:
+        raise refusal(
+            name, "holds only empty dicts, which Parquet has no type for; use None, or write JSON lines"
+        )
+    for at in range(form.num_fields):
+        _check_no_empty_struct(form.field(at).type, name)
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Cut by the size of each row, so that the file does not show where batches ended."""
+    held: list[pa.RecordBatch] = []
+    held_bytes = 0
+    for batch in batches:
+        sizes = sum(map(_sizes, batch.columns), np.zeros(len(batch), np.int64))
+        while len(batch):
+            totals = held_bytes + sizes.cumsum()
+            rows = min(int(totals.searchsorted(ROW_GROUP_BYTES)) + 1, len(batch))
+            held.append(batch[:rows])
+            batch, sizes, held_bytes = batch[rows:], sizes[rows:], int(totals[rows - 1])
+            if held_bytes >= ROW_GROUP_BYTES:
+                group, held, held_bytes = pa.concat_batches(held), [], 0
+                yield group
+    if held:
+        yield pa.concat_batches(held)
+
+
+def _sizes(array: pa.Array) -> buffers.Numbers | int:
+    """About how many bytes each value takes."""
+    if array.type in (pa.string(), pa.binary()):
+        return 4 + _lengths(pc.binary_length(array))
+    if pa.types.is_struct(array.type):
+        return sum(map(_sizes, array.flatten()))
+    if pa.types.is_list(array.type):
+        items, lengths = array.flatten(), _lengths(array.value_lengths())
+        totals = np.concatenate([[0], np.broadcast_to(_sizes(items), len(items)).cumsum()])
+        return 4 + np.diff(totals[lengths.cumsum()], prepend=0)
+    return 8
+
+
+def _lengths(lengths: pa.Array) -> buffers.Numbers:
+    return buffers.to_numpy(lengths.fill_null(0) if lengths.null_count else lengths).astype(np.int64)
