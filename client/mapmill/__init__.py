@@ -1,0 +1,66 @@
+"""MapReduce for plain Python functions.
+
+import mapmill as mm
+
+def words(path, line):
+    for word in line.split():
+        yield word.lower(), 1
+
+print(mm.read_text("books/*.txt").map(words).reduce("sum").top(10))
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from mapmill.options import options
+from mapmill_common import VERSION as __version__
+from mapmill_common.context import increment
+from mapmill_common.errors import (
+    ClusterError,
+    InputError,
+    JobCancelled,
+    JobFailed,
+    MapmillError,
+    OutputError,
+    OutputExists,
+    UsageError,
+)
+
+if TYPE_CHECKING:
+    from mapmill.cluster import Cluster, connect, local
+    from mapmill.dataset import Dataset
+    from mapmill.job import Job, SkippedRecord, last_job
+    from mapmill.launchers.ray import on_ray
+    from mapmill.sources import from_pairs, read_files, read_text
+    from mapmill.sql import read_sql
+    from mapmill.tables import read_csv, read_jsonl, read_parquet
+
+# These load at first use, so that the command line and the embedded master start quickly.
+_HOMES = {
+    "cluster": ("Cluster", "connect", "local"),
+    "dataset": ("Dataset",),
+    "job": ("Job", "SkippedRecord", "last_job"),
+    "launchers.ray": ("on_ray",),
+    "sources": ("from_pairs", "read_files", "read_text"),
+    "sql": ("read_sql",),
+    "tables": ("read_csv", "read_jsonl", "read_parquet"),
+}
+
+__all__ = [
+    "Cluster", "ClusterError", "Dataset", "InputError", "Job", "JobCancelled", "JobFailed", "MapmillError",
+    "OutputError", "OutputExists", "SkippedRecord", "UsageError", "__version__", "connect", "from_pairs",
+    "increment", "last_job", "local", "on_ray", "options", "read_csv", "read_files", "read_jsonl",
+    "read_parquet", "read_sql", "read_text",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"mapmill.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'mapmill' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -74,23 +74,23 @@ class BlockReader:
         data = blob.data
         return cls(lambda start, size: data[start:][:size], "in the job")
 
-    def rows(self, start: int, end: int) -> Iterator[Rows]:
+    def rows(self, start: int, end: int, read_bytes: int = _READ_BYTES) -> Iterator[Rows]:
         index = self.index
-        current_needs().classes.update(index.classes)
         if start >= end:
             return
         if not index.row_ends or end > index.row_ends[-1]:
             raise DamagedFile(self.path, "has too few rows")
         first, last = bisect_right(index.row_ends, start), bisect_right(index.row_ends, end - 1)
-        for number, block in enumerate(self._blocks(first, last + 1), first):
+        for number, block in enumerate(self._blocks(first, last + 1, read_bytes), first):
+            current_needs().classes.update(index.classes)
             block_start = index.row_ends[number] - len(block)
             yield block[max(0, start - block_start) : end - block_start]
 
-    def _blocks(self, first: int, end: int) -> Iterator[Rows]:
+    def _blocks(self, first: int, end: int, read_bytes: int) -> Iterator[Rows]:
         ends = self.index.byte_ends
         while first < end:
             start = ends[first - 1] if first else 0
-            stop = bisect_right(ends, start + _READ_BYTES, first + 1, end)
+            stop = bisect_right(ends, start + read_bytes, first + 1, end)
             data = memoryview(self._bytes(start, ends[stop - 1] - start))
             for number in range(first, stop):
                 block = data[(ends[number - 1] if number else 0) - start : ends[number] - start]

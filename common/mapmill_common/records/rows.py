@@ -51,7 +51,7 @@ def has_codes(rows: Rows) -> bool:
 
 
 def with_codes(rows: Rows) -> Rows:
-    return rows if has_codes(rows) else rows.append_column("code", key_codes(rows["key"]))
+    return rows if has_codes(rows) else with_columns(rows, code=key_codes(rows["key"]))
 
 
 def compared(rows: Rows) -> pa.Array:

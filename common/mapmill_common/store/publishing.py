@@ -41,7 +41,9 @@ def already_exists(folder: str) -> OutputExists:
 
 def check_replaceable(folder: str, name: str, is_folder: bool) -> None:
     if is_folder or not (name == SUCCESS or PART_NAME.fullmatch(name)):
-        raise OutputExists(f"{folder} is not overwritten, because it holds {name!r}, which is not a part file")
+        raise OutputExists(
+            f"{folder} is not overwritten, because it holds {name!r}, which is not a part file"
+        )
 
 
 def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:

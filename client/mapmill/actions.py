@@ -1,0 +1,75 @@
+"""Submit branches as a job, for each kind of result."""
+
+from mapmill import plan
+from mapmill.cluster import Cluster, current_cluster
+from mapmill.job import Job
+from mapmill.paths import PathLike, location
+from mapmill.planner import Planner, explanation
+from mapmill_common.proto import job_pb2 as pb
+from mapmill_common.proto.formats_pb2 import PartFormat, SqlTable
+
+
+def store(branches: plan.Branches, limit: int | None = None, leased: bool = True) -> plan.Result:
+    cluster = current_cluster()
+    planner = Planner(cluster, leading_only=limit is not None)
+    job = planner.job(planner.add(branches, pb.Stage(to_store={})))
+    job.leased = leased
+    if limit is not None:
+        job.limit = limit
+    return plan.Result(cluster.submit(job), frozenset(planner.modules))
+
+
+def count(branches: plan.Branches) -> int:
+    cluster = current_cluster()
+    planner = Planner(cluster)
+    job = _submit(cluster, planner.job(planner.add(branches, pb.Stage(description="count", to_nothing={}))))
+    return job.status().result_rows
+
+
+def write_parts(
+    branches: plan.Branches, parts: PartFormat, folder: PathLike, overwrite: bool, wait: bool
+) -> Job:
+    cluster = current_cluster()
+    planner = Planner(cluster)
+    output = pb.Stage(description=f"write_{PartFormat.Kind.Name(parts.kind).lower()}", to_parts=parts)
+    if parts.kind in (PartFormat.CSV, PartFormat.PARQUET):
+        stages = [_after_describing(planner, branches, pb.StoredOutput(parts=parts), output)]
+    else:
+        stages = planner.add(branches, output)
+    job = planner.job(stages)
+    job.destination.CopyFrom(pb.Destination(folder=location(folder), overwrite=overwrite))
+    return _submit(cluster, job, wait)
+
+
+def write_table(branches: plan.Branches, table: SqlTable) -> Job:
+    from mapmill.sql import check_reachable
+
+    cluster = current_cluster()
+    check_reachable(table.url, cluster.shares_disk)
+    planner = Planner(cluster)
+    output = pb.Stage(description="write_sql", to_sql=table)
+    return _submit(
+        cluster, planner.job([_after_describing(planner, branches, pb.StoredOutput(sql=table), output)])
+    )
+
+
+def explain(branches: plan.Branches) -> str:
+    planner = Planner(current_cluster())
+    return explanation(planner.job(planner.add(branches, pb.Stage(to_store={}))))
+
+
+def _after_describing(
+    planner: Planner, branches: plan.Branches, stored: pb.StoredOutput, output: pb.Stage
+) -> int:
+    """A table's columns are known only once every pair has been seen."""
+    output.stored.stages.extend(planner.add(branches, pb.Stage(to_store=stored)))
+    output.stored.layout = (
+        pb.StoredInput.SINGLE_TASK if output.HasField("to_sql") else pb.StoredInput.AS_WRITTEN
+    )
+    return planner.add_stage(output)
+
+
+def _submit(cluster: Cluster, job: pb.Job, wait: bool = True) -> Job:
+    job.leased = wait
+    submitted = cluster.submit(job)
+    return submitted.wait() if wait else submitted

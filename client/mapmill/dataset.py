@@ -1,0 +1,275 @@
+"""The dataset: a lazy, immutable sequence of (key, value) pairs."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar
+
+from mapmill import actions, plan
+from mapmill.arguments import one_of, whole_number
+from mapmill.capture import capture
+from mapmill.job import Job
+from mapmill.paths import PathLike
+from mapmill.results import result_batches, result_dict, result_pairs
+from mapmill_common.errors import UsageError
+from mapmill_common.proto import job_pb2 as pb
+from mapmill_common.proto.formats_pb2 import PartFormat
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+K = TypeVar("K")
+V = TypeVar("V")
+K2 = TypeVar("K2")
+V2 = TypeVar("V2")
+
+Builtin = Literal["sum", "count", "min", "max", "mean"]
+_BUILTINS = ("sum", "count", "min", "max", "mean")
+_JOINS = {"inner": pb.Join.INNER, "left": pb.Join.LEFT, "outer": pb.Join.OUTER}
+
+
+class Dataset(Generic[K, V]):
+    """Steps give a new dataset and run nothing; actions run a job. Start from `read_text` or another source."""
+
+    def __init__(self, branches: plan.Branches) -> None:
+        self._branches = branches
+
+    def __repr__(self) -> str:
+        return "<mapmill.Dataset: lazy; try .take(5) or .explain()>"
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError(
+            "a function cannot use a dataset or run an action. "
+            "Use join, or make a lookup table with to_dict() outside the function"
+        )
+
+    # Steps
+
+    def map(self, fn: Callable[[K, V], Iterable[tuple[K2, V2]]]) -> "Dataset[K2, V2]":
+        """`fn(key, value)` yields, or returns a list of, any number of pairs."""
+        return self._then(plan.Step("map", capture(fn, "map")))
+
+    def map_values(self, fn: Callable[[V], V2]) -> "Dataset[K, V2]":
+        """`fn(value)` gives the new value."""
+        return self._then(plan.Step("map_values", capture(fn, "map_values")), keeps_records=True)
+
+    def key_by(self, fn: Callable[[V], K2]) -> "Dataset[K2, V]":
+        """`fn(value)` gives the new key."""
+        return self._then(plan.Step("key_by", capture(fn, "key_by")))
+
+    def filter(self, fn: Callable[[K, V], object]) -> "Dataset[K, V]":
+        """Keeps the pairs for which `fn(key, value)` is true."""
+        return self._then(plan.Step("filter", capture(fn, "filter")), keeps_records=True)
+
+    def map_batches(
+        self, fn: Callable[[Any, Any], tuple[Any, Any]], size: int | None = None
+    ) -> "Dataset[Any, Any]":
+        """`fn(keys, values)` takes two Arrow arrays of at most `size` pairs, and returns two of one length."""
+        most = 0 if size is None else whole_number("size", size, least=1)
+        return self._then(plan.Step("map_batches", capture(fn, "map_batches"), most))
+
+    def enumerate(self) -> "Dataset[int, V]":
+        """`(position, value)`, from 0."""
+        return _from(plan.Numbered(self._branches))
+
+    def reduce(
+        self,
+        fn: Builtin | Callable[[K, Sequence[V]], Any],
+        combine: Callable[[K, Sequence[V]], V] | None = None,
+        sort_values: bool | Callable[[V], Any] = False,
+        partitions: int | None = None,
+        partition_by: Callable[[K], Any] | None = None,
+    ) -> "Dataset[Any, Any]":
+        """What `fn(key, values)` returns is the key's one value; a function with `yield` yields pairs instead.
+
+        `fn` may also be "sum", "count", "min", "max" or "mean".
+        """
+        return self._reduce(fn, combine, sort_values, partitions, partition_by)
+
+    def join(
+        self, other: "Dataset[K, V2]", how: Literal["inner", "left", "outer"] = "inner"
+    ) -> "Dataset[K, tuple[Any, Any]]":
+        """`(key, (left, right))` for each combination, with None for a missing side."""
+        operation = pb.ShuffleInput(join=pb.Join(how=_JOINS[one_of("how", how, _JOINS)]))
+        right = _branches_of(other, "join")
+        return _from(plan.Shuffle(f"join({how})", self._branches, operation, pb.ShuffleOutput(), right))
+
+    def union(self, other: "Dataset[K2, V2]") -> "Dataset[K | K2, V | V2]":
+        """These pairs, then the other's."""
+        return Dataset(self._branches + _branches_of(other, "union"))
+
+    def sort(self, descending: bool = False) -> "Dataset[K, V]":
+        """A stable total order by key, across output files too."""
+        output = pb.ShuffleOutput(ordered=True, descending=bool(descending))
+        return _from(plan.Shuffle("sort", self._branches, pb.ShuffleInput(sort=pb.Sort(total=True)), output))
+
+    def cache(self) -> "Dataset[K, V]":
+        """Runs now, and gives a dataset that reads the stored result, which lasts while anything refers to it."""
+        result = actions.store(self._branches)
+        result.job.wait()
+        return Dataset((plan.Branch(result, plain_records=self._omits_keys(None)),))
+
+    # Actions
+
+    def __iter__(self) -> Iterator[tuple[K, V]]:
+        return result_pairs(self._stored())
+
+    def collect(self) -> list[tuple[K, V]]:
+        return list(iter(self))
+
+    def take(self, n: int) -> list[tuple[K, V]]:
+        """The first n pairs, without running what is not needed."""
+        n = whole_number("n", n, least=0, most=sys.maxsize)
+        return list(islice(result_pairs(self._stored(limit=n)), n)) if n else []
+
+    def to_dict(self) -> dict[K, V]:
+        """Raises UsageError on a repeated key."""
+        return result_dict(self._stored())
+
+    def to_arrow(self, keys: bool | None = None) -> "pa.Table":
+        """A table with the columns that the writers would give."""
+        from mapmill_common.records.tables import to_table
+
+        return to_table(result_batches(self._stored()), self._omits_keys(keys))
+
+    def count(self) -> int:
+        return actions.count(self._branches)
+
+    def top(self, n: int) -> list[tuple[K, V]]:
+        """The n pairs with the largest values, largest first, ties by key."""
+        n = whole_number("n", n, least=0, most=sys.maxsize)
+        job = actions.store(self._then(plan.Step("top", size=n))._branches).job
+        from mapmill_common.records import ranking
+
+        return ranking.top(result_batches(job), n)
+
+    def fold(self, fn: Callable[[V2, V], V2], initial: V2) -> V2:
+        """`functools.reduce` over the values, streamed through this process."""
+        return functools.reduce(fn, (value for _, value in self), initial)
+
+    def submit(self) -> Job:
+        """Starts the job and returns at once. On a cluster it outlives this process."""
+        return actions.store(self._branches, leased=False).job
+
+    def explain(self) -> None:
+        """Prints the stages that an action would run."""
+        print(actions.explain(self._branches))
+
+    def write_text(
+        self, folder: PathLike, keys: bool | None = None, overwrite: bool = False, wait: bool = True
+    ) -> Job:
+        """Lines of `key<TAB>value`. The folder appears whole, or not at all."""
+        return self._write(PartFormat(kind=PartFormat.TEXT, suffix=".txt"), folder, keys, overwrite, wait)
+
+    def write_csv(
+        self,
+        folder: PathLike,
+        keys: bool | None = None,
+        overwrite: bool = False,
+        wait: bool = True,
+        raw: bool = False,
+    ) -> Job:
+        """Text that a spreadsheet would run gets a leading apostrophe, unless `raw`."""
+        return self._write(
+            PartFormat(kind=PartFormat.CSV, suffix=".csv", raw=raw), folder, keys, overwrite, wait
+        )
+
+    def write_jsonl(
+        self, folder: PathLike, keys: bool | None = None, overwrite: bool = False, wait: bool = True
+    ) -> Job:
+        return self._write(PartFormat(kind=PartFormat.JSONL, suffix=".jsonl"), folder, keys, overwrite, wait)
+
+    def write_parquet(
+        self, folder: PathLike, keys: bool | None = None, overwrite: bool = False, wait: bool = True
+    ) -> Job:
+        return self._write(
+            PartFormat(kind=PartFormat.PARQUET, suffix=".parquet"), folder, keys, overwrite, wait
+        )
+
+    def write_sql(
+        self,
+        url: str,
+        table: str,
+        keys: bool | None = None,
+        if_exists: Literal["fail", "append", "replace"] = "fail",
+        where: Mapping[str, Any] | None = None,
+    ) -> Job:
+        """All rows once, or none. "replace" replaces the table's rows, or only those that match `where`."""
+        from mapmill.sql import sql_table
+
+        return actions.write_table(
+            self._branches, sql_table(url, table, self._omits_keys(keys), if_exists, where)
+        )
+
+    def _then(self, step: plan.Step, keeps_records: bool = False) -> "Dataset[Any, Any]":
+        return Dataset(
+            tuple(
+                replace(
+                    branch, steps=(*branch.steps, step), plain_records=branch.plain_records and keeps_records
+                )
+                for branch in self._branches
+            )
+        )
+
+    def _reduce(
+        self,
+        fn: Any,
+        combine: Any = None,
+        sort_values: Any = False,
+        partitions: int | None = None,
+        partition_by: Any = None,
+        values_in_memory: bool = False,
+    ) -> "Dataset[Any, Any]":
+        reduce = pb.Reduce(sort_values=bool(sort_values), values_in_memory=values_in_memory)
+        output = pb.ShuffleOutput(
+            partitions=0 if partitions is None else whole_number("partitions", partitions, 1)
+        )
+        given = {"combine": combine, "partition_by": partition_by}
+        functions = {
+            name: capture(function, name) for name, function in given.items() if function is not None
+        }
+        if isinstance(fn, str):
+            if combine is not None:
+                raise UsageError(f"reduce({fn!r}) combines by itself; leave out combine")
+            name = reduce.function.builtin = output.combine.builtin = one_of(
+                "a built-in reducer", fn, _BUILTINS
+            )
+        else:
+            if fn in (sum, min, max, len):
+                name = "count" if fn is len else fn.__name__
+                raise UsageError(
+                    f"a reducer is called as fn(key, values); for the built-in, write reduce({name!r})"
+                )
+            functions["function"] = capture(fn, "reduce")
+            name = functions["function"].name
+            if sort_values and sort_values is not True:
+                functions["sort_values_by"] = capture(sort_values, "sort_values")
+        operation = pb.ShuffleInput(reduce=reduce)
+        return _from(plan.Shuffle(f"reduce({name})", self._branches, operation, output, functions=functions))
+
+    def _stored(self, limit: int | None = None) -> Job:
+        match self._branches:
+            case [plan.Branch(plan.Result(job), ())]:
+                return job
+        return actions.store(self._branches, limit).job
+
+    def _omits_keys(self, keys: bool | None) -> bool:
+        return all(branch.plain_records for branch in self._branches) if keys is None else not keys
+
+    def _write(
+        self, parts: PartFormat, folder: PathLike, keys: bool | None, overwrite: bool, wait: bool
+    ) -> Job:
+        parts.omit_keys = self._omits_keys(keys)
+        return actions.write_parts(self._branches, parts, folder, overwrite, wait)
+
+
+def _from(source: plan.Source) -> Dataset[Any, Any]:
+    return Dataset((plan.Branch(source),))
+
+
+def _branches_of(other: object, step: str) -> plan.Branches:
+    if not isinstance(other, Dataset):
+        raise UsageError(f"{step} takes a dataset, not {type(other).__name__}; make one with from_pairs")
+    return other._branches

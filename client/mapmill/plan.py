@@ -1,0 +1,83 @@
+"""What a dataset is made of. Nothing here knows of a cluster; `planner` turns it into stages."""
+
+from dataclasses import dataclass, field
+from typing import IO, TypeAlias
+
+from mapmill.capture import Captured
+from mapmill.job import Job
+from mapmill.paths import Paths
+from mapmill_common.proto import job_pb2 as pb
+from mapmill_common.proto.formats_pb2 import FileFormat, SqlQuery
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    kind: str
+    """The name of its field in the protocol's Step."""
+    function: Captured | None = None
+    size: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Branch:
+    """A source and the steps fused after it. A dataset is one branch, or after `union` several in order."""
+
+    source: "Source"
+    steps: tuple[Step, ...] = ()
+    plain_records: bool = False
+    """The keys only say where the records came from, so writers leave them out."""
+
+
+Branches: TypeAlias = tuple[Branch, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Files:
+    paths: Paths
+    format: FileFormat
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs:
+    """A block file made by the client: its bytes, or a temporary file."""
+
+    content: bytes | IO[bytes]
+    rows: int
+    logical_bytes: int
+    splits: int
+    modules: frozenset[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Query:
+    query: SqlQuery
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Holding the job keeps its stored result alive."""
+
+    job: Job
+    modules: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Numbered:
+    """Stored first, since a pair's position is known only once all before it are counted."""
+
+    input: Branches
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shuffle:
+    name: str
+    input: Branches
+    operation: pb.ShuffleInput
+    output: pb.ShuffleOutput
+    """The protocol's messages, less the stage numbers and the functions below."""
+    right_input: Branches = ()
+    functions: dict[str, Captured] = field(default_factory=dict)
+    """By field name: function, sort_values_by, combine, partition_by."""
+
+
+Source: TypeAlias = Files | Pairs | Query | Result | Numbered | Shuffle

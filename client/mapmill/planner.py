@@ -1,0 +1,178 @@
+"""Turn a dataset's branches into a job's stages."""
+
+from collections.abc import Iterator, Sequence
+
+from mapmill import plan
+from mapmill.capture import Captured
+from mapmill.cluster import Cluster
+from mapmill.modules import job_code
+from mapmill.options import current_options
+from mapmill_common.errors import UsageError
+from mapmill_common.proto import job_pb2 as pb
+from mapmill_common.splits import TASK_BYTES, can_cut
+
+# A file that is read whole is first moved into blocks once it would keep one task busy for this share of the job.
+_WHOLE_FILE_SHARE = 4
+
+
+class Planner:
+    """Plans one job. What several steps read is computed once."""
+
+    def __init__(self, cluster: Cluster, leading_only: bool = False) -> None:
+        self._cluster = cluster
+        self._leading_only = leading_only
+        self._stages: list[pb.Stage] = []
+        self._inputs: dict[plan.Source, pb.Stage] = {}
+        self._shuffled: dict[tuple[plan.Branch, bytes], int] = {}
+        self._functions: dict[int, pb.Function] = {}
+        self._pickles = False
+        self.modules: set[str] = set()
+
+    def add(self, branches: plan.Branches, output: pb.Stage) -> list[int]:
+        """Add the stages that lead to each branch's output."""
+        for source in _sources_in_order(branches):
+            if source not in self._inputs:
+                direct = self._leading_only and any(branch.source is source for branch in branches)
+                self._inputs[source] = self._input(source, direct)
+        return [self._add_branch(branch, output) for branch in branches]
+
+    def add_stage(self, stage: pb.Stage) -> int:
+        self._stages.append(stage)
+        return len(self._stages) - 1
+
+    def job(self, result_stages: Sequence[int]) -> pb.Job:
+        job = pb.Job(stages=self._stages, result_stages=result_stages)
+        if self._pickles:
+            job.code.CopyFrom(job_code(self.modules, self._cluster.shares_disk, self._cluster.blob))
+        return job
+
+    def _add_branch(self, branch: plan.Branch, output: pb.Stage) -> int:
+        stage = pb.Stage()
+        stage.CopyFrom(self._inputs[branch.source])
+        words = [stage.description]
+        for step in branch.steps:
+            stage.steps.append(self._step(step))
+            words.append(f"{step.kind}({step.function.name})" if step.function else step.kind)
+        stage.MergeFrom(output)
+        stage.description = " > ".join(filter(None, [*words, output.description]))
+        return self.add_stage(stage)
+
+    def _step(self, step: plan.Step) -> pb.Step:
+        if step.function is None:
+            return pb.Step(top=step.size)
+        function = self._function(step.function)
+        if step.kind == "map_batches":
+            return pb.Step(map_batches=pb.MapBatches(function=function, size=step.size))
+        return pb.Step(**{step.kind: function})  # type: ignore[arg-type]
+
+    def _function(self, function: Captured) -> pb.Function:
+        if id(function) not in self._functions:
+            self._uses(function.modules)
+            self._functions[id(function)] = pb.Function(pickle=self._cluster.blob(bytes(function.pickle)))
+        return self._functions[id(function)]
+
+    def _uses(self, modules: frozenset[str]) -> None:
+        self._pickles = True
+        self.modules |= modules
+
+    def _input(self, source: plan.Source, direct: bool) -> pb.Stage:
+        """A stage with only its input set."""
+        match source:
+            case plan.Files():
+                return self._files(source, direct)
+            case plan.Pairs():
+                return self._pairs(source)
+            case plan.Query():
+                return self._query(source)
+            case plan.Shuffle():
+                return self._shuffle(source)
+            case plan.Result(job, modules):
+                if job.cluster.link.connection.cluster_id != self._cluster.link.connection.cluster_id:
+                    raise UsageError("a stored result can be used only on the cluster that computed it")
+                self._uses(modules)
+                return pb.Stage(description="stored", stored=pb.StoredInput(job_id=job.id))
+            case plan.Numbered(branches):
+                stages = [self._add_branch(branch, pb.Stage(to_store={})) for branch in branches]
+                return pb.Stage(description="enumerate", stored={"stages": stages}, steps=[{"enumerate": {}}])
+
+    def _files(self, source: plan.Files, direct: bool) -> pb.Stage:
+        files = source.paths.files(self._cluster.stores)
+        kind = source.format.WhichOneof("kind") or "text"
+        name = "read_files" if kind == "whole" else f"read_{kind}"
+        stage = pb.Stage(description=name, files=pb.FileInput(files=files, format=source.format))
+        share = min(sum(file.size for file in files) // _WHOLE_FILE_SHARE, _WHOLE_FILE_SHARE * TASK_BYTES)
+        largest = current_options().split_size or share
+        if (
+            direct
+            or kind == "whole"
+            or all(f.size <= largest or can_cut(f.name, source.format) for f in files)
+        ):
+            return stage
+        stage.to_store.keep_origins = True
+        return pb.Stage(description="records", stored={"stages": [self.add_stage(stage)]})
+
+    def _pairs(self, source: plan.Pairs) -> pb.Stage:
+        self._uses(source.modules)
+        content = source.content
+        blob = (
+            pb.Blob(data=content)
+            if isinstance(content, bytes)
+            else pb.Blob(path=self._cluster.upload_file(content.name))
+        )
+        file = pb.StoredFile(blob=blob, rows=source.rows, bytes=source.logical_bytes)
+        return pb.Stage(description="from_pairs", stored=pb.StoredInput(files=[file], splits=source.splits))
+
+    def _query(self, source: plan.Query) -> pb.Stage:
+        from mapmill.sql import check_reachable
+
+        check_reachable(source.query.url, self._cluster.shares_disk)
+        self._uses(frozenset())
+        ranges = pb.Stage(
+            description="read_sql ranges", files={}, steps=[{"sql_ranges": source.query}], to_store={}
+        )
+        rows = pb.Stage(description="read_sql", steps=[{"sql_rows": source.query}], to_store={})
+        rows.stored.stages.append(self.add_stage(ranges))
+        # Stored, so that the functions run in parallel, and retries of them do not query again.
+        return pb.Stage(description="rows", stored={"stages": [self.add_stage(rows)]})
+
+    def _shuffle(self, source: plan.Shuffle) -> pb.Stage:
+        stage = pb.Stage(description=source.name, shuffle=source.operation)
+        output = pb.Stage(description="shuffle", to_shuffle=source.output)
+        for name, function in source.functions.items():
+            holder = output.to_shuffle if name in ("combine", "partition_by") else stage.shuffle.reduce
+            getattr(holder, name).CopyFrom(self._function(function))
+        stage.shuffle.stages.extend(self._shuffled_branch(branch, output) for branch in source.input)
+        if source.right_input:
+            stage.shuffle.join.right_stages.extend(
+                self._shuffled_branch(b, output) for b in source.right_input
+            )
+        return stage
+
+    def _shuffled_branch(self, branch: plan.Branch, output: pb.Stage) -> int:
+        key = branch, output.SerializeToString()
+        if key not in self._shuffled:
+            self._shuffled[key] = self._add_branch(branch, output)
+        return self._shuffled[key]
+
+
+def _sources_in_order(branches: plan.Branches) -> Iterator[plan.Source]:
+    """Each source after those that it reads. Without recursion, as a loop can chain a thousand shuffles."""
+    seen: set[plan.Source] = set()
+    stack = [(branch.source, False) for branch in reversed(branches)]
+    while stack:
+        source, ready = stack.pop()
+        if ready:
+            yield source
+        elif source not in seen:
+            seen.add(source)
+            inputs = (*getattr(source, "input", ()), *getattr(source, "right_input", ()))
+            stack += [(source, True), *((branch.source, False) for branch in reversed(inputs))]
+
+
+def explanation(job: pb.Job) -> str:
+    lines = []
+    for number, stage in enumerate(job.stages):
+        read = [*stage.stored.stages, *stage.shuffle.stages, *stage.shuffle.join.right_stages]
+        after = f"  (after {', '.join(map(str, read))})" if read else ""
+        lines.append(f"stage {number}: {stage.description}{after}")
+    return "\n".join(lines)

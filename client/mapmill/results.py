@@ -1,0 +1,67 @@
+"""Read a job's stored result in the client."""
+
+import reprlib
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from mapmill import plan
+from mapmill.job import Job
+from mapmill_common.errors import JobFailed, MapmillError, UsageError
+from mapmill_common.records.batch import Batch
+from mapmill_common.tracebacks import user_traceback
+
+if TYPE_CHECKING:
+    from mapmill.dataset import Dataset
+
+
+def result_dataset(job: Job) -> "Dataset[Any, Any]":
+    from mapmill.dataset import Dataset
+
+    status = job.wait().status()
+    if any(file.part_name for file in status.results) or (status.result_rows and not status.results):
+        raise UsageError(
+            f"job {job.id} has no stored result: it wrote or counted its pairs, or they have expired"
+        )
+    return Dataset((plan.Branch(plan.Result(job)),))
+
+
+def result_batches(job: Job) -> Iterator[Batch]:
+    """The job stays referred to, and so its result stays stored, until the last batch is read."""
+    # Imported while the job runs, so that the wait hides what pyarrow takes.
+    from mapmill_common.records.blocks import BlockReader
+    from mapmill_common.records.rows import to_batch
+
+    for file in job.wait().status().results:
+        yield from map(to_batch, BlockReader.open(job.cluster.stores.shared, file.blob).rows(0, file.rows))
+
+
+def result_pairs(job: Job) -> Iterator[tuple[Any, Any]]:
+    return chain.from_iterable(map(_pairs, result_batches(job)))
+
+
+def _pairs(batch: Batch) -> Iterator[tuple[Any, Any]]:
+    from mapmill_common.records.columns import to_python
+
+    try:
+        return zip(to_python(batch.keys), to_python(batch.values), strict=True)
+    except MapmillError:
+        raise
+    except Exception as error:
+        raise JobFailed(f"a value of the result cannot be loaded:\n{user_traceback(error)}") from None
+
+
+def result_dict(job: Job) -> dict[Any, Any]:
+    try:
+        result = dict(result_pairs(job))
+    except TypeError as error:
+        raise UsageError(f"to_dict() needs keys that a dict can hold ({error}); use collect()") from None
+    if len(result) < job.status().result_rows:
+        seen = set()
+        for key, _ in result_pairs(job):
+            if key in seen:
+                raise UsageError(
+                    f"to_dict() found the key {reprlib.repr(key)} twice; reduce first, or use collect()"
+                )
+            seen.add(key)
+    return result

@@ -1,0 +1,57 @@
+"""What the parts of one running attempt share."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mapmill_common.errors import InputError
+from mapmill_common.proto.job_pb2 import Blob, Function
+from mapmill_common.proto.task_pb2 import SkippedRecord, StagePlan, Task, TaskStats
+from mapmill_common.records.blocks import BlockReader
+from mapmill_common.records.columns import to_python
+from mapmill_common.records.rows import Rows
+from mapmill_common.store.locations import Stores
+from mapmill_worker.shuffle.groups import Groups, LargeGroup
+from mapmill_worker.shuffle.spill import SpillSpace
+
+
+@dataclass
+class Attempt:
+    plan: StagePlan
+    task: Task
+    stores: Stores
+    space: SpillSpace
+    function: Callable[[Function], Any]
+    open_blocks: Callable[[Blob], BlockReader]
+    stats: TaskStats = field(default_factory=TaskStats)
+    counters: Counter[str] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
+    skipped: list[SkippedRecord] = field(default_factory=list)
+
+    def skip(self, record: SkippedRecord) -> None:
+        allowed = self.plan.options.skip_bad_records
+        if len(self.skipped) >= allowed:
+            place = f"{record.path}, line {record.line}: " if record.path else ""
+            raise InputError(
+                f"more records are bad than skip_bad_records={allowed} allows. "
+                f"The last is {place}{record.record}\n{record.error}"
+            )
+        self.skipped.append(record)
+
+    def counted(self, pieces: Iterable[Rows]) -> Iterator[Rows]:
+        for rows in pieces:
+            self.stats.records_read += len(rows)
+            self.stats.bytes_read += rows.nbytes
+            yield rows
+
+    def note_heaviest_key(self, groups: Groups | LargeGroup) -> None:
+        if isinstance(groups, LargeGroup):
+            first, size = groups.first, groups.spill.rows
+        else:
+            sizes = groups.sizes()
+            first, size = groups.rows.slice(groups.starts[sizes.argmax()], 1), int(sizes.max())
+        if size > self.stats.heaviest_key_rows:
+            self.stats.heaviest_key_rows = size
+            self.stats.heaviest_key = reprlib.repr(to_python(first["key"])[0])

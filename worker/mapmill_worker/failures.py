@@ -1,0 +1,90 @@
+"""Say why an attempt failed: the user's own traceback, the file and line or the key, and the record."""
+
+import errno
+import os
+import reprlib
+import traceback
+from typing import Any, NamedTuple
+
+from mapmill_common.errors import DamagedFile, InputError, OutputError, UsageError
+from mapmill_common.proto.task_pb2 import Failure, SkippedRecord
+from mapmill_common.records.batch import Origin
+from mapmill_common.store.locations import Stores
+from mapmill_common.tracebacks import user_traceback
+from mapmill_worker.formats.readers import line_of
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 500
+_brief.maxdict = _brief.maxlist = _brief.maxtuple = 30
+
+
+class Record(NamedTuple):
+    key: Any
+    value: Any
+    origin: Origin | None
+
+
+class RecordFailed(Exception):
+    """A function failed while this record was in hand."""
+
+    def __init__(self, error: BaseException, record: Record) -> None:
+        self.error = error
+        self.record = record
+
+
+def failure(error: BaseException, stores: Stores) -> Failure:
+    record = None
+    if isinstance(error, RecordFailed):
+        error, record = error.error, error.record
+    if isinstance(error, DamagedFile):
+        return Failure(reason=Failure.LOST_INPUT, message=str(error), lost_path=error.path)
+    reason, message = _explain(error)
+    if record and not isinstance(error, InputError):
+        path, line = _place(record, stores)
+        where = f"{path}, line {line}" if line else path or f"key {_brief.repr(record.key)}"
+        message += f"\nInput: {where}\nRecord: {_brief.repr(record.value)}"
+    return Failure(reason=reason, message=_sendable(message))
+
+
+def skipped_record(error: Exception, record: Record, stores: Stores) -> SkippedRecord:
+    path, line = _place(record, stores)
+    text = record.value[: _brief.maxstring] if isinstance(record.value, str) else _brief.repr(record.value)
+    problem = traceback.format_exception_only(error)[-1].strip()[:2000]
+    return SkippedRecord(path=_sendable(path), line=line, record=_sendable(text), error=_sendable(problem))
+
+
+def _explain(error: BaseException) -> tuple["Failure.Reason", str]:
+    if isinstance(error, InputError | OutputError):
+        return Failure.FATAL, str(error)
+    if isinstance(error, UsageError):
+        return Failure.FATAL, user_traceback(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return (
+            Failure.FATAL,
+            f"the disk is full; free some space and run the job again\n{user_traceback(error)}",
+        )
+    message = user_traceback(error)
+    if isinstance(error, SystemExit):
+        message += f"\nThe function called sys.exit({error.code!r})."
+    elif isinstance(error, ModuleNotFoundError):
+        package = (error.name or "").partition(".")[0]
+        message += f"\nThe package {package!r} is missing on the workers; install it there."
+    return Failure.EXCEPTION, message
+
+
+def _place(record: Record, stores: Stores) -> tuple[str, int]:
+    if record.origin is None:
+        return "", 0
+    file = record.origin.file
+    name = os.fsdecode(file.name) or file.location
+    store, path = stores.resolve(file.location)
+    try:
+        with store.open(path, file.version) as source:
+            return name, line_of(source, record.origin) or 0
+    except (OSError, InputError):
+        return name, 0  # the first failure matters more than this one
+
+
+def _sendable(text: str) -> str:
+    """Protobuf refuses lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()

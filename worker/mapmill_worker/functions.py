@@ -1,0 +1,82 @@
+"""Users' functions as steps from pairs to pairs.
+
+Each call is made inside a generator, or makes one. A StopIteration that a function raises is then an
+error, where under `map()` it would end the input in silence.
+"""
+
+import dis
+import inspect
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import chain, pairwise, starmap
+from types import CodeType, FunctionType, GeneratorType
+from typing import Any, NamedTuple
+
+from mapmill_common.errors import UsageError
+from mapmill_common.records.gather import as_pair
+
+Pairs = Iterator[Any]
+
+
+class PairStep(NamedTuple):
+    run: Callable[[Pairs], Pairs]
+    unchecked: bool = False
+    """What it gives is the user's word for pairs."""
+
+
+def map_values(function: Callable[[Any], Any]) -> PairStep:
+    return PairStep(lambda pairs: ((key, function(value)) for key, value in pairs))
+
+
+def key_by(function: Callable[[Any], Any]) -> PairStep:
+    return PairStep(lambda pairs: ((function(value), value) for _, value in pairs))
+
+
+def keep_if(function: Callable[[Any, Any], Any]) -> PairStep:
+    return PairStep(lambda pairs: ((key, value) for key, value in pairs if function(key, value)))
+
+
+def flat_map(function: Callable[[Any, Any], Any]) -> PairStep:
+    if type(function) is FunctionType and _only_yields(function.__code__):
+        return PairStep(lambda pairs: chain.from_iterable(starmap(function, pairs)), unchecked=True)
+
+    def run(pairs: Pairs) -> Pairs:
+        for key, value in pairs:
+            result = function(key, value)
+            if type(result) is not list and type(result) is not GeneratorType:
+                _check_result(result)
+            if (returned := (yield from result)) is not None:
+                raise UsageError(
+                    f"the function both yields and returns ({reprlib.repr(returned)}). "
+                    "Write either `yield key, value` or `return [(key, value), ...]`"
+                )
+
+    return PairStep(run, unchecked=True)
+
+
+def checked(pairs: Pairs) -> Pairs:
+    return (pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair) for pair in pairs)
+
+
+def _check_result(result: Any) -> None:
+    one_pair = isinstance(result, tuple) and len(result) == 2
+    if one_pair or isinstance(result, str | bytes | Mapping) or not isinstance(result, Iterable):
+        raise UsageError(
+            f"the function returned {reprlib.repr(result)}, not a list of pairs. Write `yield key, value`, "
+            "or `return [(key, value), ...]`, or `return []` for none; to change only values, use map_values"
+        )
+
+
+@lru_cache(maxsize=256)
+def _only_yields(code: CodeType) -> bool:
+    """A generator that can return nothing but None needs no frame of ours around it to watch what it returns."""
+    for before, instruction in pairwise(dis.get_instructions(code)):
+        if instruction.opname == "RETURN_CONST" and instruction.argval is not None:
+            return False
+        returns_none = (
+            before.opname == "LOAD_CONST" and before.argval is None and not instruction.is_jump_target
+        )
+        if instruction.opname == "RETURN_VALUE" and not returns_none:
+            return False
+    return bool(code.co_flags & inspect.CO_GENERATOR)

@@ -1,0 +1,93 @@
+"""Run steps pair by pair between two batch boundaries, and know which record is in hand when one fails."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from operator import length_hint
+from time import perf_counter
+from typing import Any
+
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.columns import to_python
+from mapmill_common.records.gather import gather
+from mapmill_worker.attempt import Attempt
+from mapmill_worker.failures import Record, RecordFailed, skipped_record
+from mapmill_worker.functions import Pairs, PairStep, checked
+
+
+def run_fused(
+    batches: Iterable[Batch],
+    steps: Sequence[PairStep],
+    attempt: Attempt,
+    for_shuffle: bool,
+    skips: bool,
+    limit: int | None = None,
+) -> Iterator[Batch]:
+    """Gives what `gather` gives."""
+    feed = _Feed(batches)
+
+    def apply(pairs: Pairs) -> Pairs:
+        for step in steps[:-1]:
+            pairs = checked(step.run(pairs)) if step.unchecked else step.run(pairs)
+        return steps[-1].run(pairs)
+
+    def each_alone() -> Pairs:
+        """A record's pairs are all made and frozen before any is kept."""
+        for pair in feed.pairs():
+            counters = attempt.counters.copy() if attempt.counters else ()
+            try:
+                results = list(gather(apply(iter([pair])), for_shuffle))
+            except MemoryError:
+                raise
+            except Exception as error:
+                attempt.counters.clear()
+                attempt.counters.update(counters)
+                attempt.skip(skipped_record(error, feed.record(), attempt.stores))
+            else:
+                for batch in results:
+                    yield from zip(batch.keys, batch.values, strict=True)
+
+    pairs = each_alone() if skips else apply(feed.pairs())
+    gathered = gather(pairs if limit is None else islice(pairs, limit), for_shuffle)
+    while True:
+        started, feed.seconds = perf_counter(), 0.0
+        try:
+            batch = next(gathered, None)
+        except BaseException as error:
+            if feed.in_hand:
+                raise RecordFailed(error, feed.record()) from None
+            raise
+        attempt.stats.function_seconds += perf_counter() - started - feed.seconds
+        if batch is None:
+            return
+        yield batch
+
+
+class _Feed:
+    """The position comes from what is left of a list iterator, so keeping it costs nothing."""
+
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        self._batches = iter(batches)
+        self._batch = Batch([], [])
+        self._rest: Iterator[Any] = iter([])
+        self.in_hand = False
+        self.seconds = 0.0
+
+    def pairs(self) -> Pairs:
+        return chain.from_iterable(self._each_batch())
+
+    def record(self) -> Record:
+        row = len(self._batch) - length_hint(self._rest) - 1
+        one = self._batch.cut(row, row + 1)
+        return Record(one.keys[0], one.values[0], one.origin)
+
+    def _each_batch(self) -> Iterator[Pairs]:
+        started = perf_counter()
+        for batch in self._batches:
+            self._batch = Batch(to_python(batch.keys), to_python(batch.values), batch.origin)
+            self._rest = iter(self._batch.values)
+            self.seconds += perf_counter() - started
+            self.in_hand = True
+            yield zip(self._batch.keys, self._rest, strict=False)
+            self.in_hand = False
+            started = perf_counter()
+        self.seconds += perf_counter() - started

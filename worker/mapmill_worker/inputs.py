@@ -1,0 +1,96 @@
+"""A task's input as batches: from users' files, from stored pairs, or from a shuffle."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from mapmill_common.errors import InputError
+from mapmill_common.layout import OWN_FOLDER
+from mapmill_common.proto.job_pb2 import InputFile
+from mapmill_common.proto.task_pb2 import FileRange, RowRange
+from mapmill_common.records.batch import Batch, Origin, Repeated
+from mapmill_common.records.rows import Rows, slices, to_batch, windows
+from mapmill_worker.attempt import Attempt
+from mapmill_worker.formats.readers import read_range
+from mapmill_worker.shuffle import builtin
+from mapmill_worker.shuffle.groups import SLICE_BYTES
+from mapmill_worker.shuffle.joining import join
+from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
+from mapmill_worker.shuffle.ranges import range_rows
+from mapmill_worker.shuffle.reading import bucket_rows
+from mapmill_worker.shuffle.reducing import grouped
+
+
+def read_input(attempt: Attempt) -> Iterator[Batch]:
+    """Ahead of a user's reducer, each value is a key's values."""
+    if attempt.task.HasField("partition"):
+        yield from _partition(attempt)
+    for file_range in attempt.task.files.ranges:
+        yield from _file_range(file_range, attempt)
+    for row_range in attempt.task.rows.ranges:
+        yield from _row_range(row_range, attempt)
+
+
+def _name(file: InputFile) -> str:
+    return os.fsdecode(file.name) or file.location
+
+
+def _file_range(part: FileRange, attempt: Attempt) -> Iterator[Batch]:
+    file_format = attempt.plan.stage.files.format
+    store, path = attempt.stores.resolve(part.file.location)
+    skip = attempt.skip if attempt.plan.options.skip_bad_records else None
+    name, records = _name(part.file), 0
+    try:
+        with store.open(path, part.file.version) as file:
+            for values in read_range(file, part, file_format, skip):
+                origin = Origin(part.file, file_format, part.start, records)
+                records += len(values)
+                yield Batch(Repeated([name] * len(values)), values, origin)
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+    finally:
+        attempt.stats.records_read += records
+        attempt.stats.bytes_read += part.end - part.start
+
+
+def check_files_unchanged(attempt: Attempt) -> None:
+    """After reading, and after a failure too, since a changed file would be the true cause of that."""
+    for part in attempt.task.files.ranges:
+        store, path = attempt.stores.resolve(part.file.location)
+        now = store.stat(path)
+        # An upload is named by its content, and its time changes whenever it is used again.
+        pinned = now and (path.startswith(f"{OWN_FOLDER}/") or now.version == part.file.version)
+        if not now or not pinned or now.size != part.file.size:
+            change = "changed" if now else "been deleted"
+            raise InputError(f"the input file {_name(part.file)} has {change} since the job began")
+
+
+def _row_range(part: RowRange, attempt: Attempt) -> Iterator[Batch]:
+    reader = attempt.open_blocks(part.blob)
+    origins, source = reader.index.origins, reader.index.origin_files
+    row = part.start
+    for rows in attempt.counted(reader.rows(part.start, part.end)):
+        if not origins:
+            yield to_batch(rows)
+        while origins and len(rows):
+            following = bisect_right(origins, row, key=lambda origin: origin.row)
+            count = min(len(rows), origins[following].row - row) if following < len(origins) else len(rows)
+            mark = origins[following - 1]
+            origin = Origin(source.files[mark.file], source.format, mark.start, mark.record + row - mark.row)
+            yield Batch(Repeated([_name(origin.file)] * count), rows["value"][:count], origin)
+            rows, row = rows[count:], row + count
+
+
+def _partition(attempt: Attempt) -> Iterator[Batch]:
+    shuffle, partition = attempt.plan.stage.shuffle, attempt.task.partition
+    pieces: Iterator[Rows] = (
+        range_rows(attempt) if shuffle.sort.total else bucket_rows(partition.inputs, attempt)
+    )
+    if shuffle.HasField("join"):
+        return join(pieces, bucket_rows(partition.right_inputs, attempt), shuffle.join.how, attempt)
+    if shuffle.reduce.function.builtin:
+        return builtin.finish(pieces, shuffle.reduce.function.builtin, attempt.space)
+    in_order = sorted_rows(windows(pieces, WINDOW_BYTES), attempt.space)
+    if shuffle.HasField("reduce"):
+        return grouped(in_order, attempt, shuffle.reduce.values_in_memory)
+    return (to_batch(rows) for piece in in_order for rows in slices(piece, SLICE_BYTES))

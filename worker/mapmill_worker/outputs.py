@@ -1,0 +1,93 @@
+"""A task's output: a shuffle, stored pairs, a part file, a table, or only a count."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from mapmill_common.layout import output_path
+from mapmill_common.proto.blocks_pb2 import BlockIndex
+from mapmill_common.proto.task_pb2 import Output
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.blocks import BlockWriter
+from mapmill_common.records.rows import from_batch
+from mapmill_worker.attempt import Attempt
+from mapmill_worker.formats.writers import describer, write_part
+from mapmill_worker.shuffle.writing import runs, write_runs
+
+
+def write_output(batches: Iterable[Batch], attempt: Attempt) -> Output:
+    stage, output = attempt.plan.stage, Output()
+    batches = _counted(batches, output)
+    if stage.HasField("to_parts"):
+        with _create(attempt) as file:
+            write_part(batches, file, stage.to_parts, attempt.plan.summaries, attempt.warnings)
+            output.bytes = file.tell()
+    elif stage.HasField("to_sql"):
+        from mapmill_worker.formats.sql import write_table
+
+        write_table(batches, stage.to_sql, attempt.plan.summaries, attempt.plan.job_id)
+    elif stage.HasField("to_nothing"):
+        for _ in batches:
+            pass
+    elif (first := next(batches, None)) is not None:
+        _write_blocks(chain([first], batches), attempt, output)
+    return output
+
+
+def _write_blocks(batches: Iterator[Batch], attempt: Attempt, output: Output) -> None:
+    stage = attempt.plan.stage
+    with _create(attempt) as file:
+        writer = BlockWriter(file)
+        if stage.HasField("to_shuffle"):
+            output.MergeFrom(
+                write_runs(runs(batches, stage.to_shuffle, attempt), stage.to_shuffle, writer, attempt)
+            )
+        else:
+            if stage.to_store.WhichOneof("describe_for"):
+                batches = _described(batches, attempt, output)
+            if stage.to_store.keep_origins:
+                batches = _with_origins(batches, writer.index)
+            writer.write_in_order(map(from_batch, batches))
+        writer.finish()
+    output.rows, output.bytes = writer.rows, writer.logical_bytes
+
+
+@contextmanager
+def _create(attempt: Attempt) -> Iterator[BinaryIO]:
+    own = attempt.task.attempt
+    with attempt.stores.shared.create(
+        output_path(attempt.plan.folder, own.stage, own.task, own.number)
+    ) as file:
+        yield file
+
+
+def _counted(batches: Iterable[Batch], output: Output) -> Iterator[Batch]:
+    for batch in batches:
+        if len(batch):
+            output.rows += len(batch)
+            yield batch
+
+
+def _described(batches: Iterable[Batch], attempt: Attempt, output: Output) -> Iterator[Batch]:
+    stored = attempt.plan.stage.to_store
+    description = describer(stored.parts if stored.HasField("parts") else stored.sql)
+    for batch in batches:
+        description.add(batch)
+        yield batch
+    output.summary = description.summary()
+
+
+def _with_origins(batches: Iterable[Batch], index: BlockIndex) -> Iterator[Batch]:
+    """The keys are the files' names, which the index holds once each."""
+    row = 0
+    for batch in batches:
+        origin = batch.origin
+        if origin and origin.record == 0:
+            index.origins.add(row=row, file=len(index.origin_files.files), start=origin.start)
+            index.origin_files.files.append(origin.file)
+            index.origin_files.format.CopyFrom(origin.format)
+        yield Batch(pa.nulls(len(batch)), batch.values) if origin else batch
+        row += len(batch)

@@ -1,0 +1,122 @@
+"""The built-in reducers. The map side makes partial results, and the reduce side merges those."""
+
+import decimal
+import operator
+import reprlib
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mapmill_common.errors import UsageError
+from mapmill_common.records import columns
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.buffers import FLOAT, INT, Numbers, from_numpy, to_numpy
+from mapmill_common.records.rows import Rows, compared, concat, make_rows, take, windows, with_columns
+from mapmill_worker.shuffle.groups import LargeGroup, whole_groups
+from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
+from mapmill_worker.shuffle.ordering import integer_order
+from mapmill_worker.shuffle.spill import SpillSpace
+
+# Aggregating needs no sorted copy, so it can take more at once than sorting can.
+_AGGREGATE_BYTES = 2 * WINDOW_BYTES
+
+
+def combine(pieces: Iterable[Rows], name: str) -> Iterator[Rows]:
+    for window in windows((_as_partial(piece, name) for piece in pieces), _AGGREGATE_BYTES):
+        partial = _aggregate(window, name)
+        del window
+        yield partial
+
+
+def finish(partials: Iterable[Rows], name: str, space: SpillSpace) -> Iterator[Batch]:
+    aggregated = (_aggregate(window, name) for window in windows(partials, WINDOW_BYTES))
+    for groups in whole_groups(sorted_rows(aggregated, space), space):
+        if isinstance(groups, LargeGroup):
+            rows = _aggregate(concat(list(groups.spill.read(0, groups.spill.rows))), name)
+        else:
+            rows = groups.rows if len(groups.starts) == len(groups.rows) else _aggregate(groups.rows, name)
+        values = rows["value"]
+        if name == "mean":
+            totals, counts = columns.to_python(values), columns.to_python(rows["count"])
+            values = columns.encode(list(map(operator.truediv, totals, counts)))
+        yield Batch(rows["key"], values)
+
+
+def _as_partial(rows: Rows, name: str) -> Rows:
+    if name not in ("count", "mean"):
+        return rows
+    return with_columns(
+        rows, **{"value" if name == "count" else "count": from_numpy(np.ones(len(rows), np.int64))}
+    )
+
+
+def _aggregate(rows: Rows, name: str) -> Rows:
+    """One row for each key, in the order first seen."""
+    encoded = compared(rows).dictionary_encode()
+    groups = to_numpy(encoded.indices)
+    # Groups are numbered as they appear, so a key's first row is where the running maximum reaches its number.
+    highest = np.maximum.accumulate(groups)
+    first_rows = np.concatenate([[0], np.flatnonzero(highest[1:] != highest[:-1]) + 1])
+    result = take(rows, first_rows)
+    totals = {"value": _fold(rows["value"], groups, result, name)}
+    if name == "mean":
+        totals["count"] = _fold(rows["count"], groups, make_rows(key=result["key"]), "sum")
+    return with_columns(result, **totals)
+
+
+def _fold(values: pa.Array, groups: Numbers, firsts: Rows, name: str) -> pa.Array:
+    if values.type in (INT, FLOAT) and not values.null_count:
+        numbers = to_numpy(values)
+        with np.errstate(all="ignore"):
+            if name in ("min", "max"):
+                results = to_numpy(firsts["value"]).copy()
+                (np.minimum if name == "min" else np.maximum).at(results, groups, numbers)
+                return from_numpy(results)
+            if values.type == FLOAT or max(-int(numbers.min()), int(numbers.max())) * len(numbers) < 2**63:
+                results = np.zeros(len(firsts), numbers.dtype)
+                np.add.at(results, groups, numbers)
+                return from_numpy(results)
+    return columns.encode(_fold_objects(values, groups, firsts, name))
+
+
+def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str) -> list[Any]:
+    """For what numpy would overflow, round or retype."""
+    items = columns.to_python(values.take(from_numpy(integer_order(groups.astype(np.int64)))))
+    if any(issubclass(kind, np.number | np.bool_) for kind in set(map(type, items))):
+        items = [item.item() if isinstance(item, np.number | np.bool_) else item for item in items]
+    fold = _extreme(min) if name == "min" else _extreme(max) if name == "max" else _sum
+    results = []
+    try:
+        with decimal.localcontext(prec=decimal.MAX_PREC):
+            for start, end in pairwise([0, *np.bincount(groups).cumsum().tolist()]):
+                group = items[start:end]
+                if group[0] is None:  # anywhere else, adding or comparing refuses it
+                    raise TypeError("a value is None; filter such pairs out first")
+                results.append(fold(group))
+    except (TypeError, ArithmeticError) as error:
+        key = columns.to_python(firsts["key"][len(results) :][:1])[0]
+        raise UsageError(
+            f"reduce({name!r}) cannot take the values of key {reprlib.repr(key)}: {error}"
+        ) from None
+    return results
+
+
+def _sum(values: list[Any]) -> Any:
+    first = values[0]
+    if isinstance(first, str | bytes):
+        raise TypeError(f"{reprlib.repr(first)} is text, not a number; convert it with int() or float()")
+    return reduce(operator.add, values, 0) if isinstance(first, int) else reduce(operator.add, values)
+
+
+def _extreme(pick: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
+    def fold(values: list[Any]) -> Any:
+        nans = [value for value in values if value is None or value != value]
+        if None in nans:
+            raise TypeError("a value is None; filter such pairs out first")
+        return nans[0] if nans else pick(values)
+
+    return fold

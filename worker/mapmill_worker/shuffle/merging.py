@@ -1,0 +1,71 @@
+"""A stable sort of any number of rows.
+
+Windows and merge steps have fixed sizes. The memory budget decides only where sorted runs wait, so the
+pieces that come out, and with them float sums and later batches, are the same for every budget.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mapmill_common.records.blocks import BLOCK_BYTES
+from mapmill_common.records.rows import Rows, compared, concat, key_form, weight, with_codes
+from mapmill_worker.shuffle.ordering import sort_rows
+from mapmill_worker.shuffle.spill import Spill, SpillSpace
+
+WINDOW_BYTES = 32 << 20
+FAN_IN = 32
+
+
+def sorted_rows(windows: Iterable[Rows], space: SpillSpace) -> Iterator[Rows]:
+    """The pieces that come out all have one key form."""
+    runs = map(sort_rows, windows)
+    first = next(runs, None)
+    if first is None:
+        return
+    second = next(runs, None)
+    if second is None:
+        yield first
+        return
+    spill = Spill(space)
+    forms = {key_form(first), key_form(second)}
+    spans = [spill.write([first]), spill.write([second])]
+    del first, second
+    for run in runs:
+        forms.add(key_form(run))
+        spans.append(spill.write([run]))
+        del run
+    streams = [map(with_codes, spill.read(*span)) if len(forms) > 1 else spill.read(*span) for span in spans]
+    while len(streams) > FAN_IN:
+        spill = Spill(space)
+        groups = [streams[start : start + FAN_IN] for start in range(0, len(streams), FAN_IN)]
+        streams = [spill.read(*spill.write(_merge(group))) for group in groups]
+    yield from _merge(streams)
+
+
+def _merge(streams: list[Iterator[Rows]]) -> Iterator[Rows]:
+    """Each step takes from every run what cannot be overtaken by rows that are still unread."""
+    heads = [(stream, head) for stream in streams if (head := _topped_up(stream, None))]
+    while heads:
+        bound, holder = min((compared(head)[-1].as_py(), run) for run, (_, head) in enumerate(heads))
+        ready, rest = [], []
+        for run, (stream, head) in enumerate(heads):
+            # Equal keys leave in run order, so later runs keep theirs until the holder has no more.
+            cut = (bisect_right if run <= holder else bisect_left)(compared(head), bound, key=_plain)
+            if cut:
+                ready.append(head[:cut])
+            if following := _topped_up(stream, head[cut:]):
+                rest.append((stream, following))
+        heads = rest
+        yield sort_rows(concat(ready)) if len(ready) > 1 else ready[0]
+
+
+def _topped_up(stream: Iterator[Rows], head: Rows | None) -> Rows | None:
+    if head and weight(head) >= BLOCK_BYTES // 2:
+        return head
+    more = next(stream, None)
+    return concat([head, more]) if head and more else head or more
+
+
+def _plain(scalar: Any) -> Any:
+    return scalar.as_py()

@@ -1,0 +1,32 @@
+"""The reduce side: one partition's rows from every map output, in input order."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from mapmill_common.layout import output_path
+from mapmill_common.proto.job_pb2 import Blob
+from mapmill_common.proto.task_pb2 import StageOutputs
+from mapmill_common.records.blocks import BlockReader
+from mapmill_common.records.rows import Rows
+from mapmill_worker.attempt import Attempt
+
+
+def map_outputs(inputs: Iterable[StageOutputs], attempt: Attempt) -> Iterator[BlockReader]:
+    for outputs in inputs:
+        for task, number in enumerate(outputs.attempts):
+            if number:
+                yield attempt.open_blocks(
+                    Blob(path=output_path(attempt.plan.folder, outputs.stage, task, number))
+                )
+
+
+def bucket_rows(inputs: Iterable[StageOutputs], attempt: Attempt) -> Iterator[Rows]:
+    partition = attempt.task.partition
+    wanted = np.array([partition.first_bucket, partition.end_bucket], "<u4")
+    for reader in map_outputs(inputs, attempt):
+        for run in reader.index.runs:
+            ends = np.frombuffer(run.bucket_ends, "<u4")
+            places = np.frombuffer(run.buckets, "<u4").searchsorted(wanted).tolist()
+            start, end = (run.first_row + (int(ends[place - 1]) if place else 0) for place in places)
+            yield from attempt.counted(reader.rows(start, end))

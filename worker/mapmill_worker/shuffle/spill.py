@@ -1,0 +1,61 @@
+"""Rows set aside for later: in memory while the budget allows, and on disk past that."""
+
+import os
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from mapmill_common.records.blocks import BlockReader, BlockWriter
+from mapmill_common.records.rows import Rows
+
+Span = tuple[int, int]
+"""Rows from a start up to an end."""
+
+# The interpreter, the libraries and the fixed windows fit in this.
+_BASE_BYTES = 256 << 20
+# A merge, its next pass, a large group and its sorted copy.
+_SPILLS_AT_ONCE = 4
+
+
+@dataclass
+class SpillSpace:
+    folder: str
+    memory_bytes: int
+    bytes_on_disk: int = 0
+
+
+class Spill:
+    """One nameless file, however many runs it holds. It is gone once nothing refers to it."""
+
+    def __init__(self, space: SpillSpace) -> None:
+        self._space = space
+        self._memory_bytes = max(1, (space.memory_bytes - _BASE_BYTES) // _SPILLS_AT_ONCE)
+        self._counted_bytes = 0
+        file = self._file = tempfile.SpooledTemporaryFile(self._memory_bytes, dir=space.folder)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+
+        def read(start: int, size: int) -> bytes:
+            file.seek(start)
+            return file.read(size)
+
+        self._writer = BlockWriter(file)
+        self._reader = BlockReader(read, "spill", self._writer.index)
+
+    @property
+    def rows(self) -> int:
+        return self._writer.rows
+
+    def write(self, pieces: Iterable[Rows]) -> Span:
+        start = self.rows
+        for piece in pieces:
+            self._file.seek(0, os.SEEK_END)
+            self._writer.write(piece)
+        if self._writer.file_bytes > self._memory_bytes:
+            self._space.bytes_on_disk += self._writer.file_bytes - self._counted_bytes
+            self._counted_bytes = self._writer.file_bytes
+        return start, self.rows
+
+    def read(self, start: int, end: int) -> Iterator[Rows]:
+        """One block at a time, as many runs are read side by side."""
+        yield from self._reader.rows(start, end, read_bytes=0)

@@ -1,0 +1,92 @@
+"""The map side: combine, then write runs that are ordered by bucket or by key."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from mapmill_common.limits import FINE_BUCKETS
+from mapmill_common.proto.job_pb2 import ShuffleOutput
+from mapmill_common.proto.task_pb2 import Output
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.blocks import BLOCK_BYTES, BlockWriter
+from mapmill_common.records.buffers import Numbers
+from mapmill_common.records.keys import inverted, key_codes
+from mapmill_common.records.rows import (
+    Rows,
+    for_shuffle,
+    make_rows,
+    slices,
+    take,
+    windows,
+    with_codes,
+    with_columns,
+)
+from mapmill_worker.attempt import Attempt
+from mapmill_worker.functions import PairStep, key_by
+from mapmill_worker.fusing import run_fused
+from mapmill_worker.shuffle import builtin
+from mapmill_worker.shuffle.groups import SLICE_BYTES
+from mapmill_worker.shuffle.hashing import buckets_of
+from mapmill_worker.shuffle.merging import WINDOW_BYTES
+from mapmill_worker.shuffle.ordering import integer_order, sort_rows
+from mapmill_worker.shuffle.reducing import grouped, one_value
+
+SAMPLES_PER_RUN = 128
+# A reduce task reads a small share of each run, and whole blocks, so smaller runs get smaller blocks.
+_BLOCKS_PER_RUN = 64
+_SMALLEST_BLOCK_BYTES = 128 << 10
+
+
+def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> Iterator[Rows]:
+    pieces: Iterable[Rows] = map(for_shuffle, batches)
+    if shuffle.combine.builtin:
+        pieces = builtin.combine(pieces, shuffle.combine.builtin)
+    elif shuffle.HasField("combine"):
+        step = one_value(attempt.function(shuffle.combine), "combiner")
+        pieces = (
+            rows for window in windows(pieces, WINDOW_BYTES) for rows in _combined(window, step, attempt)
+        )
+    if shuffle.descending:
+        pieces = (with_columns(rows, code=inverted(with_codes(rows)["code"])) for rows in pieces)
+    return windows(pieces, WINDOW_BYTES)
+
+
+def write_runs(
+    windows: Iterable[Rows], shuffle: ShuffleOutput, writer: BlockWriter, attempt: Attempt
+) -> Output:
+    count = 1 if shuffle.ordered else shuffle.partitions or FINE_BUCKETS
+    bucket_bytes = np.zeros(count, np.int64)
+    for rows in windows:
+        run = writer.index.runs.add(first_row=writer.rows, rows=len(rows), bytes=rows.nbytes)
+        if shuffle.ordered:
+            rows = sort_rows(rows)
+            sampled = np.arange(0, len(rows), -(-len(rows) // SAMPLES_PER_RUN))
+            run.sample_rows.extend(sampled.tolist())
+            run.samples.extend(with_codes(take(rows, sampled))["code"].to_pylist())
+            bucket_bytes += run.bytes
+        else:
+            buckets = _buckets(rows, shuffle, count, attempt)
+            rows = take(rows, integer_order(buckets))
+            sizes = np.bincount(buckets, minlength=count)
+            used = np.flatnonzero(sizes)
+            run.buckets = used.astype("<u4").tobytes()
+            run.bucket_ends = sizes[used].cumsum().astype("<u4").tobytes()
+            bucket_bytes += sizes * max(1, run.bytes // len(rows))
+        writer.write(rows, min(BLOCK_BYTES, max(_SMALLEST_BLOCK_BYTES, run.bytes // _BLOCKS_PER_RUN)))
+        del rows
+    used = np.flatnonzero(bucket_bytes)
+    return Output(buckets=used.tolist(), bucket_bytes=bucket_bytes[used].tolist())
+
+
+def _combined(window: Rows, step: PairStep, attempt: Attempt) -> Iterator[Rows]:
+    groups = grouped([sort_rows(window)], attempt)
+    return map(for_shuffle, run_fused(groups, [step], attempt, for_shuffle=True, skips=False))
+
+
+def _buckets(rows: Rows, shuffle: ShuffleOutput, count: int, attempt: Attempt) -> Numbers:
+    if not shuffle.HasField("partition_by"):
+        return buckets_of(rows, count)
+    step = key_by(attempt.function(shuffle.partition_by))
+    keys = (Batch(piece["key"], piece["key"]) for piece in slices(rows, SLICE_BYTES))
+    parts = run_fused(keys, [step], attempt, for_shuffle=True, skips=False)
+    return np.concatenate([buckets_of(make_rows(code=key_codes(part.keys)), count) for part in parts])

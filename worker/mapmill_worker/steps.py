@@ -1,0 +1,92 @@
+"""A stage's steps, from its input batches to its output batches."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from mapmill_common.errors import UsageError
+from mapmill_common.proto.job_pb2 import Step
+from mapmill_common.records import ranking
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.buffers import from_numpy
+from mapmill_common.records.columns import encode
+from mapmill_worker import functions
+from mapmill_worker.attempt import Attempt
+from mapmill_worker.functions import PairStep
+from mapmill_worker.fusing import run_fused
+from mapmill_worker.shuffle.reducing import reducer_steps
+
+_PAIR_STEPS = {
+    "map": functions.flat_map,
+    "map_values": functions.map_values,
+    "key_by": functions.key_by,
+    "filter": functions.keep_if,
+}
+
+
+def run_steps(batches: Iterator[Batch], attempt: Attempt) -> Iterator[Batch]:
+    stage = attempt.plan.stage
+    limit = attempt.task.limit if attempt.task.HasField("limit") else None
+    skips = attempt.plan.options.skip_bad_records > 0
+    fused: list[PairStep] = []
+    if stage.shuffle.HasField("reduce") and not stage.shuffle.reduce.function.builtin:
+        fused = reducer_steps(stage.shuffle.reduce, attempt)
+        if skips:  # a key with all its values is not one record, so it is never skipped
+            batches, fused = _encoded(run_fused(batches, fused, attempt, for_shuffle=False, skips=False)), []
+    for step in stage.steps:
+        kind = step.WhichOneof("kind")
+        if kind in _PAIR_STEPS:
+            fused.append(_PAIR_STEPS[kind](attempt.function(getattr(step, kind))))
+            continue
+        if fused:
+            batches, fused = _encoded(run_fused(batches, fused, attempt, False, skips)), []
+        batches = _run_batch_step(step, batches, attempt)
+    if not fused:
+        return batches if limit is None else _first(batches, limit)
+    for_shuffle = stage.HasField("to_shuffle")
+    batches = run_fused(batches, fused, attempt, for_shuffle, skips, limit)
+    return batches if for_shuffle or stage.HasField("to_nothing") else _encoded(batches)
+
+
+def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> Iterator[Batch]:
+    match step.WhichOneof("kind"):
+        case "enumerate":
+            return _numbered(batches, attempt.task.rows.first_position)
+        case "top":
+            return _top(batches, step.top)
+        case "map_batches":
+            from mapmill_worker.batch_functions import map_batches
+
+            return map_batches(
+                batches, attempt.function(step.map_batches.function), step.map_batches.size, attempt
+            )
+        case "sql_ranges":
+            from mapmill_worker.formats.sql import query_ranges
+
+            return query_ranges(step.sql_ranges)
+        case "sql_rows":
+            from mapmill_worker.formats.sql import query_rows
+
+            return query_rows(step.sql_rows, batches)
+    raise UsageError(f"this worker knows no step {step.WhichOneof('kind')!r}")
+
+
+def _encoded(batches: Iterable[Batch]) -> Iterator[Batch]:
+    return (Batch(encode(batch.keys), encode(batch.values)) for batch in batches)
+
+
+def _numbered(batches: Iterable[Batch], position: int) -> Iterator[Batch]:
+    for batch in batches:
+        yield Batch(from_numpy(np.arange(position, position + len(batch))), batch.values, batch.origin)
+        position += len(batch)
+
+
+def _top(batches: Iterable[Batch], count: int) -> Iterator[Batch]:
+    if best := ranking.top(batches, count):
+        yield Batch([key for key, _ in best], [value for _, value in best])
+
+
+def _first(batches: Iterator[Batch], count: int) -> Iterator[Batch]:
+    while count > 0 and (batch := next(batches, None)) is not None:
+        yield batch.cut(0, count)
+        count -= len(batch)

@@ -1,0 +1,73 @@
+"""Run one attempt: input, steps, output."""
+
+from functools import lru_cache
+from time import perf_counter
+
+from mapmill_common.context import running_task
+from mapmill_common.pickling import collecting_needs
+from mapmill_common.proto.job_pb2 import Blob
+from mapmill_common.proto.task_pb2 import Output, Report, StagePlan, Task
+from mapmill_common.records.blocks import BlockReader
+from mapmill_common.store.locations import Stores
+from mapmill_worker.attempt import Attempt
+from mapmill_worker.code import CodeCache
+from mapmill_worker.failures import failure
+from mapmill_worker.inputs import check_files_unchanged, read_input
+from mapmill_worker.outputs import write_output
+from mapmill_worker.shuffle.spill import SpillSpace
+from mapmill_worker.steps import run_steps
+
+# Every reduce task needs the index of every map output, and those files never change.
+_INDEXES_KEPT = 1024
+
+
+class TaskRunner:
+    def __init__(
+        self, stores: Stores, memory_bytes: int, spill_folder: str, in_process: bool = False
+    ) -> None:
+        self._stores = stores
+        self._memory_bytes = memory_bytes
+        self._spill_folder = spill_folder
+        self._in_process = in_process
+        self._code = CodeCache(stores.shared, spill_folder, in_process)
+        self._job_id = ""
+        self._open_path = lru_cache(_INDEXES_KEPT)(
+            lambda path: BlockReader.open(stores.shared, Blob(path=path))
+        )
+
+    def run(self, plan: StagePlan, task: Task) -> Report:
+        started = perf_counter()
+        try:
+            report = Report(output=self._output(plan, task))
+        except BaseException as error:  # a function may well call sys.exit
+            self._open_path.cache_clear()
+            report = Report(failure=failure(error, self._stores))
+        report.attempt.CopyFrom(task.attempt)
+        report.seconds = perf_counter() - started
+        return report
+
+    def _output(self, plan: StagePlan, task: Task) -> Output:
+        if plan.job_id != self._job_id:
+            self._job_id = plan.job_id
+            self._open_path.cache_clear()
+        code = self._code.activate(plan.job_id, plan.code)
+        space = SpillSpace(self._spill_folder, self._memory_bytes)
+        attempt = Attempt(plan, task, self._stores, space, code.function, self._open_blocks)
+        with collecting_needs(), running_task(attempt.counters, whole_process=not self._in_process):
+            try:
+                output = write_output(run_steps(read_input(attempt), attempt), attempt)
+            finally:
+                check_files_unchanged(attempt)
+        attempt.stats.bytes_spilled = space.bytes_on_disk
+        output.stats.CopyFrom(attempt.stats)
+        output.counters.update(attempt.counters)
+        output.warnings.update(attempt.warnings)
+        output.skipped.extend(attempt.skipped)
+        return output
+
+    def _open_blocks(self, blob: Blob) -> BlockReader:
+        return (
+            self._open_path(blob.path)
+            if blob.HasField("path")
+            else BlockReader.open(self._stores.shared, blob)
+        )
