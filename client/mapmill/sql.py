@@ -57,7 +57,7 @@ def check_reachable(url: str, shares_disk: bool) -> None:
     if not shares_disk and (path := sqlite_path(parse_url(url))):
         raise UsageError(
             f"the SQLite file {path} is on this machine, where the cluster's workers cannot open it. "
-            "Use a database server, such as postgresql://user:password@host/name, or run the job in mm.local()"
+            "Use a database server, such as postgresql://user:password@host/name, or run in mm.local()"
         )
 
 

@@ -48,7 +48,7 @@ def test_lines_end_as_in_open_wherever_splits_and_reads_are_cut(monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "shift_jis", "cp1251"])
 def test_other_encodings(encoding):
-    assert read("да\r\nнет".encode(encoding), FileFormat(encoding=encoding)) == ["да", "нет"]
+    assert read("да\r\nждя".encode(encoding), FileFormat(encoding=encoding)) == ["да", "ждя"]
 
 
 @pytest.mark.parametrize("size", [1, 4, 100])

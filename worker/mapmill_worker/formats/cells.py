@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mapmill_common.records import buffers
 from mapmill_common.records.batch import Column
 from mapmill_common.records.buffers import TEXT
-from mapmill_common.records.columns import list_array, to_python
+from mapmill_common.records.columns import list_array, native_column, to_python
 from mapmill_common.records.kinds import CONTAINERS, classify, refusal
 from mapmill_common.records.shapes import nanoseconds_of
 from mapmill_worker.formats.json_text import json_texts, scalar_text
@@ -40,22 +40,21 @@ def cells(column: Column, name: str) -> pa.Array:
 
 def text_array(texts: list[Any], name: str) -> pa.Array:
     try:
-        return list_array(texts, TEXT)
+        return list_array(texts, TEXT) if None in texts else buffers.text_array(texts)
     except UnicodeEncodeError as error:
-        raise refusal(name, f"holds text that UTF-8 cannot hold: {error.object[:100]!r}") from None
-
-
-_NUMBERS = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), date: pa.date32()}
+        around = error.object[max(0, error.start - 20) : error.start + 20]
+        raise refusal(name, f"holds a lone surrogate, which UTF-8 cannot hold, in {around!r}") from None
 
 
 def _by_kernel(column: Column, kind: type) -> pa.Array | None:
     if kind is datetime and not isinstance(column, list):
         return _timestamps(column)
-    if kind not in _NUMBERS:
+    if kind not in (int, float, bool, date):
         return None
-    try:
-        array = list_array(column, _NUMBERS[kind]) if isinstance(column, list) else column
-    except OverflowError:
+    array = column
+    if isinstance(column, list):
+        array = list_array(column, pa.date32()) if kind is date else native_column(column)
+    if array is None:
         return None
     if kind is bool:
         return pc.if_else(array, constant("True"), constant("False"))

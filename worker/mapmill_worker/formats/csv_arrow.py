@@ -58,7 +58,7 @@ class ArrowParser:
         quote = self._quote.encode()
         if not quote or quote not in block or self._is_well_quoted(block):
             return len(block)
-        # The block may end within a field that holds line ends. An even number of quotes hints at a row's end.
+        # The block may end within a field that holds line ends. An even count of quotes hints at an end.
         end, quotes = len(block), block.count(quote)
         while quotes % 2:
             last_quote = block.rfind(quote, 0, end)

@@ -22,9 +22,9 @@ def detect_delimiter(source: Source, start: bytes, line: int) -> str:
     even = [mark for mark, count in agreeing.items() if count == len(rows)]
     if len(even) > 1:
         raise source.error(
-            f"{' and '.join(map(_CANDIDATES.__getitem__, even))} both fit the first rows; {ADVICE}", line
+            f"{' and '.join(_CANDIDATES[mark] for mark in even)} both fit the rows; {ADVICE}", line
         )
-    # Where only one could be meant, the odd rows are the fault, and are reported or skipped on their own lines.
+    # Where only one could be meant, the odd rows are at fault, and are reported on their own lines.
     likely = even or [
         mark for mark, count in agreeing.items() if len(agreeing) == 1 and 2 * count >= len(rows)
     ]
@@ -39,7 +39,7 @@ def detect_delimiter(source: Source, start: bytes, line: int) -> str:
 
 
 def _check_header(source: Source, rows: list[list[str]], line: int) -> None:
-    """A spreadsheet pads a title to the table's width. Only the first column is often left without a name."""
+    """A spreadsheet pads a title to the table's width. Real headers leave only the first name out."""
     for at, name in enumerate(rows[0]):
         if at and not name and any(row[at] for row in rows if at < len(row)):
             raise source.error(

@@ -10,6 +10,8 @@ from mapmill_worker.formats.source import Source
 
 MAX_ROW_BYTES = 16 << 20
 """Of a row with line ends in it. Without a limit, one stray quote would pull the whole file into memory."""
+_QUOTE_ADVICE = "pass quote=None if quotes are plain text here"
+_MISPLACED_QUOTE = f"a quote is never closed, or text follows the closing quote; {_QUOTE_ADVICE}"
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 
 
@@ -59,7 +61,7 @@ class RowParser:
                 if not last and sum(map(len, raw[at:])) <= MAX_ROW_BYTES:
                     break
                 limit = "" if last else f" within {MAX_ROW_BYTES >> 20} MB"
-                fields = f"a quote is never closed{limit}; pass quote=None if quotes are plain text here"
+                fields = f"a quote is never closed{limit}; {_QUOTE_ADVICE}"
             line, text = self.line + at, lines[at] if end == at + 1 else "".join(lines[at:end])
             at = end
             if check_encoding and _UNDECODABLE.search(text):
@@ -97,8 +99,5 @@ class RowParser:
     def is_blank(self, row: Row, width: int) -> bool:
         """Spreadsheets save an empty row as bare delimiters. In a single column, spaces are a value."""
         if len(row.fields) == 1:
-            return width != 1 and row.text.isspace()
+            return width != 1 and not row.text.strip(" \t\r\n")
         return not row.fields[0] and not row.text.rstrip("\r\n").strip(self.delimiter)
-
-
-_MISPLACED_QUOTE = "a quote is never closed, or text follows the closing quote; pass quote=None if quotes are plain text here"

@@ -76,6 +76,8 @@ def _rows(columns: dict[str, Column], warnings: Counter[str] | None) -> memoryvi
     if all(field.null_count or not pc.min(pc.binary_length(field)).as_py() for field in fields):
         # An empty line, or one of nothing but commas, would be passed over when it is read.
         fields[0] = pc.if_else(pc.equal(concatenate(fields), constant("")), constant('""'), fields[0])
+    if len(fields) == 1 and may_hold(fields[0], b" "):
+        fields[0] = _quoted(fields[0], "^ +$")
     return lines(fields, ",")
 
 

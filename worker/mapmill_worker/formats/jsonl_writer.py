@@ -60,7 +60,9 @@ def _json(column: Column, name: str) -> pa.Array:
         text = cells(column, name)
         if kinds == {float} and b"n" in bytes(buffers.to_offsets(text)[0]):  # In "nan" and "inf" alone.
             raise refusal(name, "holds NaN or infinity, which JSON cannot hold; replace it with None")
-    elif kinds in ({str}, {date}, {datetime}) and not _needs_escapes(text := cells(column, name)):
+    elif (
+        len(kinds) == 1 and kinds <= {str, date, datetime} and not _needs_escapes(text := cells(column, name))
+    ):
         text = pc.binary_join_element_wise(constant('"'), text, constant('"'), constant(""))
     elif kinds == {dict} and not isinstance(column, list) and not has_nulls(column):
         text = concatenate(["{", _members(fields_of(column, name), len(column)), "}"])

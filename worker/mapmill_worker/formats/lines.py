@@ -9,12 +9,12 @@ from mapmill_common.records.batch import BATCH_BYTES
 from mapmill_common.splits import compression_of
 from mapmill_worker.formats.source import Source
 
-LINE_END = re.compile(rb"\r\n?|\n")
+_LINE_END = re.compile(rb"\r\n?|\n")
 _LOOKAHEAD_BYTES = 4096
 
 # A lone surrogate stays invalid in UTF-8, so a byte that was bad in any encoding is found later, on its line.
 _MARK_BAD_BYTES = "mapmill.mark"
-codecs.register_error(_MARK_BAD_BYTES, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_BAD_BYTES, lambda error: ("\udcff", error.end))
 
 
 def line_blocks(source: Source) -> Iterator[bytes]:
@@ -67,7 +67,7 @@ def _line_start(file: BinaryIO, position: int, limit: float = float("inf")) -> i
     position -= 1
     file.seek(position)
     while position < limit and (data := file.read(_LOOKAHEAD_BYTES)):
-        if found := LINE_END.search(data):
+        if found := _LINE_END.search(data):
             cut_pair = found.end() == len(data) and data.endswith(b"\r") and file.read(1) == b"\n"
             return position + found.end() + cut_pair
         position += len(data)

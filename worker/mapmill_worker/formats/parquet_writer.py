@@ -1,7 +1,7 @@
 """Parquet with the output's shared schema, zstd and page checksums."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -43,7 +43,7 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     held: list[pa.RecordBatch] = []
     held_bytes = 0
     for batch in batches:
-        sizes = sum(map(_sizes, batch.columns), np.zeros(len(batch), np.int64))
+        sizes: Any = sum(map(_sizes, batch.columns), np.zeros(len(batch), np.int64))
         while len(batch):
             totals = held_bytes + sizes.cumsum()
             rows = min(int(totals.searchsorted(ROW_GROUP_BYTES)) + 1, len(batch))
@@ -56,8 +56,8 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.concat_batches(held)
 
 
-def _sizes(array: pa.Array) -> buffers.Numbers | int:
-    """About how many bytes each value takes."""
+def _sizes(array: pa.Array) -> Any:
+    """About how many bytes each value takes: a NumPy array, or one number for all."""
     if array.type in (pa.string(), pa.binary()):
         return 4 + _lengths(pc.binary_length(array))
     if pa.types.is_struct(array.type):

@@ -20,11 +20,9 @@ def split_lines(text: str) -> list[str]:
 
 def _parse(source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:
     if source.format.text.binary:
-        import pyarrow as pa
+        from mapmill_common.records.buffers import bytes_array
 
-        from mapmill_common.records.columns import list_array
-
-        return list_array(block.splitlines(), pa.large_binary()), ()
+        return bytes_array(block.splitlines()), ()
     try:
         return split_lines(block.decode()), ()
     except UnicodeDecodeError:
