@@ -1,0 +1,81 @@
+"""The project's own Compose file, run under a name and on ports that nothing else uses."""
+
+import functools
+import json
+import secrets
+import shutil
+import subprocess
+from pathlib import Path
+
+from mapmill.cluster import connect
+from tests.harness import environment, free_port, wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+IMAGE = "mapmill:test"
+
+
+def _works(*command):
+    return bool(shutil.which(command[0])) and subprocess.run(command, capture_output=True).returncode == 0
+
+
+@functools.cache
+def compose_command():
+    """Whichever Compose is installed, or None without it or without a Docker engine."""
+    forms = (["docker", "compose"], ["docker-compose"]) if _works("docker", "info") else ()
+    return next((form for form in forms if _works(*form, "version")), None)
+
+
+def output_of(command, **options):
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{command} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}"
+    return done.stdout
+
+
+def docker(*arguments):
+    return output_of(["docker", *arguments])
+
+
+@functools.cache
+def build_image():
+    Compose()("build", "master")
+    return IMAGE
+
+
+class Compose:
+    def __init__(self):
+        self.project = f"mapmill-test-{secrets.token_hex(4)}"
+        self.network = f"{self.project}_default"
+        ports = {name: free_port() for name in ("MAPMILL_PORT", "MAPMILL_PAGE_PORT", "PROMETHEUS_PORT")}
+        self.address, self.http, self.prometheus = (f"127.0.0.1:{port}" for port in ports.values())
+        self._variables = {"MAPMILL_IMAGE": IMAGE, **ports}
+
+    def __enter__(self):
+        build_image()
+        return self
+
+    def __exit__(self, *_):
+        self("down", "--volumes", "--timeout", "2")
+
+    def __call__(self, *arguments, cwd=ROOT):
+        command = [*compose_command(), "-f", ROOT / "docker-compose.yml", "-p", self.project, *arguments]
+        return output_of(command, cwd=cwd, env=environment(PWD=cwd, **self._variables))
+
+    def up(self, workers, *more_services):
+        """Start or rescale, and wait until the master and all workers are healthy."""
+        self("up", "-d", "--scale", f"worker={workers}", "master", "worker", *more_services)
+        wait_until(lambda: len(self.containers(None, "health=healthy")) == 1 + workers, "health", 120)
+
+    def containers(self, service, *filters):
+        """The ids of the running ones."""
+        labels = {"project": self.project, "service": service}
+        filters += tuple(f"label=com.docker.compose.{key}={value}" for key, value in labels.items() if value)
+        return sorted(docker("ps", "-q", *(f"--filter={each}" for each in filters)).split())
+
+    def inspect(self, service=None):
+        return json.loads(docker("inspect", *self.containers(service)))
+
+    def secret(self):
+        return self("exec", "-T", "master", "mapmill", "secret").strip()
+
+    def connect(self):
+        return connect(self.address, self.secret())
