@@ -1,6 +1,5 @@
 """Datasets from Python data and from text files."""
 
-import codecs
 import io
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -83,7 +82,7 @@ def read_files(paths: PathsLike, encoding: str | None = None) -> Dataset[str, An
 
 def file_dataset(paths: PathsLike, file_format: FileFormat) -> Dataset[str, Any]:
     try:
-        codecs.lookup(file_format.encoding or "utf-8")
+        "".encode(file_format.encoding or "utf-8")  # Unlike a look-up, this refuses codecs such as base64.
     except LookupError:
         raise UsageError(f"encoding={file_format.encoding!r} is not an encoding that Python knows") from None
     source = plan.Files(Paths(paths), file_format)
