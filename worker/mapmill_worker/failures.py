@@ -69,6 +69,7 @@ def _explain(error: BaseException) -> tuple["Failure.Reason", str]:
     elif isinstance(error, ModuleNotFoundError):
         package = (error.name or "").partition(".")[0]
         message += f"\nThe package {package!r} is missing on the workers; install it there."
+        message += " For Compose, add it to EXTRA_PACKAGES and run `docker compose up --build`."
     return Failure.EXCEPTION, message
 
 
