@@ -7,6 +7,8 @@ import pytest
 
 from mapmill.cluster import local
 
+pytest_plugins = ["tests.databases"]
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

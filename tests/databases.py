@@ -1,3 +1,5 @@
+"""Fixtures for an empty database: `sqlite`, `postgres`, and `database` for each in turn."""
+
 import pytest
 import sqlalchemy as sa
 
