@@ -46,8 +46,8 @@ def postgres_server():
             "--no-sync",
             "--locale=C",
         )
-        settings = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c timezone=UTC"
-        run("pg_ctl", "-o", settings, "-l", "log", "start")
+        settings = "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c timezone=UTC"
+        run("pg_ctl", "-o", f"-p {port} {settings}", "-l", "log", "start")
         try:
             yield f"postgresql://tester:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:

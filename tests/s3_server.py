@@ -43,7 +43,9 @@ def s3_server(folder):
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "no_proxy": "127.0.0.1",
     }
-    with Process(command, folder / "weed.log", folder) as server, pytest.MonkeyPatch.context() as patch:
+    # By default the first write waits for seven volumes to be made.
+    server = Process(command, folder / "weed.log", folder, WEED_MASTER_VOLUME_GROWTH_COPY_1=1)
+    with server, pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
         for name, value in settings.items():

@@ -11,7 +11,7 @@ from mapmill_common.errors import UsageError
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.splits import TASK_BYTES, can_cut
 
-# A file that is read whole is first moved into blocks once it would keep one task busy for this share of the job.
+# A file that cannot be cut is first moved into blocks once it is this share of the input.
 _WHOLE_FILE_SHARE = 4
 
 

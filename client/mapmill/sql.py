@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from mapmill.arguments import one_of
 from mapmill.dataset import Dataset
 from mapmill.sources import query_dataset
 from mapmill_common.databases import parse_url, sqlite_path
@@ -35,8 +36,7 @@ def sql_table(
 ) -> SqlTable:
     if not isinstance(table, str) or not all(table.split(".", 1)):
         raise UsageError(f'table must be "name" or "schema.name", not {table!r}')
-    if if_exists not in _IF_EXISTS:
-        raise UsageError(f'if_exists= must be "fail", "append" or "replace", not {if_exists!r}')
+    one_of("if_exists", if_exists, _IF_EXISTS)
     conditions = _values(where, "where")
     if where is not None and if_exists != "replace":
         raise UsageError('where= says which rows to replace, so it needs if_exists="replace"')

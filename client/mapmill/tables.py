@@ -5,8 +5,9 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+from mapmill.arguments import whole_number
 from mapmill.dataset import Dataset
-from mapmill.paths import Paths
+from mapmill.paths import PathsLike
 from mapmill.sources import file_dataset
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonlFormat, ParquetFormat
@@ -15,7 +16,7 @@ _CSV_TYPES = (str, int, float, bool, Decimal, date, datetime)
 
 
 def read_csv(
-    paths: Paths,
+    paths: PathsLike,
     delimiter: str | None = None,
     quote: str | None = '"',
     header: bool = True,
@@ -37,25 +38,23 @@ def read_csv(
         raise UsageError("delimiter= and quote= must differ")
     if not isinstance(header, bool):
         raise UsageError("header= must be True or False; to pass over lines above the header, use skip_rows=")
-    if not isinstance(skip_rows, int) or skip_rows < 0:
-        raise UsageError(f"skip_rows= must be a number of lines, 0 or more, not {skip_rows!r}")
     csv = CsvFormat(
         delimiter=delimiter,
         quote=quote,
         no_header=not header,
-        skip_rows=skip_rows,
+        skip_rows=whole_number("skip_rows", skip_rows, least=0),
         columns=_selection(columns, header),
         types=_type_names(types or {}, header),
     )
-    return file_dataset(paths, FileFormat(csv=csv, encoding=_checked(encoding)))
+    return file_dataset(paths, FileFormat(csv=csv, encoding=encoding))
 
 
-def read_jsonl(paths: Paths, encoding: str = "utf-8") -> Dataset[str, Any]:
+def read_jsonl(paths: PathsLike, encoding: str = "utf-8") -> Dataset[str, Any]:
     """Pairs of `(path, record)`, one for each line that is not blank."""
-    return file_dataset(paths, FileFormat(jsonl=JsonlFormat(), encoding=_checked(encoding)))
+    return file_dataset(paths, FileFormat(jsonl=JsonlFormat(), encoding=encoding))
 
 
-def read_parquet(paths: Paths, columns: Sequence[str] | None = None) -> Dataset[str, dict[str, Any]]:
+def read_parquet(paths: PathsLike, columns: Sequence[str] | None = None) -> Dataset[str, dict[str, Any]]:
     """Pairs of `(path, record)`. `columns` selects, and each `name=value` folder adds a column of text."""
     return file_dataset(paths, FileFormat(parquet=ParquetFormat(columns=_selection(columns, named=True))))
 
@@ -89,11 +88,3 @@ def _column_name(column: object, named: bool, argument: str) -> str:
     if not named and (type(column) is not int or column < 0):
         raise UsageError(f"with header=False, {argument}= takes positions from 0, not {column!r}")
     return str(column)
-
-
-def _checked(encoding: str) -> str:
-    try:
-        b"x".decode(encoding, "ignore")
-    except (LookupError, TypeError):
-        raise UsageError(f"encoding={encoding!r} is no text encoding that Python knows") from None
-    return encoding

@@ -16,12 +16,6 @@ def range_name(location: str, version: str, size: int, start: int, end: int) -> 
     return chunk_name(location, version, max(0, end - 1) if end >= size else (start + end) // 2)
 
 
-def blob_name(path: str) -> str:
-    """Stands for every chunk of a stored blob, since the master does not know where its rows lie."""
-    return f"{path}@#"
-
-
-def lookup_name(name: str) -> str:
-    """What the master looks a chunk up by."""
-    stem = name.rstrip("0123456789")
-    return stem if stem.endswith("@#") else name
+def rows_name(path: str, first_row: int) -> str:
+    """Stands for the chunks behind a range of stored rows, since the master does not know where rows lie."""
+    return f"{path}@row#{first_row}"

@@ -67,6 +67,7 @@ class ScriptedWorker:
     def __init__(self, master, id="worker", attempts=(), python_version="3.11"):
         self.master, self.id = master, id
         self.info = pb.WorkerInfo(id=id, name=id, slots=1, python_version=python_version)
+        self._folders = {}
         self.beats = queue.Queue()
         self.beat(attempts)
         self.orders = master.stub.Heartbeat(iter(self.beats.get, None), timeout=PATIENCE)
@@ -78,7 +79,7 @@ class ScriptedWorker:
 
     def pull(self):
         assignment = self.master.stub.PullTask(pb.PullTaskRequest(worker_id=self.id), timeout=PATIENCE)
-        self.folder = assignment.plan.folder
+        self._folders[assignment.plan.job_id] = assignment.plan.folder
         (task,) = assignment.tasks
         return task
 
@@ -88,7 +89,9 @@ class ScriptedWorker:
 
     def write(self, task, data):
         name = task.attempt
-        path = self.master.shared / output_path(self.folder, name.stage, name.task, name.number)
+        path = self.master.shared / output_path(
+            self._folders[name.job_id], name.stage, name.task, name.number
+        )
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
         return path

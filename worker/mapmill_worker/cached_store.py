@@ -11,7 +11,7 @@ from functools import partial
 from itertools import groupby
 from typing import BinaryIO, NamedTuple
 
-from mapmill_common.cache_names import CHUNK_BYTES, chunk_name
+from mapmill_common.cache_names import CHUNK_BYTES, chunk_name, rows_name
 from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.store.base import FileInfo, Part, Store
 from mapmill_common.store.locations import SHARED, Stores
@@ -53,6 +53,11 @@ class CachedStores(Stores):
     def begin(self, task: Task) -> TaskReads:
         """Gives the account that the task's reading will fill."""
         self._reads = TaskReads({rows.blob.path for rows in task.rows.ranges})
+        if self._cache and isinstance(self.shared, _CachedStore):
+            # An empty entry tells the master of these rows. It is older than their chunks, so it goes first.
+            for rows in task.rows.ranges:
+                if rows.blob.path:
+                    self._keep(self._cache, rows_name(rows.blob.path, rows.start), b"")
         return self._reads
 
     def distrust(self) -> None:
@@ -77,10 +82,7 @@ class CachedStores(Stores):
             if missing:  # neighbours come in one request
                 data = file.fetch(first, min(len(run) * CHUNK_BYTES, file.size - first))
                 for at in run:
-                    if self._cache.put(
-                        name(at), data[at - first : at - first + CHUNK_BYTES], self._draft_folder
-                    ):
-                        self._reads.chunks.add(name(at))
+                    self._keep(self._cache, name(at), data[at - first : at - first + CHUNK_BYTES])
                 self._reads.remote_bytes += len(data)
             else:
                 data = b"".join(found[at] or b"" for at in run)
@@ -88,6 +90,10 @@ class CachedStores(Stores):
                 self._reads.local_bytes += min(end, first + len(data)) - max(start, first)
             pieces.append(data[max(0, start - first) : end - first])
         return b"".join(pieces)
+
+    def _keep(self, cache: DiskCache, name: str, data: bytes) -> None:
+        if cache.put(name, data, self._draft_folder):
+            self._reads.chunks.add(name)
 
     def _wrap(self, store: Store, root: str) -> Store:
         return store if store.local_path("") is not None else _CachedStore(store, root, self)

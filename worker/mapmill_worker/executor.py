@@ -76,10 +76,4 @@ def main(descriptor: int, spill_folder: str) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main(int(sys.argv.pop(1)), sys.argv.pop(1))
-    except SystemExit as leaving:
-        # The usual way out would wait for a function's threads, which may never end.
-        if not isinstance(leaving.code, int | None):
-            print(leaving.code, file=sys.stderr)
-        os._exit(leaving.code & 255 if isinstance(leaving.code, int) else int(leaving.code is not None))
+    main(int(sys.argv.pop(1)), sys.argv.pop(1))

@@ -148,10 +148,7 @@ class InlineExecutor(ExecutorHandle):
 
     def wait(self, seconds: float) -> Outcome | None:
         order, self._order = self._order, None
-        try:
-            return order and self._executor.run(order)
-        except SystemExit as leaving:
-            raise ExecutorDied(f"a function called sys.exit({leaving.code!r})") from None
+        return order and self._executor.run(order)
 
     def kill(self) -> None:
         self._reaper.reap()
@@ -168,6 +165,6 @@ def _cause(status: int | None) -> str:
     if status is None:
         return "the executor closed its link to the worker"
     if status >= 0:
-        return f"the executor ended with exit status {status}, as when a function calls sys.exit or os._exit"
+        return f"the executor ended with exit status {status}, as when a function calls os._exit"
     name = signal.Signals(-status).name if -status in list(signal.Signals) else f"signal {-status}"
     return f"the executor was killed by {name}, {_SIGNAL_CAUSES.get(-status) or signal.strsignal(-status)}"

@@ -70,7 +70,7 @@ def _check_result(result: Any) -> None:
 
 @lru_cache(maxsize=256)
 def _only_yields(code: CodeType) -> bool:
-    """A generator that can return nothing but None needs no frame of ours around it to watch what it returns."""
+    """A generator that can return only None needs no frame of ours to watch what it returns."""
     for before, instruction in pairwise(dis.get_instructions(code)):
         if instruction.opname == "RETURN_CONST" and instruction.argval is not None:
             return False

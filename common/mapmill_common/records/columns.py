@@ -158,7 +158,7 @@ def _split_text(column: pa.Array) -> list[str]:
 
 @cache
 def _dict_maker(width: int) -> Callable[..., Callable[..., dict[str, Any]]]:
-    """names -> values -> dict. A dict display is three times as fast as dict(zip()); no user text is compiled."""
+    """names -> values -> dict, three times as fast as dict(zip()). No text of the user's is compiled."""
     names, values = ([f"{letter}{i}" for i in range(width)] for letter in "nv")
     items = ", ".join(map("{}: {}".format, names, values))
     return eval(f"lambda {', '.join(names)}: lambda {', '.join(values)}: {{{items}}}")  # type: ignore[no-any-return]

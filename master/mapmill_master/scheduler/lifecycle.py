@@ -1,6 +1,7 @@
 """Jobs from their submission to their end."""
 
-from collections import Counter, deque
+import heapq
+from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -18,8 +19,8 @@ from mapmill_master.scheduler.job import JobRun
 from mapmill_master.scheduler.outbox import WHOLE, Announce, Key, Outbox, Publish, Sweep
 from mapmill_master.scheduler.tally import Win
 
-STRAY_SECONDS = 2.0
-"""A stopped attempt may still finish its file, so its job's folder is swept again after this long."""
+STRAY_SECONDS = (1, 3, 6, 10, 20, 40, 80, 160)
+"""A stopped or lost attempt may still finish its file, so its job's folder is swept again at these ages."""
 
 
 class Lifecycle:
@@ -35,7 +36,7 @@ class Lifecycle:
         self.ended: Counter[int] = Counter()
         """By JobStatus.State, since the master started."""
         self.has_new_work = False
-        self._second_sweeps: deque[tuple[float, str]] = deque()
+        self._later_sweeps: list[tuple[float, str]] = []
 
     def admit(self, spec: Job) -> None:
         check_limit(
@@ -128,8 +129,8 @@ class Lifecycle:
         self._outbox.decide(Announce(job.id))
         if job.is_released:
             self._archive.release(job.id)
-        if job.has_strays:
-            self._second_sweeps.append((self._clock.awake + STRAY_SECONDS, job.id))
+        for age in STRAY_SECONDS if job.has_strays else ():
+            heapq.heappush(self._later_sweeps, (self._clock.awake + age, job.id))
         job.dissolve()
 
     def sweep(self, job_id: str) -> None:
@@ -138,5 +139,5 @@ class Lifecycle:
             self._outbox.decide(Sweep(job_id, self._archive.files_to_keep(job_id)))
 
     def sweep_strays(self) -> None:
-        while self._second_sweeps and self._second_sweeps[0][0] <= self._clock.awake:
-            self.sweep(self._second_sweeps.popleft()[1])
+        while self._later_sweeps and self._later_sweeps[0][0] <= self._clock.awake:
+            self.sweep(heapq.heappop(self._later_sweeps)[1])

@@ -6,7 +6,6 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from mapmill_common.cache_names import lookup_name
 
 if TYPE_CHECKING:
     from mapmill_master.scheduler.stage import StageRun
@@ -30,16 +29,15 @@ class Holdings:
             held = self._names.setdefault(worker_id, set())
             if name not in held:
                 held.add(name)
-                self._holders.setdefault(lookup_name(name), Counter())[worker_id] += 1
+                self._holders.setdefault(name, Counter())[worker_id] += 1
 
     def remove(self, worker_id: str, names: Iterable[str]) -> None:
         for name in names:
             if name in self._names.get(worker_id, ()):
                 self._names[worker_id].remove(name)
-                key = lookup_name(name)
-                self._holders[key] -= Counter([worker_id])
-                if not self._holders[key]:
-                    del self._holders[key]
+                self._holders[name] -= Counter([worker_id])
+                if not self._holders[name]:
+                    del self._holders[name]
 
     def forget(self, worker_id: str) -> None:
         self.remove(worker_id, list(self._names.get(worker_id, ())))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from mapmill_common.cache_names import blob_name
+from mapmill_common.cache_names import rows_name
 from mapmill_common.proto.job_pb2 import Blob, Stage, StoredInput
 from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.splits import MANY_TASKS, MIN_TASKS, TASK_BYTES
@@ -78,5 +78,5 @@ class RowSplits(Splits):
             task.rows.ranges.add(blob=blob, start=start, end=end)
 
     def cache_names(self, index: int) -> list[str]:
-        blobs = (file.blob for file, _, _ in self._ranges(index))
-        return [blob_name(blob if isinstance(blob, str) else blob.path) for blob in blobs]
+        starts = ((file.blob, start) for file, start, _ in self._ranges(index))
+        return [rows_name(blob if isinstance(blob, str) else blob.path, start) for blob, start in starts]

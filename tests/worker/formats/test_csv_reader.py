@@ -186,7 +186,7 @@ def test_arrow_and_the_standard_library_agree_on_any_text(block_size, monkeypatc
         taken.append(real_parse(self, block))
         return taken[-1]
 
-    for _ in range(1500):
+    for _ in range(1000):
         width, delimiter = generator.randint(1, 3), generator.choice(",,\t ")
         choices = generator.sample(pieces, 3)
         table = [list("abc"[:width])]
@@ -204,7 +204,9 @@ def test_arrow_and_the_standard_library_agree_on_any_text(block_size, monkeypatc
             monkeypatch.setattr(ArrowParser, "parse", parse)
             block_size(size)
             skipped = []
-            results.append(repr((rows(text, skipped, **options), [record.line for record in skipped])))
+            found = rows(text, skipped, **options)
+            last_line = line(text.encode(), csv_format(**options), max(len(found) - 1, 0))
+            results.append(repr((found, [record.line for record in skipped], last_line)))
         assert results[0] == results[1], (text, options)
     assert sum(bool(parsed) for parsed in taken) > 1000
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 from mapmill_worker.formats.source import Source
 
-ADVICE = "pass delimiter= if it is another character, or skip_rows= if lines stand above the header"
+ADVICE = "pass delimiter= if it was misjudged, or skip_rows= if lines stand above the header"
 _CANDIDATES = {",": "commas", ";": "semicolons", "\t": "tabs"}
 SAMPLE_BYTES = 1 << 16
 _SAMPLE_ROWS = 20
@@ -39,7 +39,7 @@ def detect_delimiter(source: Source, start: bytes, line: int) -> str:
 
 
 def _check_header(source: Source, rows: list[list[str]], line: int) -> None:
-    """A spreadsheet pads a title to the table's width. Real headers leave only the first name out."""
+    """A spreadsheet pads a title to the table's width. Real headers lack at most the first name."""
     for at, name in enumerate(rows[0]):
         if at and not name and any(row[at] for row in rows if at < len(row)):
             raise source.error(

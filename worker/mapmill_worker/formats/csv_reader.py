@@ -11,7 +11,7 @@ from mapmill_worker.formats.csv_arrow import ArrowParser
 from mapmill_worker.formats.csv_columns import CsvColumns, converter
 from mapmill_worker.formats.csv_dialect import ADVICE, SAMPLE_BYTES, detect_delimiter
 from mapmill_worker.formats.csv_rows import Row, RowParser
-from mapmill_worker.formats.lines import line_blocks
+from mapmill_worker.formats.lines import count_line_ends, line_blocks
 from mapmill_worker.formats.source import Source
 
 _DECLARATION = re.compile(rb"sep=([,;|\t])(?:\r\n?|\n)")
@@ -23,9 +23,8 @@ class CsvReader:
         if not (table := _Table.open(source)):
             return
         parser = table.parser
-        arrow = ArrowParser(table.columns, parser.delimiter, parser.quote)
         for last in table.feed():
-            if parsed := arrow.parse(parser.rest):
+            if parsed := table.arrow.parse(parser.rest):
                 records, size = parsed
                 parser.use(size)
                 yield from (records[at : at + BATCH_ROWS] for at in range(0, len(records), BATCH_ROWS))
@@ -35,9 +34,15 @@ class CsvReader:
                     yield table.columns.records(list(map(list, zip(*some, strict=True))))
 
     def record_lines(self, source: Source) -> Iterator[int]:
-        if table := _Table.open(source):
-            for last in table.feed():
-                yield from (line for line, _ in table.rows(last))
+        if not (table := _Table.open(source)):
+            return
+        parser = table.parser
+        for last in table.feed():
+            records, size = table.arrow.parse(parser.rest) or ([], 0)
+            if parser.rest.endswith(b"\n", 0, size) and len(records) == count_line_ends(parser.rest[:size]):
+                yield from range(parser.line, parser.line + len(records))
+                parser.use(size)
+            yield from (line for line, _ in table.rows(last))
 
 
 class _Table:
@@ -46,6 +51,7 @@ class _Table:
     def __init__(self, parser: RowParser, blocks: Iterator[bytes], first: Row) -> None:
         self.parser = parser
         self.columns = CsvColumns(parser.source, first)
+        self.arrow = ArrowParser(self.columns, parser.delimiter, parser.quote)
         self._blocks = blocks
         self._converters = [(at, converter(kind)) for at, kind in enumerate(self.columns.types) if kind]
 
@@ -75,8 +81,8 @@ class _Table:
             if parser.is_blank(row, columns.width):
                 continue
             if len(row.fields) != columns.width:
-                problem = f"the row has {len(row.fields)} fields, but the first has {columns.width}; {ADVICE}"
-                parser.source.reject(problem, row.line, row.text.rstrip("\r\n"))
+                problem = f"the row has {len(row.fields)} fields, but the first has {columns.width}"
+                parser.source.reject(f"{problem}; {ADVICE}", row.line, row.text.rstrip("\r\n"))
                 continue
             fields: list[Any] = [row.fields[at] for at in columns.positions]
             try:

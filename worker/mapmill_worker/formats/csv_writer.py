@@ -16,7 +16,7 @@ from mapmill_common.records.schema import Depth, Schema
 from mapmill_worker.formats.cells import cells, concatenate, constant, lines, may_hold
 
 FORMULA_WARNING = (
-    "CSV cells that a spreadsheet would run as formulas were given a leading apostrophe (raw=True keeps them)"
+    "{count} CSV cell(s) that a spreadsheet would run got an apostrophe in front; raw=True leaves it out"
 )
 _FORMULA = r"(?s)^\s*(=.|[+-].|@.*[(|])"
 _HARMLESS = r"^\s*([+-](\d[\d,]*\.?\d*|\.\d+)([eE][+-]?\d+)?%?|[-+=]+)\s*$"

@@ -58,7 +58,7 @@ def _aggregate(rows: Rows, name: str) -> Rows:
     """One row for each key, in the order first seen."""
     encoded = compared(rows).dictionary_encode()
     groups = to_numpy(encoded.indices)
-    # Groups are numbered as they appear, so a key's first row is where the running maximum reaches its number.
+    # Groups are numbered as they appear, so the running maximum rises at each key's first row.
     highest = np.maximum.accumulate(groups)
     first_rows = np.concatenate([[0], np.flatnonzero(highest[1:] != highest[:-1]) + 1])
     result = take(rows, first_rows)

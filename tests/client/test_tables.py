@@ -1,0 +1,122 @@
+"""CSV, JSON lines and Parquet through the public interface."""
+
+import gzip
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+import mapmill as mm
+
+pytestmark = pytest.mark.usefixtures("cluster")
+
+
+def values(dataset):
+    return [value for _, value in dataset.collect()]
+
+
+def test_each_csv_has_its_own_header_and_values_stay_with_their_names(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n3,4\n")
+    (tmp_path / "b.CSV.GZ").write_bytes(gzip.compress(b"y;x\n6;5\n"))
+    expected = [{"x": "1", "y": "2"}, {"x": "3", "y": "4"}, {"x": "5", "y": "6"}]
+    with mm.options(split_size=3):
+        rows = mm.read_csv([tmp_path / "a.csv", tmp_path / "b.CSV.GZ"])
+        assert values(rows) == expected
+        rows.write_csv(tmp_path / "out")
+    assert values(mm.read_csv(tmp_path / "out")) == expected
+
+
+def test_a_quoted_field_with_line_ends_at_every_split_size(tmp_path):
+    text = 'n,what\n1,5" nail\n2,"a\n\nb"\n'
+    (tmp_path / "a.csv").write_text(text)
+    for size in range(1, len(text) + 1):
+        with mm.options(split_size=size):
+            assert [row["what"] for row in values(mm.read_csv(tmp_path))] == ['5" nail', "a\n\nb"]
+
+
+def test_a_functions_failure_names_the_rows_line(tmp_path):
+    (tmp_path / "a.csv").write_text('n,what\n1,"a\nb"\n\n2,c\nx,d\n')
+    with pytest.raises(mm.JobFailed, match=r"a\.csv\W+line 6"), mm.options(max_attempts=1):
+        mm.read_csv(tmp_path).map_values(lambda row: int(row["n"])).collect()
+
+
+@pytest.mark.filterwarnings("ignore:.*skipped")
+def test_the_accident_table_is_cut_off_in_its_last_row(shared_data):
+    rows = mm.read_csv(shared_data / "AviationData.csv", columns=["Location", "Country"])
+    places = rows.map(lambda _, row: [(place.upper(), 1) for place in row.values() if place]).reduce("sum")
+    with pytest.raises(mm.JobFailed, match="line 4415"):
+        places.top(3)
+    with mm.options(skip_bad_records=1):
+        assert places.top(3) == [("UNITED STATES", 4374), ("HOUSTON, TX", 26), ("ANCHORAGE, AK", 20)]
+    assert [record.line for record in mm.last_job().skipped] == [4415]
+
+
+def test_typed_csv_columns_reach_a_batch_function_as_a_struct(tmp_path):
+    (tmp_path / "a.csv").write_text("user,cents\n" + "a,1\nb,2\n" * 500)
+    sales = mm.read_csv(tmp_path, types={"cents": int})
+    doubled = sales.map_batches(lambda _, rows: (rows.field("user"), pc.multiply(rows.field("cents"), 2)))
+    assert doubled.reduce("sum").to_dict() == {"a": 1000, "b": 2000}
+
+
+def test_rows_without_a_header_come_back(tmp_path):
+    (tmp_path / "a.csv").write_text("a,1\nb,\n")
+    mm.read_csv(tmp_path / "a.csv", header=False).write_csv(tmp_path / "out")
+    assert values(mm.read_csv(tmp_path / "out", header=False, types={1: int})) == [["a", 1], ["b", None]]
+
+
+def test_each_parquet_record_has_its_own_files_columns(tmp_path):
+    tables = {"0": {"z": pa.array([], pa.int8())}, "1": {"a": [1]}, "day=2/2": {"a": [2], "b": ["x"]}}
+    (tmp_path / "in" / "day=2").mkdir(parents=True)
+    for name, columns in tables.items():
+        pq.write_table(pa.table(columns), tmp_path / "in" / f"{name}.parquet")
+    records = mm.read_parquet(tmp_path / "in")
+    assert values(records) == [{"a": 1}, {"a": 2, "b": "x", "day": "2"}]
+    records.write_parquet(tmp_path / "out")
+    assert pq.read_table(tmp_path / "out").to_pydict() == {"a": [1, 2], "b": [None, "x"], "day": [None, "2"]}
+
+
+@pytest.mark.parametrize("splits", [1, 2])
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
+def test_a_field_that_comes_late_is_not_lost(tmp_path, kind, splits):
+    pairs = mm.from_pairs([("x", {"a": "1"}), ("y", {"b": "2", "a": "3"})], splits=splits)
+    getattr(pairs, f"write_{kind}")(tmp_path / "out")
+    assert values(getattr(mm, f"read_{kind}")(tmp_path / "out"))[1] == {"key": "y", "a": "3", "b": "2"}
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
+def test_no_pairs_can_be_written_and_read(tmp_path, kind):
+    getattr(mm.from_pairs({"a": 1}).filter(lambda *_: False), f"write_{kind}")(tmp_path / "out")
+    assert getattr(mm, f"read_{kind}")(tmp_path / "out").count() == 0
+
+
+def test_any_json_value_is_given_back(tmp_path):
+    text = '{"a":{"b":[1,2.0]}}\n[1]\nnull\n"x"\n{}\n'
+    (tmp_path / "a.jsonl").write_text(text)
+    mm.read_jsonl(tmp_path / "a.jsonl").write_jsonl(tmp_path / "out")
+    assert "".join(path.read_text() for path in sorted((tmp_path / "out").glob("part-*"))) == text
+
+
+def test_guarded_cells_are_counted_in_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="2 CSV cell.*raw=True"):
+        mm.from_pairs({"=a": "-5", "b": "@SUM(A1)"}, splits=2).write_csv(tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        ({"delimiter": "||"}, "one character"),
+        ({"delimiter": '"'}, "must differ"),
+        ({"header": 0}, "skip_rows="),
+        ({"skip_rows": -1}, "skip_rows"),
+        ({"columns": "a"}, "must be a list"),
+        ({"columns": []}, "at least one"),
+        ({"columns": [0]}, "names of columns"),
+        ({"columns": ["a"], "header": False}, "positions"),
+        ({"types": {"a": list}}, "map_values"),
+        ({"encoding": "base64"}, "encoding="),
+    ],
+)
+def test_wrong_arguments_are_refused_at_the_call(arguments, problem):
+    with pytest.raises(mm.UsageError, match=problem):
+        mm.read_csv("a.csv", **arguments)
