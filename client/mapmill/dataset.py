@@ -31,7 +31,7 @@ _JOINS = {"inner": pb.Join.INNER, "left": pb.Join.LEFT, "outer": pb.Join.OUTER}
 
 
 class Dataset(Generic[K, V]):
-    """Steps give a new dataset and run nothing; actions run a job. Start from `read_text` or another source."""
+    """Steps give a new dataset and run nothing; actions run a job. Start from a source."""
 
     def __init__(self, branches: plan.Branches) -> None:
         self._branches = branches
@@ -66,7 +66,7 @@ class Dataset(Generic[K, V]):
     def map_batches(
         self, fn: Callable[[Any, Any], tuple[Any, Any]], size: int | None = None
     ) -> "Dataset[Any, Any]":
-        """`fn(keys, values)` takes two Arrow arrays of at most `size` pairs, and returns two of one length."""
+        """`fn(keys, values)` takes two Arrow arrays of at most `size` pairs, and returns two more."""
         most = 0 if size is None else whole_number("size", size, least=1)
         return self._then(plan.Step("map_batches", capture(fn, "map_batches"), most))
 
@@ -82,7 +82,7 @@ class Dataset(Generic[K, V]):
         partitions: int | None = None,
         partition_by: Callable[[K], Any] | None = None,
     ) -> "Dataset[Any, Any]":
-        """What `fn(key, values)` returns is the key's one value; a function with `yield` yields pairs instead.
+        """What `fn(key, values)` returns is the key's one value; with `yield` it yields pairs instead.
 
         `fn` may also be "sum", "count", "min", "max" or "mean".
         """
@@ -106,7 +106,7 @@ class Dataset(Generic[K, V]):
         return _from(plan.Shuffle("sort", self._branches, pb.ShuffleInput(sort=pb.Sort(total=True)), output))
 
     def cache(self) -> "Dataset[K, V]":
-        """Runs now, and gives a dataset that reads the stored result, which lasts while anything refers to it."""
+        """Runs now, and gives a dataset of the stored result, which lasts while anything refers to it."""
         result = actions.store(self._branches)
         result.job.wait()
         return Dataset((plan.Branch(result, plain_records=self._omits_keys(None)),))

@@ -35,7 +35,7 @@ class RecordFailed(Exception):
 def failure(error: BaseException, stores: Stores) -> Failure:
     record = None
     if isinstance(error, RecordFailed):
-        error, record = error.error, error.record
+        record, error = error.record, error.error
     if isinstance(error, DamagedFile):
         return Failure(reason=Failure.LOST_INPUT, message=str(error), lost_path=error.path)
     reason, message = _explain(error)

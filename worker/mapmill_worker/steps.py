@@ -1,6 +1,7 @@
 """A stage's steps, from its input batches to its output batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from mapmill_worker.functions import PairStep
 from mapmill_worker.fusing import run_fused
 from mapmill_worker.shuffle.reducing import reducer_steps
 
-_PAIR_STEPS = {
+_PAIR_STEPS: dict[str, Callable[[Any], PairStep]] = {
     "map": functions.flat_map,
     "map_values": functions.map_values,
     "key_by": functions.key_by,

@@ -64,7 +64,7 @@ def _rows_per_batch(rows: Rows) -> int:
     row_bytes = sum(
         max(0, side.nbytes - 8 * side.null_count) // max(1, len(side) - side.null_count) for side in sides
     )
-    return max(1, min(BATCH_ROWS, 4 * SLICE_BYTES // max(1, row_bytes)))  # type: ignore[no-any-return]
+    return max(1, min(BATCH_ROWS, 4 * SLICE_BYTES // max(1, row_bytes)))
 
 
 def _join_large(group: LargeGroup, how: int) -> Iterator[Batch]:

@@ -41,7 +41,7 @@ def integer_order(numbers: Numbers) -> Numbers:
     least = int(numbers.min())
     if (int(numbers.max()) - least).bit_length() + bits > 63:
         return np.argsort(numbers, kind="stable")
-    packed = (numbers - least) << bits
+    packed: Numbers = (numbers - least) << bits
     packed |= np.arange(len(numbers))
     packed.sort()
     packed &= (1 << bits) - 1
@@ -58,7 +58,8 @@ def word_reader(data: Numbers) -> Callable[[Numbers, Numbers], Numbers]:
     """(starts, sizes) -> up to eight bytes from each start, as big-endian integers padded with zeros."""
     padded = np.concatenate([data, np.zeros(8, np.uint8)])
     words: Numbers = np.ndarray(len(data) + 1, ">u8", padded, strides=(1,))
-    return lambda starts, sizes: words[starts] & _LEADING_BYTES[np.minimum(sizes, 8)]
+    # Without astype, numpy reuses a large temporary for the result, which then stays big-endian.
+    return lambda starts, sizes: words[starts].astype(np.uint64) & _LEADING_BYTES[np.minimum(sizes, 8)]
 
 
 def _order_by_start(keys: pa.Array) -> tuple[Numbers, Numbers]:
