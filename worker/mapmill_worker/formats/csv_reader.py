@@ -90,8 +90,8 @@ class _Table:
                     fields[at] = convert(fields[at])
             except (ValueError, ArithmeticError):
                 problem = (
-                    f"column {columns.names[at]!r} holds {fields[at][:100]!r}, which is no {columns.types[at]}; "
-                    "correct it, or leave the column out of types="
+                    f"column {columns.names[at]!r} holds {fields[at][:100]!r}, "
+                    f"which is no {columns.types[at]}; correct it, or leave the column out of types="
                 )
                 parser.source.reject(problem, row.line, row.text.rstrip("\r\n"))
             else:
