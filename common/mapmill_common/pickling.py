@@ -19,6 +19,8 @@ from typing import Any
 
 from cloudpickle import cloudpickle
 
+from mapmill_common.tracebacks import dump_code, load_code
+
 
 @dataclass
 class Needs:
@@ -84,10 +86,12 @@ class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         kind = type(value)
         if kind is types.FunctionType:
             return self._reduce_function(value)
+        if kind is types.CodeType:
+            return load_code, dump_code(value)
         if kind is types.ModuleType:
             current_needs().modules.add(value.__name__)
         elif kind is _CACHED_FUNCTION:
-            if not cloudpickle._should_pickle_by_reference(value):
+            if cloudpickle._lookup_module_and_qualname(value) is None:
                 return _cached, (value.__wrapped__, value.cache_parameters())
             current_needs().modules.add(value.__module__)
         elif kind.__name__ in ("Random", "RandomState"):
