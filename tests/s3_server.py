@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from tests.harness import Process, require, wait_until
+from tests.isolation import require_only_loopback
 
 _PORTS = ("master", "volume", "filer", "s3")
 
@@ -16,6 +17,7 @@ _PORTS = ("master", "volume", "filer", "s3")
 @contextmanager
 def s3_server(folder):
     """Run one, with the AWS settings of this process, and so of its children, pointing at it alone."""
+    require_only_loopback()
     require(shutil.which("weed"), "SeaweedFS's `weed` is not on PATH")
     keys = {"accessKey": "test-key", "secretKey": "test-secret"}
     identities = folder / "identities.json"

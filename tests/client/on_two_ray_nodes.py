@@ -1,19 +1,27 @@
 """What test_ray.py runs, in a network with nothing but loopback. It writes what it saw, as JSON."""
 
+import io
 import json
 import os
+import runpy
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, suppress
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
 import mapmill as mm
-from tests.harness import read_folder, wait_until
+from mapmill_common.proto.master_pb2 import ListWorkersRequest
+from tests.harness import is_gone, read_folder, wait_until
+from tests.isolation import require_only_loopback
 
 HERE = Path.cwd()
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def words(path, line):
@@ -26,6 +34,44 @@ def run_jobs(output):
     lengths = counts.map(lambda word, count: [(word, len(word))])
     counts.join(lengths).map_values(lambda both: both[0] / both[1]).sort().write_text(output)
     return {"counts": counts.to_dict(), "files": repr(read_folder(output))}
+
+
+def printed_by(example):
+    printed = io.StringIO()  # not sys.stdout, where Ray writes its own news
+    with patch("sys.argv", [example]):
+        runpy.run_path(str(EXAMPLES / example), {"print": partial(print, file=printed)}, "__main__")
+    return printed.getvalue()
+
+
+def run_examples():
+    """All but the one whose default is an SQLite file, which no cluster takes."""
+    names = {path.name for path in EXAMPLES.glob("*.py")} - {"daily_sales.py"}
+    return {name: printed_by(name) for name in sorted(names)}
+
+
+def example_despite(cluster, worker_pid, fault):
+    """The fault comes while that worker holds a task, which its frozen executor cannot finish."""
+
+    def holds_a_task():
+        workers = cluster.link.call(cluster.link.master.ListWorkers, ListWorkersRequest()).workers
+        return any(worker.busy_slots for worker in workers if worker.info.name.endswith(f":{worker_pid}"))
+
+    worker = psutil.Process(worker_pid)
+    frozen = worker.children()
+    for process in frozen:
+        process.suspend()
+    with mm.options(backups=False), ThreadPoolExecutor(1) as pool:
+        printing = pool.submit(printed_by, "wordcount.py")
+        try:
+            wait_until(holds_a_task, "the worker to hold a task")
+            fault()
+            wait_until(lambda: is_gone(worker), "the worker to end with its node")
+        finally:
+            for process in frozen:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+        printed, job = printing.result(), pool.submit(mm.last_job).result()
+    return printed, sum(stage.lost_attempts for stage in job.status().stages)
 
 
 def gated_sum(gate):
@@ -53,8 +99,7 @@ def sum_despite(name, fault):
 
 
 def main():
-    # Ray looks for outside hosts whatever its settings say.
-    assert [name for name, link in psutil.net_if_stats().items() if link.isup] == ["lo"]
+    require_only_loopback()
     import ray
     from ray.cluster_utils import Cluster
 
@@ -66,22 +111,36 @@ def main():
     seen = {"expected": Counter(Path("text.txt").read_text().split())}
     with mm.local(workers=2):
         seen["embedded"] = run_jobs("embedded")
+        seen["examples embedded"] = run_examples()
 
     small = {"num_cpus": 1, "object_store_memory": 100 << 20}
     nodes = Cluster(initialize_head=True, head_node_args={**small, "include_dashboard": False})
     try:
-        other = nodes.add_node(**small)
+        Path("elsewhere").mkdir()
+        with chdir("elsewhere"):
+            other = nodes.add_node(**small)
         with mm.on_ray(nodes.address, workers=1, shared="store"):
             seen["with a shared folder"] = run_jobs("shared")
         seen["still connected"] = ray.is_initialized()
 
         ray.init(address=nodes.address, logging_level="ERROR")
         wait_until(lambda: ray.available_resources().get("CPU") == 2, "the CPUs to be free again")
-        with mm.on_ray():
+        try:  # each node has a folder of its own under this path, as machines do
+            mm.on_ray(shared="/proc/self/cwd").close()
+        except mm.MapmillError as error:
+            seen["with a folder on one node"] = str(error)
+        wait_until(lambda: not actors("Actor") and ray.available_resources().get("CPU") == 2, "free CPUs")
+        with mm.on_ray() as cluster:
             seen["nodes with a worker"] = len({actor["Address"]["NodeID"] for actor in actors("Worker")})
             seen["on ray"] = run_jobs("ray")
+            seen["examples on ray"] = run_examples()
             seen["master killed"] = sum_despite("a", lambda: os.kill(actors("Master")[0]["Pid"], 9))
-            seen["node lost"] = sum_despite("b", lambda: nodes.remove_node(other, allow_graceful=False))
+            [far] = [
+                actor["Pid"] for actor in actors("Worker") if actor["Address"]["NodeID"] == other.node_id
+            ]
+            seen["node lost"], seen["attempts lost"] = example_despite(
+                cluster, far, lambda: nodes.remove_node(other, allow_graceful=False)
+            )
         wait_until(lambda: not actors("Actor"), "the actors to be removed")
         seen["left behind"] = [path.name for path in Path(os.environ["TMPDIR"]).glob("mapmill-ray-*")]
     finally:

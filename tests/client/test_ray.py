@@ -1,8 +1,6 @@
 """One run on a Ray cluster of two nodes, and what it must have shown."""
 
 import json
-import os
-import shutil
 import sys
 import tempfile
 from importlib.util import find_spec
@@ -10,26 +8,22 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Process, require, run
+from tests.harness import Process, require
+from tests.isolation import ISOLATED, require_only_loopback
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(400), pytest.mark.xdist_group("ray")]
-
-UNSHARE = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
-LOOPBACK_ONLY = [*UNSHARE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+pytestmark = [*ISOLATED, pytest.mark.timeout(400)]
 
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
+    require_only_loopback()
     require(find_spec("ray"), "Ray is not installed")
-    require(
-        shutil.which("unshare") and run([*LOOPBACK_ONLY, "true"]).returncode == 0, "no network namespaces"
-    )
     folder = tmp_path_factory.mktemp("ray")
     (folder / "ray_bootstrap_config.yaml").write_text("{}")  # so that Ray asks no cloud where it runs
     with (
         tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as short_enough_for_sockets,
         Process(
-            [*LOOPBACK_ONLY, sys.executable, Path(__file__).with_name("on_two_ray_nodes.py"), "seen.json"],
+            [sys.executable, Path(__file__).with_name("on_two_ray_nodes.py"), "seen.json"],
             folder / "log",
             folder,
             HOME=folder,
@@ -53,9 +47,22 @@ def test_workers_are_spread_over_the_nodes(seen):
     assert seen["nodes with a worker"] == 2
 
 
-@pytest.mark.parametrize("fault", ["master killed", "node lost"])
-def test_a_job_survives(seen, fault):
-    assert seen[fault] == sum(range(100))
+def test_the_examples_print_the_same_as_embedded(seen):
+    assert len(seen["examples embedded"]) >= 8 and all(seen["examples embedded"].values())
+    assert seen["examples on ray"] == seen["examples embedded"]
+
+
+def test_a_job_survives_the_masters_death(seen):
+    assert seen["master killed"] == sum(range(100))
+
+
+def test_an_example_survives_the_loss_of_the_other_node(seen):
+    assert seen["node lost"] == seen["examples embedded"]["wordcount.py"]
+    assert seen["attempts lost"] >= 1
+
+
+def test_a_store_that_a_node_cannot_reach_is_refused(seen):
+    assert "is not the store of the master" in seen["with a folder on one node"]
 
 
 def test_leaving_the_block_undoes_what_it_began(seen):

@@ -15,9 +15,10 @@ from mapmill_common.store.base import Part
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import Stores, open_store
 from mapmill_common.store.s3_bucket import Bucket
+from tests.isolation import ISOLATED
 from tests.s3_server import s3_server
 
-pytestmark = pytest.mark.slow
+pytestmark = ISOLATED
 
 
 @pytest.fixture(scope="module")

@@ -22,9 +22,8 @@ def test_a_worker_with_no_volume_works_through_the_master(has_compose, tmp_path,
         return made.with_env("MAPMILL_SECRET", secret)
 
     with Network() as network:
-        master = (
-            container("master").with_network_aliases("master").with_bind_ports(50051, ("127.0.0.1", port))
-        )
+        master = container("master").with_network_aliases("master")
+        master.ports["50051/tcp"] = ("127.0.0.1", port)  # `with_bind_ports` would publish it on every address
         with master, container("worker --master master:50051 --slots 2") as worker:
             assert worker.get_wrapped_container().attrs["Mounts"] == []
             wait_until(lambda: b"listens" in master.get_logs()[1], "the master to listen")

@@ -8,10 +8,11 @@ import pytest
 
 import mapmill as mm
 from tests.harness import RealCluster, free_port, read_folder, wait_until
+from tests.isolation import ISOLATED
 from tests.s3_server import s3_server
 from tests.worker.scraping import scrape
 
-pytestmark = pytest.mark.slow
+pytestmark = ISOLATED
 
 
 @pytest.fixture(scope="module")
