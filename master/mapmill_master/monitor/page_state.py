@@ -53,7 +53,7 @@ def page_state(view: MasterView, wanted_job: str) -> Fields:
         "selected": selected.id,
         "stages": [_stage(stage) for stage in selected.stages],
         "attempts": [_attempt(attempt) for attempt in attempts],
-        "workers": [_worker(worker) for worker in sorted(workers, key=lambda each: each.info.name)] + lost,
+        "workers": [_worker(worker) for worker in workers] + lost,
     }
 
 

@@ -14,6 +14,7 @@ export const svg = (tag, attributes, ...children) =>
 export const span = (kind, ...children) => html("span", { class: kind }, ...children);
 export const badge = (state) => span(`badge ${state}`, state);
 export const note = (...children) => html("p", { class: "dim" }, ...children);
+export const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
 export const stageColour = (index) => `stage-${index % 6}`;
 
 // Leaves an unchanged part alone, so that selections, tooltips and focus outlast a refresh.

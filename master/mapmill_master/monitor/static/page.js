@@ -1,4 +1,4 @@
-import { badge, count, duration, html, meter, note, show, size, span, stageColour, table } from "./elements.js";
+import { badge, byName, count, duration, html, meter, note, show, size, span, stageColour, table } from "./elements.js";
 import { showTimeline } from "./timeline.js";
 
 const REFRESH_MS = 1000, PATIENCE_MS = 5000;
@@ -25,20 +25,19 @@ function showJobs({ jobs, selected, now }) {
 }
 
 function stageRow(stage, index) {
-  const amount = (records, bytes) => span("", count(records), span("dim", ` · ${size(bytes)}`));
+  const amount = (records, bytes) => (stage.done ? span("", count(records), span("dim", ` · ${size(bytes)}`)) : "–");
   const troubles = [
-    stage.lost_attempts ? span("bad", `${stage.lost_attempts} lost `) : null,
-    stage.failed_attempts ? span("warn", `${stage.failed_attempts} failed`) : null,
+    stage.lost_attempts ? span("badge bad", `${count(stage.lost_attempts)} lost`) : null,
+    stage.failed_attempts ? span("badge warn", `${count(stage.failed_attempts)} failed`) : null,
+    stage.bytes_spilled ? span("badge dim", `${size(stage.bytes_spilled)} spilled`) : null,
   ];
   const colour = stageColour(index);
   return [
-    html("span", { class: "name", title: stage.description }, span(`swatch ${colour}`), `${index}  ${stage.description}`),
+    span("steps", span("", span(`swatch ${colour}`), `${index}`), span("", stage.description, troubles)),
     span("", meter(colour, stage.tasks, stage.done, stage.running), stage.tasks ? `${count(stage.done)} / ${count(stage.tasks)}` : "–"),
     amount(stage.records_read, stage.bytes_read),
     amount(stage.records_written, stage.bytes_written),
-    stage.bytes_spilled ? size(stage.bytes_spilled) : "–",
     stage.done ? `${duration(stage.task_seconds / stage.done)} / ${duration(stage.slowest_task_seconds)}` : "–",
-    span("", troubles),
   ];
 }
 
@@ -47,7 +46,7 @@ function showStages(job, { stages }) {
   if (!job) return show("stages", note("A job's stages appear here as soon as it is submitted."));
   const command = (verb) => html("code", {}, `mapmill ${verb} ${job.id}`);
   show("stages",
-    table(["Stage", "Tasks", "Read", "Written", "Spilled", "Mean / slowest", "Attempts"], stages.map(stageRow)),
+    table(["Stage", "Tasks", "Read", "Written", "Mean / slowest"], stages.map(stageRow)),
     job.waiting_for ? html("p", { class: "warn" }, `Waiting: ${job.waiting_for}`) : null,
     note(job.state === "failed" ? "For the cause: " : "For counters and errors: ", command("status")));
 }
@@ -69,7 +68,7 @@ function showWorkers({ workers, now }) {
     ];
   };
   const headings = ["Worker", "Health", "Busy slots", "CPU", "Memory / budget", "Heartbeat", "Done", "Failed"];
-  show("workers", workers.length ? table(headings, workers.map(row)) : note("None. Start one with ", html("code", {}, "mapmill worker"), "."));
+  show("workers", workers.length ? table(headings, workers.sort(byName).map(row)) : note("None. Start one with ", html("code", {}, "mapmill worker"), "."));
 }
 
 function showLink(live) {

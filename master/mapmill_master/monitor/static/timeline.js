@@ -1,6 +1,6 @@
 // One job's attempts, as bars in a row for each worker. A dashed line leads from a lost or failed attempt to its retry.
 
-import { duration, html, note, show, span, stageColour, svg } from "./elements.js";
+import { byName, duration, html, note, show, span, stageColour, svg } from "./elements.js";
 
 const LABELS = 170, AXIS = 20, LANE = 16, THIN_LANE = 6, GAP = 6;
 const TICK_SECONDS = [0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600, 21600, 86400];
@@ -21,7 +21,7 @@ function arrange(attempts, workers) {
     bars.push({ ...attempt, lane });
   }
   let top = AXIS;
-  const sorted = [...rows.values()].sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+  const sorted = [...rows.values()].sort((a, b) => byName(a, b));
   for (const row of sorted) {
     const step = row.laneEnds.length > 2 ? THIN_LANE : LANE;
     Object.assign(row, { top, height: row.laneEnds.length * step + GAP });
@@ -93,7 +93,7 @@ export function showTimeline(state) {
   linkRetries(bars);
 
   const ticks = [];
-  const step = TICK_SECONDS.find((seconds) => x(start + seconds) - LABELS >= 80) ?? end - start;
+  const step = TICK_SECONDS.find((seconds) => x(start + seconds) - LABELS >= 100) ?? end - start;
   for (let n = 0; x(start + n * step) < width - 40; n++) {
     const at = x(start + n * step);
     ticks.push(svg("line", { x1: at, x2: at, y1: 4, y2: height }));
