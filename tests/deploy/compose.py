@@ -1,5 +1,6 @@
 """The project's own Compose file, run under a name and on ports that nothing else uses."""
 
+import atexit
 import functools
 import json
 import secrets
@@ -11,7 +12,8 @@ from mapmill.cluster import connect
 from tests.harness import environment, free_port, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
-IMAGE = "mapmill:test"
+# A tag of its own, so that a run from another checkout cannot swap the image under this one.
+IMAGE = f"mapmill:test-{secrets.token_hex(4)}"
 
 
 def _works(*command):
@@ -38,6 +40,7 @@ def docker(*arguments):
 @functools.cache
 def build_image():
     Compose()("build", "master")
+    atexit.register(subprocess.run, ["docker", "rmi", "--no-prune", IMAGE], capture_output=True)
     return IMAGE
 
 
