@@ -32,6 +32,7 @@ def validate(job: Job, embedded: bool) -> None:
             _check_stage(job, index, stage, embedded)
         except Refusal as refusal:
             raise type(refusal)(f"stage {index}: {refusal}") from None
+    _check_shipped_files(job)
     _check_results(job, embedded)
     _fill_in_combiners(job)
 
@@ -66,7 +67,18 @@ def _check_stage(job: Job, index: int, stage: Stage, embedded: bool) -> None:
         _check_function(job, stage.to_shuffle.combine, "combine", may_be_built_in=True)
     if stage.to_shuffle.HasField("partition_by"):
         _check_function(job, stage.to_shuffle.partition_by, "partition_by")
+    if stage.to_shuffle.HasField("streaming"):
+        fields = {field.name for field, _ in stage.to_shuffle.ListFields()}
+        _require(fields <= {"streaming", "partitions"}, "a streaming shuffle takes only partitions beside it")
+        _require(stage.steps and stage.steps[-1].HasField("command"), "a streaming shuffle follows a command")
     _require(re.fullmatch(r"(\.\w{1,30}){0,4}", stage.to_parts.suffix), 'a suffix looks like ".txt"')
+
+
+def _check_shipped_files(job: Job) -> None:
+    names = [file.name for file in job.code.files]
+    for name in names:
+        _require(re.fullmatch(r"(?!\.\.?$)[^/\0]+", name), f"{name!r} cannot be the name of a shipped file")
+    _require(len(set(names)) == len(names), "two shipped files have the same name")
 
 
 def _check_files(stage: Stage, embedded: bool) -> None:
@@ -112,6 +124,7 @@ def _check_shuffle(job: Job, stage: Stage) -> None:
             job.stages[source].HasField("to_shuffle"), f"stage {source} writes no shuffle for it to read"
         )
         output = job.stages[source].to_shuffle
+        _require(shuffle.HasField("sort") or not output.HasField("streaming"), "only sort reads streaming")
         _require(output.partitions == partitions, "the stages that it reads differ in their partitions")
         _require(output.ordered == shuffle.sort.total, "ordered output and a total sort go together")
     if shuffle.HasField("reduce"):

@@ -32,6 +32,10 @@ class RecordFailed(Exception):
         self.record = record
 
 
+class CommandFailed(Exception):
+    """Its text says all; a traceback would add nothing."""
+
+
 def failure(error: BaseException, stores: Stores) -> Failure:
     record = None
     if isinstance(error, RecordFailed):
@@ -56,6 +60,8 @@ def skipped_record(error: Exception, record: Record, stores: Stores) -> SkippedR
 def _explain(error: BaseException) -> tuple["Failure.Reason", str]:
     if isinstance(error, InputError | OutputError):
         return Failure.FATAL, str(error)
+    if isinstance(error, CommandFailed):
+        return Failure.EXCEPTION, str(error)
     if isinstance(error, UsageError):
         return Failure.FATAL, user_traceback(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

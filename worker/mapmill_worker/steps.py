@@ -61,6 +61,10 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
             return map_batches(
                 batches, attempt.function(step.map_batches.function), step.map_batches.size, attempt
             )
+        case "command":
+            from mapmill_worker.streaming.commands import run_command
+
+            return run_command(step.command, batches, attempt)
         case "sql_ranges":
             from mapmill_worker.formats.sql import query_ranges
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from mapmill.cli import files, jobs, secret, services
+from mapmill.cli import files, jobs, secret, services, streaming
 from mapmill.display import printable
 from mapmill_common import VERSION
 from mapmill_common.errors import MapmillError, UsageError
@@ -23,7 +23,7 @@ app = App(
 _RUN, _USE = Group.create_ordered("Run a cluster"), Group.create_ordered("Use a cluster")
 _COMMANDS: list[tuple[Group, list[Callable[..., object]]]] = [
     (_RUN, [services.master, services.worker, secret.secret, secret.certs]),
-    (_USE, [jobs.jobs, jobs.status, jobs.logs, jobs.cancel, jobs.workers]),
+    (_USE, [jobs.jobs, jobs.status, jobs.logs, jobs.cancel, jobs.workers, streaming.streaming]),
 ]
 for _group, _commands in _COMMANDS:
     for _order, _command in enumerate(_commands):
@@ -36,6 +36,8 @@ def main() -> NoReturn:
     for name, value in list(os.environ.items()):
         if name.startswith("MAPMILL_") and not value:  # as Compose passes a variable that is not set
             del os.environ[name]
+    if sys.argv[1:2] == ["streaming"]:  # Hadoop's flags and exit codes follow rules of their own
+        sys.exit(streaming.streaming(*sys.argv[2:]))
     run(app, "mapmill")
 
 

@@ -48,20 +48,40 @@ class Options(_message.Message):
     def __init__(self, split_size: _Optional[int] = ..., max_attempts: _Optional[int] = ..., task_timeout_seconds: _Optional[float] = ..., skip_bad_records: _Optional[int] = ..., no_backups: bool = ..., priority: _Optional[int] = ...) -> None: ...
 
 class Code(_message.Message):
-    __slots__ = ("python_version", "modules", "digest", "archive", "import_paths", "working_folder")
+    __slots__ = ("python_version", "modules", "digest", "archive", "import_paths", "working_folder", "files")
     PYTHON_VERSION_FIELD_NUMBER: _ClassVar[int]
     MODULES_FIELD_NUMBER: _ClassVar[int]
     DIGEST_FIELD_NUMBER: _ClassVar[int]
     ARCHIVE_FIELD_NUMBER: _ClassVar[int]
     IMPORT_PATHS_FIELD_NUMBER: _ClassVar[int]
     WORKING_FOLDER_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
     python_version: str
     modules: _containers.RepeatedScalarFieldContainer[str]
     digest: str
     archive: Blob
     import_paths: _containers.RepeatedScalarFieldContainer[str]
     working_folder: str
-    def __init__(self, python_version: _Optional[str] = ..., modules: _Optional[_Iterable[str]] = ..., digest: _Optional[str] = ..., archive: _Optional[_Union[Blob, _Mapping]] = ..., import_paths: _Optional[_Iterable[str]] = ..., working_folder: _Optional[str] = ...) -> None: ...
+    files: _containers.RepeatedCompositeFieldContainer[ShippedFile]
+    def __init__(self, python_version: _Optional[str] = ..., modules: _Optional[_Iterable[str]] = ..., digest: _Optional[str] = ..., archive: _Optional[_Union[Blob, _Mapping]] = ..., import_paths: _Optional[_Iterable[str]] = ..., working_folder: _Optional[str] = ..., files: _Optional[_Iterable[_Union[ShippedFile, _Mapping]]] = ...) -> None: ...
+
+class ShippedFile(_message.Message):
+    __slots__ = ("name", "blob", "packing")
+    class Packing(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        NONE: _ClassVar[ShippedFile.Packing]
+        ZIP: _ClassVar[ShippedFile.Packing]
+        TAR: _ClassVar[ShippedFile.Packing]
+    NONE: ShippedFile.Packing
+    ZIP: ShippedFile.Packing
+    TAR: ShippedFile.Packing
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    BLOB_FIELD_NUMBER: _ClassVar[int]
+    PACKING_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    blob: Blob
+    packing: ShippedFile.Packing
+    def __init__(self, name: _Optional[str] = ..., blob: _Optional[_Union[Blob, _Mapping]] = ..., packing: _Optional[_Union[ShippedFile.Packing, str]] = ...) -> None: ...
 
 class Destination(_message.Message):
     __slots__ = ("folder", "overwrite")

@@ -24,15 +24,21 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$mapmill_common/proto/streaming.proto\x12\nmapmill.v1\"\x17\n\x07\x43ommand\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\t\"\x12\n\x10StreamingShuffleb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$mapmill_common/proto/streaming.proto\x12\nmapmill.v1\"\xfa\x01\n\x07\x43ommand\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\x0c\x12\x13\n\x0b\x65nvironment\x18\x02 \x03(\x0c\x12\"\n\x06output\x18\x03 \x01(\x0b\x32\x12.mapmill.v1.KeyCut\x12\x19\n\x0cidle_seconds\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x1a\n\x12ignore_exit_status\x18\x05 \x01(\x08\x12\x30\n\taggregate\x18\x06 \x01(\x0e\x32\x1d.mapmill.v1.Command.Aggregate\".\n\tAggregate\x12\x08\n\x04NONE\x10\x00\x12\x0b\n\x07\x43OMBINE\x10\x01\x12\n\n\x06REDUCE\x10\x02\x42\x0f\n\r_idle_seconds\"K\n\x06KeyCut\x12\x11\n\tseparator\x18\x01 \x01(\x0c\x12\x0e\n\x06\x66ields\x18\x02 \x01(\r\x12\x13\n\x06joiner\x18\x03 \x01(\x0cH\x00\x88\x01\x01\x42\t\n\x07_joiner\"\xa4\x01\n\x10StreamingShuffle\x12\x17\n\x0f\x66ield_separator\x18\x01 \x01(\x0c\x12)\n\x0cpartition_by\x18\x02 \x03(\x0b\x32\x13.mapmill.v1.KeyPart\x12%\n\x08order_by\x18\x03 \x03(\x0b\x32\x13.mapmill.v1.KeyPart\x12%\n\x08\x63ombiner\x18\x04 \x01(\x0b\x32\x13.mapmill.v1.Command\"{\n\x07KeyPart\x12\x13\n\x0b\x66irst_field\x18\x01 \x01(\r\x12\x12\n\nfirst_byte\x18\x02 \x01(\r\x12\x12\n\nlast_field\x18\x03 \x01(\r\x12\x11\n\tlast_byte\x18\x04 \x01(\r\x12\x0f\n\x07numeric\x18\x05 \x01(\x08\x12\x0f\n\x07reverse\x18\x06 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mapmill_common.proto.streaming_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_COMMAND']._serialized_start=52
-  _globals['_COMMAND']._serialized_end=75
-  _globals['_STREAMINGSHUFFLE']._serialized_start=77
-  _globals['_STREAMINGSHUFFLE']._serialized_end=95
+  _globals['_COMMAND']._serialized_start=53
+  _globals['_COMMAND']._serialized_end=303
+  _globals['_COMMAND_AGGREGATE']._serialized_start=240
+  _globals['_COMMAND_AGGREGATE']._serialized_end=286
+  _globals['_KEYCUT']._serialized_start=305
+  _globals['_KEYCUT']._serialized_end=380
+  _globals['_STREAMINGSHUFFLE']._serialized_start=383
+  _globals['_STREAMINGSHUFFLE']._serialized_end=547
+  _globals['_KEYPART']._serialized_start=549
+  _globals['_KEYPART']._serialized_end=672
 # @@protoc_insertion_point(module_scope)

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def split(stage: StageRun) -> Splits:
     spec, split_size = stage.spec, stage.job.spec.options.split_size
     if spec.HasField("files"):
-        return FileSplits(spec.files, split_size)
+        # A command is told which file it reads.
+        return FileSplits(spec.files, split_size, pack=not (spec.steps and spec.steps[0].HasField("command")))
     if spec.HasField("shuffle"):
         return _partitions(stage)
     files = [RowFile(file.blob, file.rows, file.bytes) for file in spec.stored.files]

@@ -13,7 +13,7 @@ _Range = tuple[int, int, int]  # file, start, end
 
 
 class FileSplits(Splits):
-    def __init__(self, source: FileInput, split_size: int) -> None:
+    def __init__(self, source: FileInput, split_size: int, pack: bool = True) -> None:
         self._files = source.files
         sizes = [file.size for file in source.files]
         cut_size = split_size or default_split_size(sum(sizes))
@@ -25,7 +25,7 @@ class FileSplits(Splits):
                 self._cut(index, size, divide_up(size, cut_size))
                 room = 0
                 continue
-            if size + OPEN_COST_BYTES // 2 > room:
+            if not pack or size + OPEN_COST_BYTES // 2 > room:
                 self._splits.append([])
                 room = pack_size
             self._splits[-1].append((index, 0, size))

@@ -19,7 +19,7 @@ codecs.register_error(_MARK_BAD_BYTES, lambda error: ("\udcff", error.end))
 
 def line_blocks(source: Source) -> Iterator[bytes]:
     """Each block ends with a line end, except perhaps the file's last. The byte order mark is gone."""
-    blocks = _whole_lines(_as_utf8(source, chunks(source)))
+    blocks = whole_lines(_as_utf8(source, chunks(source)))
     if source.start == 0 and (first := next(blocks, b"").removeprefix(codecs.BOM_UTF8)):
         yield first
     yield from blocks
@@ -46,7 +46,7 @@ def lines_before(source: Source) -> int:
     if source.start == 0:
         return 0
     end = _line_start(source.file, source.start)
-    return sum(map(count_line_ends, _whole_lines(_read(source.file, 0, end))))
+    return sum(map(count_line_ends, whole_lines(_read(source.file, 0, end))))
 
 
 def _read(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
@@ -89,7 +89,7 @@ def _transcoded(source: Source, data: Iterator[bytes]) -> Iterator[bytes]:
         raise source.error(f"{source.undecodable()} ({error})", line=1) from None
 
 
-def _whole_lines(data: Iterable[bytes]) -> Iterator[bytes]:
+def whole_lines(data: Iterable[bytes]) -> Iterator[bytes]:
     pending: list[bytes | memoryview] = []
     for chunk in data:
         end = chunk.rfind(b"\n") + 1

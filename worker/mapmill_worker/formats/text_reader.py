@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from mapmill_common.records.batch import Column
+from mapmill_common.records.buffers import from_offsets
 from mapmill_worker.formats.line_records import Gap, LineReader
 from mapmill_worker.formats.lines import chunks, count_line_ends, line_blocks
 from mapmill_worker.formats.source import Source
@@ -18,11 +21,20 @@ def split_lines(text: str) -> list[str]:
     return lines
 
 
+def byte_lines(block: bytes) -> Column:
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not block.endswith(b"\n"):
+        block += b"\n"
+    data = np.frombuffer(block, np.uint8)
+    is_end = data == ord("\n")
+    ends = np.flatnonzero(is_end)
+    return from_offsets(data[~is_end], np.concatenate([[0], ends - np.arange(len(ends))]))
+
+
 def _parse(source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:
     if source.format.text.binary:
-        from mapmill_common.records.buffers import bytes_array
-
-        return bytes_array(block.splitlines()), ()
+        return byte_lines(block), ()
     try:
         return split_lines(block.decode()), ()
     except UnicodeDecodeError:

@@ -39,7 +39,11 @@ _SMALLEST_BLOCK_BYTES = 128 << 10
 
 def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> Iterator[Rows]:
     pieces: Iterable[Rows] = map(for_shuffle, batches)
-    if shuffle.combine.builtin:
+    if shuffle.HasField("streaming"):
+        from mapmill_worker.streaming.bundles import bundled
+
+        pieces = bundled(batches, shuffle.streaming, attempt)
+    elif shuffle.combine.builtin:
         pieces = builtin.combine(pieces, shuffle.combine.builtin)
     elif shuffle.HasField("combine"):
         step = one_value(attempt.function(shuffle.combine), "combiner")
@@ -84,6 +88,10 @@ def _combined(window: Rows, step: PairStep, attempt: Attempt) -> Iterator[Rows]:
 
 
 def _buckets(rows: Rows, shuffle: ShuffleOutput, count: int, attempt: Attempt) -> Numbers:
+    if shuffle.HasField("streaming"):
+        from mapmill_worker.streaming.keys import partitions_of
+
+        return partitions_of(rows, shuffle.streaming, count)
     if not shuffle.HasField("partition_by"):
         return buckets_of(rows, count)
     step = key_by(attempt.function(shuffle.partition_by))

@@ -1,0 +1,1 @@
+"""`mapmill streaming`: a Hadoop Streaming command line, translated into a job."""

@@ -1,0 +1,1 @@
+"""Commands as functions, and the shuffle that Hadoop Streaming puts between them."""

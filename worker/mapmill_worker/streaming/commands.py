@@ -1,0 +1,42 @@
+"""The command step: values go in as lines, and the lines that come back are cut into keys."""
+
+import io
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import chain
+
+from mapmill_common.proto.streaming_pb2 import Command
+from mapmill_common.records.batch import Batch
+from mapmill_worker.attempt import Attempt
+from mapmill_worker.formats.lines import whole_lines
+from mapmill_worker.formats.text_reader import byte_lines
+from mapmill_worker.formats.text_writer import write_raw_lines
+from mapmill_worker.streaming.aggregate import aggregated
+from mapmill_worker.streaming.fields import keyed
+from mapmill_worker.streaming.process import piped
+
+
+def run_command(command: Command, batches: Iterator[Batch], attempt: Attempt) -> Iterator[Batch]:
+    first = next(batches, None)
+    batches = chain([first], batches) if first else batches
+    # As in Hadoop, a reducer that gets no lines runs, but what it says does not count.
+    counts = first is not None or not attempt.task.HasField("partition")
+    with closing(_output(command, batches, attempt)) as output:
+        for block in whole_lines(output):
+            if counts:
+                yield keyed(byte_lines(block), command.output)
+
+
+def _output(command: Command, batches: Iterable[Batch], attempt: Attempt) -> Generator[bytes, None, None]:
+    if command.aggregate:
+        yield from aggregated(batches, final=command.aggregate == Command.REDUCE)
+    elif command.argv:
+        yield from piped(command, map(_lines, batches), attempt)
+    else:
+        yield from map(_lines, batches)
+
+
+def _lines(batch: Batch) -> bytes:
+    block = io.BytesIO()
+    write_raw_lines([batch], block)
+    return block.getvalue()
