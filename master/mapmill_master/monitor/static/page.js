@@ -67,8 +67,9 @@ function showWorkers({ workers, now }) {
       span(worker.tasks_failed ? "warn" : "", count(worker.tasks_failed)),
     ];
   };
+  const listed = [...workers.filter((worker) => !worker.lost_at).sort(byName), ...workers.filter((worker) => worker.lost_at)];
   const headings = ["Worker", "Health", "Busy slots", "CPU", "Memory / budget", "Heartbeat", "Done", "Failed"];
-  show("workers", workers.length ? table(headings, workers.sort(byName).map(row)) : note("None. Start one with ", html("code", {}, "mapmill worker"), "."));
+  show("workers", workers.length ? table(headings, listed.map(row)) : note("None. Start one with ", html("code", {}, "mapmill worker"), "."));
 }
 
 function showLink(live) {
