@@ -64,9 +64,10 @@ def workers(cluster):
 
 
 def test_word_count_from_the_host_is_right_and_every_worker_takes_part(eight, books):
-    with mm.options(split_size=50_000):
+    with mm.options(split_size=50_000, backups=False):  # a backup could outrun a worker's only task
         assert count_words(books).to_dict() == plain_counts(books)
     assert [worker.tasks_done > 0 for worker in workers(eight)] == [True] * 8
+    assert {(worker.info.slots, worker.info.memory_bytes) for worker in workers(eight)} == {(1, 512 << 20)}
 
 
 def test_the_example_prints_the_same_in_the_client_and_leaves_the_workers_alone(
@@ -81,21 +82,28 @@ def test_the_example_prints_the_same_in_the_client_and_leaves_the_workers_alone(
     printed = compose("run", "--rm", "-T", "client", "wordcount.py", "books", cwd=tmp_path)
 
     assert printed == run([sys.executable, "wordcount.py", "books"], cwd=tmp_path).stdout
-    assert plain_counts(books).most_common(1)[0][0] in printed.splitlines()[0]
+    rows = [line.split() for line in printed.splitlines()]
+    assert {word: int(count.replace(",", "")) for count, word in rows} == dict(
+        plain_counts(books).most_common(10)
+    )
     assert compose.containers("worker") == before
 
 
 def test_prometheus_has_nine_healthy_targets_and_the_alert_rules(compose, eight):
     wait_until(lambda: query(compose.prometheus, "up") == [1] * 9, "nine targets, all healthy")
-    [group] = json.loads(get(compose.prometheus, "/api/v1/rules").text)["data"]["groups"]
-    assert {rule["health"] for rule in group["rules"]} == {"ok"}
+
+    def health_of_rules():
+        [group] = json.loads(get(compose.prometheus, "/api/v1/rules").text)["data"]["groups"]
+        return {rule["health"] for rule in group["rules"]}
+
+    wait_until(lambda: health_of_rules() == {"ok"}, "every rule to be evaluated")
 
 
 @pytest.fixture(scope="module")
 def killing(compose, eight, books, tmp_path_factory):
     """A job during which three busy workers are killed, and then three others join."""
     quiet = tmp_path_factory.mktemp("output") / "quiet"
-    with mm.options(split_size=100_000):
+    with mm.options(split_size=100_000, backups=False):
         count_words(books).write_text(quiet)
         job = count_words(books, gate="open").write_text("shared://killed", wait=False)
     wait_until(lambda: [worker.busy_slots for worker in workers(eight)] == [1] * 8, "eight busy workers")
@@ -160,7 +168,7 @@ def test_promtool_accepts_the_metrics_of_master_and_worker(compose, killing):
 def test_services_run_without_root_and_listen_on_loopback_alone(compose, eight):
     bindings = []
     for container in compose.inspect():
-        users = docker("top", container["Id"], "-o", "uid,pid").split()[2::2]
+        users = docker("exec", container["Id"], "grep", "^Uid:", "/proc/1/status").split()[1:]
         assert users and "0" not in users, container["Name"]
         bindings += [each for port in container["NetworkSettings"]["Ports"].values() for each in port or []]
     assert [binding["HostIp"] for binding in bindings] == ["127.0.0.1"] * 3

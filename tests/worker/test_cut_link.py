@@ -66,10 +66,13 @@ def test_a_job_finishes_through_a_cut_and_healed_link(tmp_path):
         wait_until(lambda: "listens" in (tmp_path / "master.log").read_text())
         client = start("client", [*hub, sys.executable, write_script(tmp_path, JOB)])
         wait_until(lambda: len(list(tmp_path.glob("held-*"))) == 2)
+        before = {worker: len(worker.log) for worker in workers}  # they may have waited for it at the start
         for i in range(2):
             ip(hub, f"link set wire{i} down")
         (tmp_path / "open").touch()
-        wait_until(lambda: all("waiting for the master" in worker.log for worker in workers))
+        wait_until(
+            lambda: all("waiting for the master" in worker.log[before[worker] :] for worker in workers)
+        )
         for i in range(2):
             ip(hub, f"link set wire{i} up")
         assert client.wait() == 0, client.log
