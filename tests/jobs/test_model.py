@@ -31,6 +31,8 @@ VALUES = [
     lambda r: (r.randrange(9), r.choice(["t", None])),
     lambda r: [r.randrange(9)] * r.randrange(3),
     lambda r: {"a": r.randrange(9), "b": "t"},
+    lambda r: {"a": r.choice([1] * 30 + [None, "t"]), "\0b": (date.max, (b"",))},
+    lambda r: r.choice([{"a": 1, "b": 2}] * 30 + [{"b": 2, "a": 1}, {"a": 1}, {"b": 2}, {"\udc80": 1}]),
     lambda r: r.choice([{}, {"b": 1, "a": [2]}, {"a": None}, {1: 2}, Point(0, [1]), (), ([],)]),
 ]
 

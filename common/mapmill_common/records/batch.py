@@ -11,6 +11,8 @@ Column: TypeAlias = Any
 
 BATCH_ROWS = 1 << 16
 BATCH_BYTES = 1 << 20
+WIDEST_STRUCT = 64
+"""A tuple or a dict with more items is pickled, as each column has a cost in every block."""
 
 
 class Repeated(list[Any]):

@@ -1,10 +1,9 @@
 """Arrow arrays to and from their buffers.
 
-pyarrow's own conversions are slower for text, and import pandas, which would double an executor's start.
+pyarrow's own conversions are slower, and import pandas, which would double an executor's start.
 """
 
-from array import array
-from collections.abc import Iterable
+import struct
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -46,14 +45,24 @@ def to_offsets(strings: pa.Array) -> tuple[Numbers, Numbers]:
 
 
 def bytes_array(items: list[bytes]) -> pa.Array:
-    return from_offsets(b"".join(items), _offsets(map(len, items)))
+    return from_offsets(b"".join(items), to_numpy(number_array([0, *map(len, items)], INT)).cumsum())
 
 
 def text_array(items: list[str]) -> pa.Array:
     """Raises UnicodeEncodeError on a lone surrogate."""
-    joined = "".join(items)
-    sizes = map(len, items if joined.isascii() else map(str.encode, items))
-    return from_offsets(joined.encode(), _offsets(sizes), TEXT)
+    marked = "\0".join(items).encode()  # Finding the marks is quicker than measuring each item.
+    marks = np.flatnonzero(np.frombuffer(marked, np.uint8) == 0)
+    if len(marks) != len(items) - 1:
+        return bytes_array(list(map(str.encode, items))).view(TEXT)
+    offsets = np.concatenate([[0], marks - np.arange(len(marks)), [len(marked) - len(marks)]])
+    data = marked.translate(None, b"\0") if len(marked) < 16 * len(items) else marked.replace(b"\0", b"")
+    return from_offsets(data, offsets, TEXT)
+
+
+def number_array(items: list[Any], kind: pa.DataType) -> pa.Array:
+    """INT or FLOAT. Raises struct.error on an integer past 64 bits."""
+    data = struct.Struct(f"{len(items)}{'q' if kind == INT else 'd'}").pack(*items)
+    return pa.Array.from_buffers(kind, len(items), [None, pa.py_buffer(data)])
 
 
 def repeated_text(text: str, count: int) -> pa.Array:
@@ -64,7 +73,3 @@ def repeated_text(text: str, count: int) -> pa.Array:
 @cache
 def bytes_scalar(data: bytes) -> pa.Scalar:
     return bytes_array([data])[0]
-
-
-def _offsets(sizes: Iterable[int]) -> Numbers:
-    return np.frombuffer(array("q", [0, *sizes]), np.int64).cumsum()

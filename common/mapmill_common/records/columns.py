@@ -5,24 +5,24 @@ mixture or a subclass, so those, like every other value, become pickles.
 """
 
 import pickle
-from array import array
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from functools import cache
-from itertools import islice
-from operator import countOf
+from itertools import chain, islice
+from operator import itemgetter
 from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mapmill_common.pickling import Pickled, ValuePickler
 from mapmill_common.records import buffers
-from mapmill_common.records.batch import Column, Repeated
+from mapmill_common.records.batch import WIDEST_STRUCT, Column, Repeated
 from mapmill_common.records.buffers import BYTES, FLOAT, INT, TEXT
 
-_PLAIN = {str: TEXT, bytes: BYTES, int: INT, float: FLOAT, bool: pa.bool_()}
+_PLAIN = {str: TEXT, bytes: BYTES, int: INT, float: FLOAT, bool: pa.bool_(), date: pa.date32()}
 _WIDER = {
     **dict.fromkeys((pa.string(), pa.string_view()), TEXT),
     **dict.fromkeys((pa.binary(), pa.binary_view()), BYTES),
@@ -33,7 +33,7 @@ _WIDER = {
 _PICKLE_MARK = {b"mapmill": b"pickle"}
 _TUPLE_MARK = {b"mapmill": b"tuple"}
 _PICKLE_FIELD = pa.field("pickle", BYTES, metadata=_PICKLE_MARK)
-_SHORT_TEXT_BYTES = 64
+_FEWEST_DICTS = 4
 
 
 def is_pickled(kind: pa.DataType) -> bool:
@@ -71,62 +71,89 @@ def encode(column: Column) -> pa.Array:
 
 
 def native_column(values: list[Any]) -> pa.Array | None:
-    """The values as plain Arrow values or tuples, where that is exact."""
+    """The values as plain Arrow values or structs, where that is exact."""
     if not values:
         return pa.nulls(0)
     kind = type(values[0])
     try:
         if type(values) is Repeated and kind is str:
             return buffers.repeated_text(values[0], len(values))
-        if countOf(map(type, values), kind) == len(values):
+        if _all_are(kind, map(type, values)):
             return _column_of(kind, values)
         kinds = set(map(type, values)) - {NoneType}
         if len(kinds) == 1 and (kind := kinds.pop()) in _PLAIN:
             return pa.array(values, _PLAIN[kind])
-    except (OverflowError, UnicodeEncodeError):
+    except (OverflowError, struct.error, UnicodeEncodeError):
         pass  # an integer past 64 bits, or a lone surrogate
     return None
+
+
+def _all_are(expected: object, found: Iterable[object]) -> bool:
+    items = list(found)
+    return items.count(expected) == len(items)
 
 
 def _column_of(kind: type, values: list[Any]) -> pa.Array | None:
     if kind is str:
         return buffers.text_array(values)
-    if kind is int:
-        return buffers.from_numpy(np.frombuffer(array("q", values), np.int64))
-    if kind is float:
-        return buffers.from_numpy(np.frombuffer(array("d", values), np.float64))
+    if kind is int or kind is float:
+        return buffers.number_array(values, _PLAIN[kind])
     if kind is bytes:
         return buffers.bytes_array(values)
     if kind is bool:
         return buffers.from_numpy(np.frombuffer(bytes(values), np.int8)).cast(pa.bool_())
+    if kind is date:
+        days = buffers.to_numpy(buffers.number_array(list(map(date.toordinal, values)), INT))
+        return buffers.from_numpy((days - date(1970, 1, 1).toordinal()).astype(np.int32)).view(_PLAIN[date])
     if kind is NoneType:
         return pa.nulls(len(values))
-    if kind is tuple and values[0] and countOf(map(len, values), len(values[0])) == len(values):
-        return tuple_column([encode([item[i] for item in values]) for i in range(len(values[0]))])
+    if kind is tuple and values[0] and _all_are(len(values[0]), map(len, values)):
+        return tuple_column(_fields(values, range(len(values[0]))))
+    if kind is dict and len(values) >= _FEWEST_DICTS and 0 < len(names := [*values[0]]) <= WIDEST_STRUCT:
+        found = list(chain.from_iterable(values))
+        if found == names * len(values) and _all_are(str, map(type, found)):
+            return pa.StructArray.from_arrays(_fields(values, names), names)
     return None
+
+
+def _fields(values: list[Any], places: Iterable[Any]) -> list[pa.Array]:
+    return [encode(list(map(itemgetter(place), values))) for place in places]
 
 
 def _pickled(values: list[Any]) -> pa.Array:
     dumps = ValuePickler().dumps
-    pickles: list[bytes] = [value if type(value) is Pickled else dumps(value) for value in values]
+    pickles = [
+        value if (kind := type(value)) is Pickled else pickle.dumps(value) if kind in _PLAIN else dumps(value)
+        for value in values
+    ]
     return pa.StructArray.from_arrays([buffers.bytes_array(pickles)], fields=[_PICKLE_FIELD])
 
 
 def concat(columns: Sequence[pa.Array]) -> pa.Array:
-    """One column from several. Mixed forms are all promoted to pickles."""
+    """One column from several. Mixed forms are promoted to pickles, field by field where that can be."""
     kind = next((column.type for column in columns if column.type != pa.null()), pa.null())
     columns = [pa.nulls(len(column), kind) if column.type == pa.null() else column for column in columns]
-    if not all(kind.equals(column.type, check_metadata=True) for column in columns):
-        columns = [column if is_pickled(column.type) else _pickled(to_python(column)) for column in columns]
-    return pa.concat_arrays(columns)
+    if all(kind.equals(column.type, check_metadata=True) for column in columns):
+        return pa.concat_arrays(columns)
+    if _field_names(kind) and _all_are(_field_names(kind), (_field_names(column.type) for column in columns)):
+        fields = [concat(parts) for parts in zip(*(column.flatten() for column in columns), strict=True)]
+        mask = pa.concat_arrays([column.is_null() for column in columns])
+        if is_tuple(kind):
+            return tuple_column(fields, mask)
+        return pa.StructArray.from_arrays(fields, kind.names, mask=mask)
+    return pa.concat_arrays(
+        [column if is_pickled(column.type) else _pickled(to_python(column)) for column in columns]
+    )
+
+
+def _field_names(kind: pa.DataType) -> list[Any]:
+    return [(field.name, field.metadata) for field in kind] if isinstance(kind, pa.StructType) else []
 
 
 def to_python(column: Column) -> list[Any]:
     if isinstance(column, list):
         return column
     kind = column.type
-    if kind in (TEXT, pa.string()) and not column.null_count and len(column) > 32:
-        return _split_text(column.cast(TEXT))
     if isinstance(kind, pa.ListType | pa.LargeListType) and kind.value_type.num_fields:
         items = iter(to_python(column.flatten()))  # Arrow would turn the tuples among them into dicts.
         return [
@@ -143,17 +170,6 @@ def to_python(column: Column) -> list[Any]:
     if is_tuple(kind):
         return list(zip(*children, strict=True))
     return list(map(_dict_maker(len(children))(*kind.names), *children))
-
-
-def _split_text(column: pa.Array) -> list[str]:
-    """One decode and one split make short strings several times faster than Arrow does."""
-    texts: list[str] = []
-    if column.nbytes < _SHORT_TEXT_BYTES * len(column):
-        whole = pa.LargeListArray.from_arrays(
-            buffers.from_numpy(np.array([0, len(column)])), column.view(BYTES)
-        )
-        texts = str(pc.binary_join(whole, buffers.bytes_scalar(b"\0"))[0].as_buffer(), "utf-8").split("\0")
-    return texts if len(texts) == len(column) else column.to_pylist()
 
 
 @cache

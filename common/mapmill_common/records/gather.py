@@ -2,19 +2,19 @@
 
 import reprlib
 from collections.abc import Iterable, Iterator
+from datetime import date
 from itertools import islice
 from types import NoneType
 from typing import Any
 
 from mapmill_common.errors import UsageError
 from mapmill_common.pickling import Pickled, ValuePickler
-from mapmill_common.records.batch import BATCH_BYTES, Batch
+from mapmill_common.records.batch import BATCH_BYTES, WIDEST_STRUCT, Batch
 
 # Few enough that the objects are still in the processor's cache when they are encoded.
 GATHER_ROWS = 8192
 
-_FIXED_SIZE = frozenset({int, float, bool, NoneType})
-_PLAIN = _FIXED_SIZE | {str, bytes, Pickled}
+_FIXED_SIZE = frozenset({int, float, bool, NoneType, date})
 
 
 def as_pair(item: Any) -> tuple[Any, Any]:
@@ -31,11 +31,28 @@ def not_a_pair(item: Any) -> UsageError:
 
 
 def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
-    """Batches of lists, in which each mutable value is `Pickled`; `columns.encode` takes them from there.
+    """Batches of lists in which nothing can change any more; `columns.encode` takes them from there.
 
     A shuffle takes only immutable keys, so for one they are left as they are.
     """
     dumps = ValuePickler().dumps
+    size = 0
+
+    def frozen(value: Any) -> Any:
+        """A tuple or a dict of plain values can still become columns. All else is pickled."""
+        nonlocal size
+        kind = type(value)
+        if kind is tuple or kind is dict:
+            if (text_bytes := _flat_size(value)) >= 0:
+                size += text_bytes
+                return value if kind is tuple else value.copy()
+        elif kind in _FIXED_SIZE:
+            return value
+        if kind is not bytes and kind is not Pickled:
+            value = dumps(value)
+        size += len(value)
+        return value
+
     rest = iter(pairs)
     while True:
         keys: list[Any] = []
@@ -48,15 +65,38 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
                 key, value = pair
             except ValueError:
                 raise not_a_pair(pair) from None
-            keys.append(key if for_shuffle or type(key) in _PLAIN else dumps(key))
-            if type(value) is not int and type(value) not in _FIXED_SIZE:
-                if type(value) not in _PLAIN:
-                    value = dumps(value)
+            keys.append(key if for_shuffle or type(key) is str or type(key) is int else frozen(key))
+            if type(value) is int or type(value) is float:
+                values.append(value)
+                continue
+            if type(value) is str:
+                values.append(value)
                 size += len(value)
-                if size > BATCH_BYTES:
-                    values.append(value)
-                    break
-            values.append(value)
+            else:
+                values.append(frozen(value))
+            if size > BATCH_BYTES:
+                break
         if not values:
             return
         yield Batch(keys, values)
+
+
+def _flat_size(fields: Any) -> int:
+    """Of the text in a tuple or a dict that holds only what cannot change; otherwise -1."""
+    if len(fields) > WIDEST_STRUCT:
+        return -1
+    if type(fields) is dict:
+        for name in fields:
+            if type(name) is not str:
+                return -1
+        fields = fields.values()
+    size = 0
+    for field in fields:
+        kind = type(field)
+        if kind is str or kind is bytes:
+            size += len(field)
+        elif kind not in _FIXED_SIZE:
+            if kind is not tuple or (inner := _flat_size(field)) < 0:
+                return -1
+            size += inner
+    return size
