@@ -1,0 +1,1 @@
+"""The headline workloads, beside other engines."""

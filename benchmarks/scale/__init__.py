@@ -1,0 +1,1 @@
+"""How time and memory change with workers, input and the way of running."""

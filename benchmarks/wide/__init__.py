@@ -1,0 +1,1 @@
+"""Every source, step, action and sink, beside plain Python in one process."""
