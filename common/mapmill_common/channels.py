@@ -14,6 +14,8 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 CLUSTER_ID_KEY = "mapmill-cluster"
 ERRNO_KEY = "mapmill-errno"
+STALLED = "the master"
+"""Begins the text of an UNAVAILABLE that the master itself sent, to say why it cannot answer."""
 MAX_MESSAGE_BYTES = 256 << 20
 UNIX = "unix:"
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import grpc
 
-from mapmill_common.channels import CLUSTER_ID_KEY, ERRNO_KEY, UNIX, open_channel
+from mapmill_common.channels import CLUSTER_ID_KEY, ERRNO_KEY, STALLED, UNIX, open_channel
 from mapmill_common.errors import ClusterError, InputError, OutputExists, StoreError, UsageError
 from mapmill_common.proto.files_pb2_grpc import FilesStub
 from mapmill_common.proto.master_pb2 import DescribeRequest
@@ -171,13 +171,16 @@ class Connection:
 
     def _wait(self, away_seconds: float, error: grpc.RpcError) -> None:
         patience = self._patience_seconds if self._cluster_id else self._first_patience_seconds
+        details = error.details() or ""
+        reason = f": {details}" if details.startswith(STALLED) else ""
         if away_seconds >= patience:
             raise MasterAway(
-                f"no master answers at {self.address}: is `mapmill master` running there? ({error.details()})"
+                f"no master answers at {self.address}"
+                + (reason or f": is `mapmill master` running there? ({details})")
             ) from None
         if away_seconds >= _QUIET_SECONDS and not self._said_away:
             self._said_away = True
-            print(f"mapmill: waiting for the master at {self.address}", file=sys.stderr)
+            print(f"mapmill: waiting for the master at {self.address}{reason}", file=sys.stderr)
         self._closed.wait(_RETRY_SECONDS)
 
     def _check_open(self) -> None:

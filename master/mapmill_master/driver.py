@@ -5,12 +5,13 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from mapmill_common.errors import ClusterError
 from mapmill_common.proto.master_pb2 import HeartbeatResponse
+from mapmill_master.refusals import DiskFull
 from mapmill_master.scheduler.core import TICK_SECONDS, Scheduler
 from mapmill_master.scheduler.outbox import Announce, Decision, Dismiss, Reply, Stop, Write
 
@@ -31,6 +32,9 @@ class Driver:
         self.streams: dict[str, Orders] = {}
         self.watchers: dict[str, set[asyncio.Event]] = {}
         self.on_store_decision: Callable[[Decision], None] = lambda decision: None
+        self.on_disk_full: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
+        self.journal_problem: str | None = None
+        """Why the commit that is under way has failed so far."""
         self._commit = commit
         self._loop = asyncio.get_running_loop()
         self._journal_thread = ThreadPoolExecutor(1, "journal")
@@ -58,16 +62,18 @@ class Driver:
             self._carry_out(decision)
 
     async def _write(self, commit: Callable[[Sequence[Write]], None], writes: list[Write]) -> None:
-        complained = False
         while True:
             try:
                 await self._loop.run_in_executor(self._journal_thread, commit, writes)
                 break
             except ClusterError as error:
-                if not complained:
+                if self.journal_problem is None:
                     _log.error("%s. Nothing is acknowledged until that works again.", error)
-                complained = True
+                self.journal_problem = str(error)
+                if isinstance(error, DiskFull):
+                    await self.on_disk_full()
                 await asyncio.sleep(_RETRY_SECONDS)
+        self.journal_problem = None
         with self as scheduler:
             scheduler.outbox.end_commit()
 
@@ -76,10 +82,12 @@ class Driver:
             case Reply(caller=asyncio.Future() as caller):
                 if not caller.done():
                     caller.set_result(decision.answer)
-            case Stop(worker_id=worker_id) | Dismiss(worker_id=worker_id):
+            case Stop(worker_id=worker_id, numbers=numbers):
                 if orders := self.streams.get(worker_id):
-                    is_stop = isinstance(decision, Stop)
-                    orders.put_nowait(HeartbeatResponse(stop=decision.numbers) if is_stop else None)
+                    orders.put_nowait(HeartbeatResponse(stop=numbers))
+            case Dismiss(worker_id=worker_id):
+                if orders := self.streams.get(worker_id):
+                    orders.put_nowait(None)
             case Announce(job_id=job_id):
                 for watcher in self.watchers.get(job_id, ()):
                     watcher.set()
@@ -89,12 +97,12 @@ class Driver:
     def new_caller(self) -> asyncio.Future[Any]:
         return self._loop.create_future()
 
-    async def once_durable(self, answer: T) -> T:
+    def once_durable(self, answer: T) -> asyncio.Future[T]:
         """Gives the answer when all that it may have been drawn from is in the journal."""
         caller: asyncio.Future[T] = self.new_caller()
         with self as scheduler:
             scheduler.outbox.decide(Reply(caller, answer))
-        return await caller
+        return caller
 
     async def keep_time(self) -> None:
         while True:

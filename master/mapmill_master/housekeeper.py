@@ -39,12 +39,12 @@ class Housekeeper:
 
     def _sweep(self, order: Sweep) -> None:
         folder = job_folder(self._cluster_id, order.job_id)
-        if not order.keep:
-            self._store.delete(folder)
-            return
-        for info in list(self._store.list(folder)):
-            if posixpath.basename(info.path) not in order.keep:
-                self._store.delete(info.path)
+        for path in self._unwanted(order) if order.keep else [folder]:
+            self._store.delete(path)
+
+    def _unwanted(self, order: Sweep) -> list[str]:
+        files = self._store.list(job_folder(self._cluster_id, order.job_id))
+        return [info.path for info in files if posixpath.basename(info.path) not in order.keep]
 
     async def _audit(self, order: Audit) -> None:
         folder = job_folder(self._cluster_id, order.job_id)
@@ -52,6 +52,25 @@ class Housekeeper:
         if present is not None and (lost := [path for path in order.paths if path not in present]):
             with self._driver as scheduler:
                 scheduler.files_lost(order.job_id, lost, f"{lost[0]} is missing")
+
+    async def make_room(self) -> None:
+        """For a full disk that the journal shares with the store.
+
+        Files go only once the journal says so, and the journal needs room for that. So they go early. Should
+        the master die in between, the job that comes back finds its files lost, and computes them again.
+        """
+        if not await self._sweep_early():
+            with self._driver as scheduler:
+                scheduler.disk_full()
+            await self._sweep_early()
+
+    async def _sweep_early(self) -> bool:
+        """Whether anything was deleted."""
+        orders = [order for order in self._driver.scheduler.outbox.held() if isinstance(order, Sweep)]
+        orders = [order for order in orders if await self._in_thread(partial(self._unwanted, order))]
+        for order in orders:
+            await self._in_thread(partial(self._sweep, order))
+        return bool(orders)
 
     async def make_rounds(self) -> None:
         while True:

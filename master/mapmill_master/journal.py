@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from mapmill_common.errors import ClusterError
+from mapmill_master.refusals import DiskFull
 from mapmill_master.scheduler.outbox import WHOLE, Key, Write
 
 FORMAT_VERSION = 1
@@ -59,7 +60,8 @@ class Journal:
                         rows = ((*key, data) for key, data in run)
                         self._database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
         except sqlite3.Error as error:
-            raise JournalError(f"cannot write the journal: {error}") from error
+            kind = DiskFull if error.sqlite_errorcode == sqlite3.SQLITE_FULL else JournalError
+            raise kind(f"cannot write the journal: {error}") from error
 
     def _erase(self, key: Key) -> None:
         depth = 1 if key.stage == WHOLE else 2 if key.task == WHOLE else 3
@@ -119,7 +121,7 @@ class StateFolder:
         """The reserve is for a job that fills the disk: its files go only once its failure is journalled."""
         try:
             self.journal.commit(writes)
-        except JournalError:
+        except (JournalError, DiskFull):
             self._has_reserve = False
             with suppress(OSError):
                 os.unlink(self._reserve)

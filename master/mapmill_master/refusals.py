@@ -1,6 +1,6 @@
 """Why the master turns a call down."""
 
-from mapmill_common.errors import MapmillError
+from mapmill_common.errors import ClusterError, MapmillError
 
 
 class Refusal(MapmillError):
@@ -13,6 +13,14 @@ class PastLimit(Refusal):
 
 class Unknown(Refusal):
     """The request names a job or a worker that the master does not know."""
+
+
+class Stalled(Refusal):
+    """The journal cannot be written, so nothing can be answered. The caller should try again."""
+
+
+class DiskFull(ClusterError):
+    """The journal's disk has no room left."""
 
 
 def check_limit(count: int, limit: int, what: str, advice: str = "") -> None:

@@ -41,6 +41,8 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
         driver = _open_driver(settings, stack)
         housekeeper = Housekeeper(driver, stores)
         driver.on_store_decision = housekeeper.carry_out
+        if _share_a_disk(settings.state, stores.shared.local_path("")):
+            driver.on_disk_full = housekeeper.make_room
         stack.callback(housekeeper.close)
         stack.push_async_callback(driver.close)
 
@@ -70,6 +72,13 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         if driver.crash.done():
             driver.crash.result()
+
+
+def _share_a_disk(state: str | None, store: str | None) -> bool:
+    if state is None or store is None:
+        return False
+    os.makedirs(store, exist_ok=True)
+    return os.stat(state).st_dev == os.stat(store).st_dev
 
 
 def _open_driver(settings: MasterSettings, stack: AsyncExitStack) -> Driver:

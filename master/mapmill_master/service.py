@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import grpc
 
 from mapmill_common import VERSION
-from mapmill_common.channels import CLUSTER_ID_KEY
+from mapmill_common.channels import CLUSTER_ID_KEY, STALLED
 from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.task_pb2 import Assignment
@@ -17,7 +17,7 @@ from mapmill_common.store.locations import Stores
 from mapmill_master import pinning
 from mapmill_master.driver import Driver, Orders
 from mapmill_master.logs import Logs
-from mapmill_master.refusals import PastLimit, Refusal, Unknown
+from mapmill_master.refusals import PastLimit, Refusal, Stalled, Unknown
 from mapmill_master.scheduler.status import shorten
 from mapmill_master.validation import validate
 from mapmill_master.view import MasterView
@@ -28,9 +28,14 @@ Context = grpc.aio.ServicerContext[Any, Any]
 Handler = Callable[["MasterService", Request, Context], Awaitable[Response]]
 
 UPDATE_SECONDS = 0.2
+STALL_SECONDS = 3.0
 _LOG_CHECK_SECONDS = 10.0
 _REFUSAL_CHARACTERS = 600  # it travels percent-encoded in metadata, which may hold 8 KB
-_CODES = {PastLimit: grpc.StatusCode.RESOURCE_EXHAUSTED, Unknown: grpc.StatusCode.NOT_FOUND}
+_CODES = {
+    PastLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    Unknown: grpc.StatusCode.NOT_FOUND,
+    Stalled: grpc.StatusCode.UNAVAILABLE,
+}
 
 
 def _rpc(handler: Handler[Request, Response]) -> Handler[Request, Response]:
@@ -92,7 +97,16 @@ class MasterService:
         return await self._status(request.job_id)
 
     async def _status(self, job_id: str) -> pb.JobStatus:
-        return await self._driver.once_durable(self._scheduler.status(job_id))
+        return await self._answer(self._scheduler.status(job_id))
+
+    async def _answer(self, answer: Response) -> Response:
+        """A client is told why it has to wait, and so does not hang in silence."""
+        durable = self._driver.once_durable(answer)
+        while not durable.done():
+            await asyncio.wait([durable], timeout=STALL_SECONDS)
+            if not durable.done() and self._driver.journal_problem:
+                raise Stalled(f"{STALLED} {self._driver.journal_problem}")
+        return durable.result()
 
     @_rpc
     async def WatchJob(self, request: pb.WatchJobRequest, context: Context) -> None:
@@ -124,7 +138,7 @@ class MasterService:
 
     @_rpc
     async def ListJobs(self, request: pb.ListJobsRequest, context: Context) -> pb.JobList:
-        return await self._driver.once_durable(pb.JobList(jobs=self._view.jobs()))
+        return await self._answer(pb.JobList(jobs=self._view.jobs()))
 
     @_rpc
     async def KeepJobs(self, request: pb.KeepJobsRequest, context: Context) -> pb.KeepJobsResponse:

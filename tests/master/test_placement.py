@@ -2,11 +2,12 @@
 
 import pytest
 
-from mapmill_common.cache_names import chunk_name, rows_name
+from mapmill_common.cache_names import CHUNK_BYTES, chunk_name, rows_name
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.splits import TASK_BYTES
 from mapmill_master.refusals import Refusal
-from tests.master.jobs import done, failed, handed_back, map_job, reducer, source
+from mapmill_master.scheduler import placement
+from tests.master.jobs import done, failed, handed_back, map_job, map_reduce_job, reducer, source
 from tests.master.rig import Rig, path_of, result_paths
 
 
@@ -59,7 +60,8 @@ def test_a_job_never_meets_a_worker_of_another_python():
 
 def test_tasks_go_to_the_holder_of_their_input_but_wait_only_briefly():
     rig = Rig("stranger")
-    rig.join("holder", cached=[chunk_name("s3://b/f", "v", n * TASK_BYTES) for n in range(1, 16)])
+    all_but_the_first_split = range(TASK_BYTES, 16 * TASK_BYTES, CHUNK_BYTES)
+    rig.join("holder", cached=[chunk_name("s3://b/f", "v", offset) for offset in all_but_the_first_split])
     file = pb.InputFile(location="s3://b/f", size=16 * TASK_BYTES, version="v")
     rig.submit(pb.Job(id="job", stages=[pb.Stage(files={"files": [file]}, to_store={})]))
     assert [rig.pull(worker).attempt.task for worker in ("holder", "stranger")] == [1, 0]
@@ -68,6 +70,18 @@ def test_tasks_go_to_the_holder_of_their_input_but_wait_only_briefly():
     assert poll not in rig.answers
     rig.wait(0.5)
     assert rig.answers[poll].tasks
+
+
+def test_reduce_tasks_that_list_many_maps_leave_a_few_at_each_tick(monkeypatch):
+    monkeypatch.setattr(placement, "ENTRIES_PER_TICK", 30)
+    rig = Rig("a")
+    rig.submit(map_reduce_job(maps=20, partitions=5))
+    rig.run("a", 20)
+    rig.wait(0.5)
+    polls = [rig.poll("a") for _ in range(5)]
+    for served in (2, 4, 5):
+        assert sum(poll in rig.answers for poll in polls) == served
+        rig.wait(0.5)
 
 
 def test_stored_rows_make_a_holder_until_they_are_evicted():

@@ -15,7 +15,9 @@ from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.job_pb2 import Job, Stage
 from mapmill_common.proto.task_pb2 import Failure, LogChunk
 from mapmill_common.store.folder import FolderStore
+from mapmill_master import service
 from mapmill_master.journal import Journal, JournalError
+from mapmill_master.refusals import DiskFull
 from mapmill_master.scheduler.core import Scheduler
 from tests.harness import wait_until
 from tests.master.jobs import done, failed, map_job, map_reduce_job, missed, write_job
@@ -161,14 +163,38 @@ def test_nothing_is_acknowledged_while_the_journal_cannot_be_written(master, mon
 
     def refuse(self, writes):
         tries.release()
-        raise JournalError("the disk is full")
+        raise JournalError("cannot write: the disk is full")
 
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "commit", refuse)
+        patch.setattr(service, "STALL_SECONDS", 0.05)
+        with pytest.raises(grpc.RpcError, match="the master cannot write: the disk is full") as refusal:
+            master.stub.SubmitJob(map_job(), timeout=PATIENCE)
+        assert refusal.value.code() == Code.UNAVAILABLE and not (master.state / "reserve").exists()
+        patch.setattr(service, "STALL_SECONDS", PATIENCE)
         call = master.stub.SubmitJob.future(map_job())
-        assert all(tries.acquire(timeout=PATIENCE) for _ in range(3))
-        assert not call.done() and not (master.state / "reserve").exists()
+        assert all(tries.acquire(timeout=PATIENCE) for _ in range(4))
+        assert not call.done()
     assert call.result(PATIENCE).id == "job"
+
+
+def test_a_journal_with_no_room_fails_the_largest_job_and_takes_the_room_of_its_files(master, monkeypatch):
+    worker, commit = ScriptedWorker(master), Journal.commit
+    files = {}
+    for job_id, size in (("small", 10), ("large", 1000)):
+        master.stub.SubmitJob(map_job(2, id=job_id, options={"priority": size}))
+        files[job_id] = worker.finish(worker.pull(), bytes(size))
+
+    def commit_if_there_is_room(self, writes):
+        if files["large"].exists():
+            raise DiskFull("no room")
+        commit(self, writes)
+
+    monkeypatch.setattr(Journal, "commit", commit_if_there_is_room)
+    monkeypatch.setattr(service, "STALL_SECONDS", PATIENCE)
+    master.stub.SubmitJob(map_job(), timeout=PATIENCE)
+    assert "the disk is full" in master.status("large").error
+    assert master.status("small").state == State.RUNNING and files["small"].exists()
 
 
 def test_when_one_map_file_is_missed_the_others_that_are_gone_rerun_too(master):

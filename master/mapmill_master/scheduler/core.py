@@ -26,6 +26,7 @@ from mapmill_master.scheduler.workers import Roster
 
 TICK_SECONDS = 0.1
 _EXPIRY_SECONDS = 10.0
+DISK_FULL = "the disk is full, and this job held the most of it; free some space and run the job again"
 
 
 class Scheduler:
@@ -51,6 +52,7 @@ class Scheduler:
         for worker in self.roster.silent():
             self.worker_lost(worker.id)
             self.outbox.decide(Dismiss(worker.id))
+        self._placement.renew_allowance()
         self._placement.serve_waiting()
         self._placement.start_backups()
         self._placement.end_polls()
@@ -158,6 +160,12 @@ class Scheduler:
         if job and not job.awaits_publishing:
             self._recovery.files_lost(job, paths, problem)
             self._offer_new_work()
+
+    def disk_full(self) -> None:
+        """Fail the job that holds the most files, if any holds some."""
+        jobs = [job for job in self.jobs.values() if job.stored_bytes and not job.past_cancelling]
+        if jobs:
+            self.lifecycle.fail(max(jobs, key=lambda job: job.stored_bytes), DISK_FULL)
 
     def begin_publishing(self, job_id: str) -> bool:
         """Whether to go ahead. From here on it is too late to cancel."""

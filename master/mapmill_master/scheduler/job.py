@@ -170,6 +170,10 @@ class JobRun:
         return self._skipped + self.prefix.skipped
 
     @property
+    def stored_bytes(self) -> int:
+        return sum(stage.tally.size for stage in self.stages)
+
+    @property
     def is_whole(self) -> bool:
         if self.limit is None:
             return not self.active

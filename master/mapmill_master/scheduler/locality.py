@@ -6,7 +6,6 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-
 if TYPE_CHECKING:
     from mapmill_master.scheduler.stage import StageRun
 

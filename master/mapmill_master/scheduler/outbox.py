@@ -137,6 +137,10 @@ class Outbox:
         self.begin_commit()
         self.end_commit()
 
+    def held(self) -> list[Decision]:
+        """The decisions that wait for the journal."""
+        return [*(self._committing or ()), *self._held]
+
     def take(self) -> list[Decision]:
         ready, self._ready = self._ready, []
         return ready

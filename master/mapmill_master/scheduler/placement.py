@@ -18,6 +18,8 @@ POLL_SECONDS = 5.0
 BATCH_SECONDS = 0.02
 MAX_BATCH_TASKS = 256
 MAX_BATCH_ENTRIES = 100_000
+ENTRIES_PER_TICK = 4_000_000
+"""Every reduce task lists every map. Sent all at once, they would take memory for maps times reduces."""
 RETRY_WAIT_SECONDS = 1.0
 """For how long a retry waits for a worker that has not failed it."""
 LAST_TRY_WAIT_SECONDS = 300.0
@@ -40,10 +42,19 @@ class Placement:
         self._clock = clock
         self._outbox = outbox
         self._turns = count(1)
+        self._allowance = ENTRIES_PER_TICK
+        self._spent_at_commit = 0
         self.waiting: dict[object, Pull] = {}
         """Long polls by their caller, oldest first."""
 
+    def renew_allowance(self) -> None:
+        """But not while what used it up still waits for the journal."""
+        if self._allowance > 0 or self._spent_at_commit <= self._outbox.commits:
+            self._allowance = ENTRIES_PER_TICK
+
     def assign(self, worker: Worker) -> Assignment | None:
+        if self._allowance <= 0:
+            return None
         for job in sorted(self._jobs.values(), key=lambda job: (-job.priority, job.slots, job.last_served)):
             if self._roster.may_serve(worker, job.python_version):
                 for stage in job.active.values():
@@ -55,6 +66,8 @@ class Placement:
         passed: set[Worker] = set()
         served = []
         for caller, (worker, _) in self.waiting.items():
+            if self._allowance <= 0:
+                break
             if worker in passed:
                 continue
             if assignment := self.assign(worker):
@@ -160,5 +173,7 @@ class Placement:
         name.job_id, name.stage, name.task = stage.job.id, stage.index, index
         name.generation = stage.entry.generation
         stage.splits.describe(index, task)
+        self._allowance -= stage.splits.entries_per_task
+        self._spent_at_commit = self._outbox.release_commit
         if stage.window is not None and stage.job.limit is not None:
             task.limit = stage.job.limit
