@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar
 from mapmill import actions, plan
 from mapmill.arguments import one_of, whole_number
 from mapmill.capture import capture
-from mapmill.job import Job
+from mapmill.job import Job, remember_without_lease
 from mapmill.paths import PathLike
 from mapmill.results import result_batches, result_dict, result_pairs
 from mapmill_common.errors import UsageError
@@ -108,7 +108,7 @@ class Dataset(Generic[K, V]):
     def cache(self) -> "Dataset[K, V]":
         """Runs now, and gives a dataset of the stored result, which lasts while anything refers to it."""
         result = actions.store(self._branches)
-        result.job.wait()
+        remember_without_lease(result.job.wait())
         return Dataset((plan.Branch(result, plain_records=self._omits_keys(None)),))
 
     # Actions

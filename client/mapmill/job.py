@@ -51,6 +51,8 @@ class Job:
         self._release.atexit = False  # closing the cluster releases them all at once
         if leased:
             cluster.link.leases.keep(self.id)
+        else:
+            self._release.detach()  # the lease may be another object's, for the same job
 
     def __repr__(self) -> str:
         return f"<Job {self.id} {self.name!r}>"
@@ -149,6 +151,12 @@ def last_job() -> Job | None:
 def remember(job: Job) -> Job:
     _thread.job = job
     return job
+
+
+def remember_without_lease(job: Job) -> None:
+    """For an ended job whose result must go with its dataset, though `last_job` still tells of it."""
+    twin = remember(Job(job.cluster, job.status()))
+    twin.settled = twin._followed = True
 
 
 def state_of(status: JobStatus) -> str:

@@ -81,7 +81,18 @@ def test_a_cached_result_goes_when_nothing_refers_to_it(cluster):
     assert not cluster.link.status(job_id).results_deleted
     del cached
     gc.collect()
-    wait_until(lambda: cluster.link.status(job_id).results_deleted, timeout=10)
+    wait_until(lambda: cluster.link.status(job_id).results_deleted)
+
+
+def test_looking_a_job_up_does_not_release_its_result(cluster):
+    cached = one().map_values(str).cache()
+    cluster.job(mm.last_job().id)
+    marker = one().map_values(str).cache()
+    marker_id = mm.last_job().id
+    del marker  # releases reach the master in order
+    gc.collect()
+    wait_until(lambda: cluster.link.status(marker_id).results_deleted)
+    assert cached.map_values(int).collect() == [("key", 1)]
 
 
 def test_threads_use_the_cluster_of_the_block_and_have_their_own_last_job(cluster):
