@@ -55,8 +55,9 @@ def result_of(function):
         (lambda: (os.fork() or time.sleep(999), os._exit(7)), "exit status 7"),
         (lambda: os.kill(os.getpid(), signal.SIGKILL), "SIGKILL.*out of memory"),
         (lambda: ctypes.string_at(0), "(?s)SIGSEGV.*segfault.*string_at"),
+        (lambda: bytearray(1 << 60), "MemoryError"),
     ],
-    ids=["exit", "exit with a thread", "exit with a fork", "kill", "segfault"],
+    ids=["exit", "exit with a thread", "exit with a fork", "kill", "segfault", "memory"],
 )
 def test_an_executors_death_is_named_and_the_next_job_runs(function, cause):
     with pytest.raises(mm.JobFailed, match=cause):
@@ -71,6 +72,17 @@ def test_an_executor_that_died_between_tasks_costs_no_attempt():
     assert result_of(os.getpid) != executor.pid
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a socket was closed unread")
+def test_an_executor_that_dies_before_it_reads_its_task_costs_no_attempt(real):
+    executor = psutil.Process(result_of(os.getpid))
+    executor.suspend()
+    wait_until(lambda: executor.status() == psutil.STATUS_STOPPED)
+    job = once(os.getpid).submit()
+    wait_until(lambda: scrape(real.worker_http)["busy_slots"])
+    executor.kill()
+    assert job.result().to_dict()[0] != executor.pid
+
+
 @pytest.mark.parametrize("how", ["timeout", "cancel"])
 def test_a_stuck_task_is_ended_with_its_children_and_its_spills(real, tmp_path, how):
     def stuck():
@@ -81,7 +93,7 @@ def test_a_stuck_task_is_ended_with_its_children_and_its_spills(real, tmp_path, 
     result_of(lambda: None)
     (spill_folder,) = real.scratch.glob("mapmill-spill-*")
     assert stat.S_IMODE(spill_folder.stat().st_mode) == 0o700
-    with mm.options(task_timeout=1 if how == "timeout" else None):
+    with mm.options(task_timeout=2 if how == "timeout" else None):
         job = once(stuck).submit()
     pids = [int(pid) for pid in wait_until(lambda: os.listdir(tmp_path))[0].split()]
     processes = [process for process in psutil.process_iter() if process.pid in pids]

@@ -33,6 +33,10 @@ class ExecutorDied(Exception):
     """Its text says how."""
 
 
+class DiedIdle(ExecutorDied):
+    """It died between tasks, and never read the last order."""
+
+
 class ExecutorHandle(ABC):
     """One life of an executor. For the slot's thread only."""
 
@@ -78,6 +82,7 @@ class ExecutorProcess(ExecutorHandle):
         self._selector.register(self._socket, selectors.EVENT_READ)
         for printed in (self._stdout, self._stderr):
             self._selector.register(printed.descriptor, selectors.EVENT_READ, printed)
+        self._has_worked = self._order_unread = False
         self._send(setup)
 
     def send(self, order: Order) -> None:
@@ -92,14 +97,17 @@ class ExecutorProcess(ExecutorHandle):
             elif not key.data.gather():
                 self._selector.unregister(key.fd)  # the function closed it
         if not answered:
-            if self._process.poll() is not None:
+            if self._process.poll() is not None and not self._socket.poll():
                 raise self._death()
             return None
         try:
             outcome: Outcome | None = self._socket.recv()
-        except (EOFError, OSError):
+        except (EOFError, OSError) as error:
+            # A socket that is closed with something unread in it resets its other end.
+            self._order_unread |= isinstance(error, ConnectionResetError)
             raise self._death() from None
         self.ready = True
+        self._has_worked |= outcome is not None
         return outcome
 
     def take_printed(self, job_id: str, everything: bool) -> list[LogChunk]:
@@ -114,8 +122,10 @@ class ExecutorProcess(ExecutorHandle):
             file.close()
 
     def _send(self, message: Setup | Order) -> None:
-        with suppress(OSError):  # `wait` will say how it died
+        try:
             self._socket.send(message)
+        except OSError:  # `wait` will say how it died
+            self._order_unread = True
 
     def _gather(self) -> None:
         if not self._socket.closed:
@@ -128,7 +138,9 @@ class ExecutorProcess(ExecutorHandle):
         status = self._process.returncode
         self.kill()
         last_words = self._stderr.tail.decode(errors="replace").strip()
-        return ExecutorDied(_cause(status) + (f". Its last words:\n{last_words}" if last_words else ""))
+        # A new executor gets no such excuse, or an order that kills its reader would go round for ever.
+        kind = DiedIdle if self._order_unread and self._has_worked else ExecutorDied
+        return kind(_cause(status) + (f". Its last words:\n{last_words}" if last_words else ""))
 
 
 class InlineExecutor(ExecutorHandle):

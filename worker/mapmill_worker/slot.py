@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from mapmill_common.errors import ClusterError
 from mapmill_common.proto.task_pb2 import Assignment, Failure, Report, Task
-from mapmill_worker.executor_handles import ExecutorDied, ExecutorHandle
+from mapmill_worker.executor_handles import DiedIdle, ExecutorDied, ExecutorHandle
 from mapmill_worker.membership import Membership
 from mapmill_worker.orders import Order, Outcome
 
@@ -111,6 +111,9 @@ class Slot:
                     # While the master is away nobody reads the executor's pipes, which may hold the task up.
                     deadline += time.monotonic() - now
                     report_at = time.monotonic() + _PRINT_SECONDS
+        except DiedIdle:
+            self._finish(Report(attempt=task.attempt, handed_back=True), began)
+            return False
         except ExecutorDied as death:
             self._fail(task, Failure.CRASH, str(death), began)
             return False
