@@ -16,9 +16,9 @@ def test_a_hundred_seeds_pass_and_repeat_exactly():
     )
 
 
-@pytest.mark.slow
 def test_a_thousand_seeds_pass():
-    assert simulate(range(1000))["jobs succeeded"] > 1000
+    seen = simulate(range(1000))
+    assert seen["jobs succeeded"] > 1000 and seen["attempts that end on stale input"] > 20
 
 
 def accept_a_stale_report(self, name):

@@ -57,7 +57,7 @@ class Auditor:
 
     def ended(self, status):
         assert self.finals.setdefault(status.id, status) == status, "a job ended twice"
-        expected, job = self.expected[status.id], self.expected[status.id].job
+        expected = self.expected[status.id]
         self.world.seen[f"jobs {JobStatus.State.Name(status.state).lower()}"] += 1
         if status.state == JobStatus.CANCELLED:
             assert expected.may_be_cancelled

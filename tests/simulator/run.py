@@ -48,7 +48,7 @@ class Run(Process):
             self.auditor.expected[f"j{n}"] = random_job(random, f"j{n}")
             self.after(random.random() * 0.3, self.submit, f"j{n}")
         faults = [self.kill_worker, self.pause_worker, self.break_link, self.pause_master]
-        faults += [self.kill_master, self.lose_file] * 3
+        faults += [self.kill_master, self.lose_file, self.lose_file_behind_a_reader] * 3
         for fault in random.choices([*faults, self.cancel], k=random.randint(1, 5)):
             self.after(random.random() ** 2 * world.calm_at, self.strike, fault)
 
@@ -126,6 +126,25 @@ class Run(Process):
             return False
         for path in self.random.sample(list(store), min(len(store), self.random.choice([1, 1, 3]))):
             self.auditor.destroyed[path] = store.pop(path)
+        return True
+
+    def lose_file_behind_a_reader(self):
+        """A task has read a file and stalls. The file is lost and made again, and then the task reports."""
+        slots = [slot for worker in self.workers for slot in worker.slots]
+        readers = [slot for slot in slots if slot.reading]
+        if len(slots) < 2 or not readers:
+            if self.world.now < self.world.calm_at:
+                self.after(0.05, self.strike, self.lose_file_behind_a_reader)
+            return False
+        reader, master = self.random.choice(readers), self.master
+        reader.stalls_until = self.world.now + 3
+        if (path := self.random.choice(reader.reading)) in self.world.store:
+            self.auditor.destroyed[path] = self.world.store.pop(path)
+            # As when the master looks the job's folder over.
+            job_id = path.split("/")[-2]
+            master.after(0, master.event, master.scheduler.files_lost, job_id, [path], "missing")
+        if self.random.random() < 0.3:
+            self.after(self.random.random() * 0.5, self.strike, self.kill_master)
         return True
 
     def cancel(self):

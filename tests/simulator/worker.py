@@ -1,4 +1,4 @@
-"""A worker that follows the protocol. Its functions pick random keys, so no two attempts give the same file."""
+"""A worker that follows the protocol. Its functions pick random keys, so no two attempts agree."""
 
 from mapmill_common.layout import output_path
 from mapmill_common.limits import FINE_BUCKETS
@@ -57,6 +57,9 @@ class Slot:
         self.deadline = 0.0
         """When to repeat the open call. None while it works."""
         self.reports = []
+        self.reading = []
+        """The files behind the task that it runs."""
+        self.stalls_until = 0.0
 
     def watch(self, is_new_stream):
         if self.deadline is not None and (is_new_stream or self.world.now > self.deadline):
@@ -95,7 +98,9 @@ class Slot:
             return
         usual = float(plan.stage.description)
         seconds = usual * (0.5 + self.world.random.random()) * self.worker.slowness
-        self.worker.after(seconds, self.finish, plan, tasks, self.read(plan, tasks[0]), seconds, spent)
+        found = self.read(plan, tasks[0])
+        self.reading = [] if isinstance(found, str) else found[1]
+        self.worker.after(seconds, self.finish, plan, tasks, found, seconds, spent)
 
     def read(self, plan, task):
         """The records and the paths that they came from, or the one path that is missing."""
@@ -121,6 +126,10 @@ class Slot:
 
     def finish(self, plan, tasks, found, seconds, spent):
         task = tasks[0]
+        if self.world.now < self.stalls_until and not self.is_worst_moment(task.attempt):
+            self.worker.after(0.05, self.finish, plan, tasks, found, seconds, spent)
+            return
+        self.reading, self.stalls_until = [], 0.0
         if isinstance(found, str):
             self.world.seen["reports of lost input"] += 1
             report = missed(task, found)
@@ -135,6 +144,14 @@ class Slot:
         if task.attempt.number in self.worker.held or self.world.random.random() < 0.5:
             self.reports.append(report)
         self.run(plan, tasks[1:], spent + seconds)
+
+    def is_worst_moment(self, name):
+        """The attempt's stage has begun afresh, on other input."""
+        job = self.world.master.scheduler.jobs.get(name.job_id)
+        stage = job and job.active.get(name.stage)
+        is_stale = bool(stage) and stage.entry.generation != name.generation
+        self.world.seen["attempts that end on stale input"] += is_stale
+        return is_stale
 
     def write(self, plan, task, records, paths):
         world, name = self.world, task.attempt
