@@ -77,6 +77,9 @@ class FolderStore(Store):
     def publish(self, folder: str, parts: Sequence[Part], overwrite: bool) -> None:
         publishing.publish(self._destination(folder), parts, overwrite)
 
+    def finish_publishing(self, folder: str, parts: Sequence[Part]) -> None:
+        publishing.finish(self._destination(folder))
+
     def _destination(self, folder: str) -> str:
         target = os.path.realpath(self._resolve(folder))
         if self.root is not None and os.path.relpath(target, self.root).split("/")[0] in (".", OWN_FOLDER):

@@ -53,11 +53,8 @@ def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
     try:
         os.makedirs(parent, exist_ok=True)
         _sweep(parent)
-        os.mkdir(staging)
-        held = os.open(staging, os.O_RDONLY)
+        held = _make_locked(staging)
         try:
-            with suppress(OSError):  # without locks, `_sweep` removes nothing
-                fcntl.flock(held, fcntl.LOCK_SH)
             for part in parts:
                 _place(part, os.path.join(staging, part.name))
             open(os.path.join(staging, SUCCESS), "xb").close()
@@ -72,19 +69,41 @@ def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
         shutil.rmtree(staging, ignore_errors=True)
 
 
+def finish(folder: str) -> None:
+    """For a publisher that died after its folder had appeared."""
+    parent = os.path.dirname(folder)
+    _sync(parent)
+    _sweep(parent)
+
+
+def _make_locked(staging: str) -> int:
+    """Another publisher may sweep the folder away until it is locked. It is then made again."""
+    while True:
+        os.mkdir(staging)
+        try:
+            held = os.open(staging, os.O_RDONLY)
+        except FileNotFoundError:
+            continue
+        with suppress(OSError):  # without locks, `_sweep` removes nothing
+            fcntl.flock(held, fcntl.LOCK_SH)
+        if os.path.isdir(staging):
+            return held
+        os.close(held)
+
+
 def _sweep(parent: str) -> None:
-    """Remove what killed publishers left. A live one locks its folder before it puts anything there."""
+    """Remove what killed publishers left. A live one holds a lock on its folder."""
     for name in os.listdir(parent):
         if name.startswith(_STAGING):
             path = os.path.join(parent, name)
             with suppress(OSError):
-                if os.listdir(path):
-                    held = os.open(path, os.O_RDONLY)
-                    try:
-                        fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                held = os.open(path, os.O_RDONLY)
+                try:
+                    fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    if os.path.samestat(os.fstat(held), os.stat(path)):
                         shutil.rmtree(path)
-                    finally:
-                        os.close(held)
+                finally:
+                    os.close(held)
 
 
 def _place(part: Part, target: str) -> None:
