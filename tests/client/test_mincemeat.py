@@ -96,6 +96,11 @@ def mapper(key, value, ungated=mapper):
 """
 
 
+def wait_at_gate(server, folder):
+    wait_until(lambda: list(folder.glob("pid-*")) or server.popen.poll() is not None, timeout=170)
+    assert server.popen.poll() is None, server.log
+
+
 def run_program(folder, program, argument="", with_workers=False):
     port = free_port()
     script = write_script(folder, program + (GATE if with_workers else "") + RUN)
@@ -110,7 +115,7 @@ def run_program(folder, program, argument="", with_workers=False):
             "server", sys.executable, script, port, argument, MAPMILL_SLOTS=1 if with_workers else ""
         )
         if with_workers:
-            wait_until(lambda: list(folder.glob("pid-*")) or server.popen.poll() is not None, timeout=170)
+            wait_at_gate(server, folder)
             late = start("late", sys.executable, "-m", "mincemeat", "-p", "bigdata", "--port", port)
             wait_until(lambda: all((folder / f"pid-{worker.pid}").exists() for worker in (early, late)))
             late.kill()
@@ -152,7 +157,7 @@ def test_a_wrong_password_is_refused_and_the_job_goes_on(tmp_path):
     port = free_port()
     command = [sys.executable, write_script(tmp_path, WORDS + GATE + RUN), port]
     with Process(command, tmp_path / "log", tmp_path, MAPMILL_SLOTS=1) as server:
-        wait_until(lambda: list(tmp_path.glob("pid-*")))
+        wait_at_gate(server, tmp_path)
         refused = run([COMMAND, "-p", "guess", "-P", port, "localhost"])
         (tmp_path / "open").touch()
         assert (server.wait(), server.log) == (0, "")

@@ -62,18 +62,21 @@ class Translation:
         to_command = settings.separator("stream.reduce.input.field.separator")
         to_reducer = to_command if reducer else to_file
         reducing = pb.Stage(description="sort", shuffle={"stages": [0], "sort": {}}, to_parts=parts)
+        if reducer:
+            reducer.output.CopyFrom(self._cut("reduce", to_file))
+            reducing.MergeFrom(pb.Stage(description="sort > reducer", steps=[{"command": reducer}]))
         if reducer and reducer.aggregate:
             to_command = to_reducer = b"\t"
-            reducer.output.joiner = to_file
-            combiner = Command(aggregate=Command.COMBINE, output={"joiner": to_reducer})
-            combiner.output.fields = self._combiner_cut(to_command, to_reducer).fields
-        else:
-            if reducer:
-                reducer.output.CopyFrom(self._cut("reduce", to_file))
-            if combiner:
-                combiner.output.CopyFrom(self._combiner_cut(to_command, to_reducer))
-        if reducer:
-            reducing.MergeFrom(pb.Stage(description="sort > reducer", steps=[{"command": reducer}]))
+            combiner = Command(aggregate=Command.COMBINE, output=self._same_cut(to_command, to_reducer))
+        elif combiner:
+            # One program is often both the combiner and the reducer, so the reducer's settings come first.
+            own = (
+                "stream.reduce.output.field.separator" in settings
+                or "stream.num.reduce.output.key.fields" in settings
+            )
+            combiner.output.CopyFrom(
+                self._cut("reduce", to_reducer) if own else self._same_cut(to_command, to_reducer)
+            )
         mapping.steps.extend(self._map_steps(to_command if combiner else to_reducer))
         mapping.description += " > combiner > shuffle" if combiner else " > shuffle"
         mapping.to_shuffle.CopyFrom(pb.ShuffleOutput(partitions=reduces, streaming=shuffle_rules(settings)))
@@ -106,8 +109,8 @@ class Translation:
             joiner=joiner,
         )
 
-    def _combiner_cut(self, separator: bytes, joiner: bytes) -> KeyCut:
-        """A combiner writes lines like those it reads, so that its keys are the mapper's again."""
+    def _same_cut(self, separator: bytes, joiner: bytes) -> KeyCut:
+        """Finds the mapper's keys again in lines that were joined with this separator."""
         mapped = self._cut("map", joiner)
         return mapped if mapped.separator == separator else KeyCut(separator=separator, joiner=joiner)
 

@@ -17,6 +17,7 @@ from mapmill_worker.streaming.process import piped
 
 
 def run_command(command: Command, batches: Iterator[Batch], attempt: Attempt) -> Iterator[Batch]:
+    batches = filter(len, batches)
     first = next(batches, None)
     batches = chain([first], batches) if first else batches
     # As in Hadoop, a reducer that gets no lines runs, but what it says does not count.

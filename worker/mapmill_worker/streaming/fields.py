@@ -30,7 +30,8 @@ class Fields:
 
     def end_of(self, field: int) -> Numbers:
         """The line's own end where it has no more fields than this."""
-        return np.minimum(self._marks.take(self._marks_before[:-1] + (field - 1), mode="clip"), self.ends)
+        ends: Numbers = self._marks.take(self._marks_before[:-1] + (field - 1), mode="clip")
+        return np.minimum(ends, self.ends, out=ends)
 
     def start_of(self, field: int) -> Numbers:
         return self.starts if field <= 1 else np.minimum(self.end_of(field - 1) + self._width, self.ends)

@@ -21,7 +21,7 @@ def partitions_of(rows: Rows, shuffle: StreamingShuffle, count: int) -> Numbers:
     if count == 1:
         return np.zeros(len(rows), np.int64)
     pieces = slices(make_rows(key=rows["key"]), BATCH_BYTES)
-    hashes = np.concatenate([_hashes(piece["key"], shuffle) for piece in pieces])
+    hashes: Numbers = np.concatenate([_hashes(piece["key"], shuffle) for piece in pieces])
     return (hashes & 0x7FFFFFFF).astype(np.int64) % count
 
 

@@ -5,12 +5,12 @@ import fcntl
 import os
 import selectors
 import shlex
+import shutil
 import signal
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import IO, cast
 
 from mapmill_common.errors import InputError
@@ -59,26 +59,31 @@ def piped(command: Command, blocks: Iterator[bytes], attempt: Attempt) -> Iterat
 
 
 def _start(argv: list[bytes], folder: str, variables: dict[bytes, bytes]) -> subprocess.Popen[bytes]:
-    pipe = subprocess.PIPE
-    start = partial(
-        subprocess.Popen, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=variables
+    # Popen's own search would pass over a script that cannot start, and run another program of that name.
+    name = os.fsdecode(argv[0])
+    program = shutil.which(
+        os.path.join(folder, name) if "/" in name else name, path=os.fsdecode(variables[b"PATH"])
     )
+    if program is None:
+        raise InputError(f"the worker has no program {name}; ship it with -files, or install it there")
+
+    def start(*words: str | bytes) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            words, 0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=variables, process_group=0
+        )
+
     try:
-        return start(argv, process_group=0)
+        return start(program, *argv[1:])
+    except FileNotFoundError:
+        with open(program, "rb") as script:
+            line = script.readline(200).removesuffix(b"\n").decode(errors="replace")
+        hint = "; save it with Unix line ends" if line.endswith("\r") else ""
+        raise InputError(f"cannot run {name}: the worker has no interpreter {line!r}{hint}") from None
     except OSError as error:
-        if error.errno == errno.ENOEXEC:  # a script with no #! line, which execvp gives to the shell
-            return start([b"/bin/sh", b"-c", b'"$0" "$@"', *argv], process_group=0)
-        if error.errno not in (errno.ENOENT, errno.EACCES, errno.ENOTDIR):
+        if error.errno != errno.ENOEXEC:
             raise
-        name = os.fsdecode(argv[0])
-        if error.errno == errno.ENOENT and os.path.isfile(path := os.path.join(folder, name)):
-            with open(path, "rb") as script:
-                line = script.readline(200).removesuffix(b"\n").decode(errors="replace")
-            hint = "; save it with Unix line ends" if line.endswith("\r") else ""
-            raise InputError(f"cannot run {name}: the worker has no interpreter {line!r}{hint}") from None
-        raise InputError(
-            f"cannot run {name}: {error.strerror}. Ship it with -files, or install it on the workers"
-        ) from None
+        return start("/bin/sh", program, *argv[1:])  # as execvp does for a script with no #! line
 
 
 def _exchange(
