@@ -90,13 +90,23 @@ class FolderStore(Store):
         if self.root is None:
             return path
         if not path.startswith("/") and "\0" not in path:
-            target = os.path.realpath(os.path.join(self.root, path))
+            target = _followed(self.root, path)
             if self._holds(target):
                 return target
         raise StoreError(f"{path!r} leads out of the store")
 
     def _holds(self, real_path: str) -> bool:
         return f"{real_path}/".startswith(os.path.join(self.root or "/", ""))
+
+
+def _followed(root: str, path: str) -> str:
+    """As `realpath`, which is slow enough to show in every task, and is seldom needed."""
+    target = root.rstrip("/")
+    for name in path.split("/"):
+        target = f"{target}/{name}"
+        if name in ("", ".", "..") or os.path.islink(target):
+            return os.path.realpath(os.path.join(root, path))
+    return target
 
 
 def _info(path: str, status: os.stat_result) -> FileInfo:

@@ -1,0 +1,43 @@
+"""The README's example, from an installation that knows nothing of this checkout."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.harness import RealCluster, require, run
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+
+
+def succeeded(command, **options):
+    done = run(command, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_the_example_runs_embedded_and_on_three_workers(tmp_path, monkeypatch, shared_data, form):
+    succeeded([sys.executable, "-m", "venv", tmp_path / "env"])
+    python, pip = tmp_path / "env/bin/python", tmp_path / "env/bin/pip"
+    if form == "wheel":
+        succeeded([pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT])
+        (source,) = tmp_path.glob("mapmill-*.whl")
+    else:
+        require((ROOT / ".git").exists(), "needs a git checkout")
+        source = f"git+{ROOT.as_uri()}"
+    succeeded([pip, "install", "--no-compile", source])
+    assert list(tmp_path.glob("env/lib/*/site-packages/mapmill/py.typed"))
+    (tmp_path / "books").symlink_to(shared_data / "gutenberg")
+    (tmp_path / "job.py").write_text(EXAMPLE)
+    answer = "[('the', 32142), ('and', 23886), ('to', 15822), "
+
+    assert succeeded([python, "job.py"], cwd=tmp_path).startswith(answer)
+    monkeypatch.setattr("tests.harness.MAPMILL", [tmp_path / "env/bin/mapmill"])
+    with RealCluster(tmp_path, workers=3) as real:
+        assert succeeded([python, "job.py"], cwd=tmp_path, **real.variables).startswith(answer)
+        assert len(real.json("jobs")) == 1
