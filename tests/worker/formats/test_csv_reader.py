@@ -36,6 +36,8 @@ def block_size(monkeypatch):
         "id\tname\n007\tAnn, B\n8\té\n",
         '"id";"name"\n"007";"Ann, B"\n"8";"é"\n',
         '\n,\nid,name\n\n007,"Ann, B"\n,\n  \n8,é\n,\n\n',
+        'id,name,\n007,"Ann, B",\n8,é,\n',
+        "id;name;;\n007;Ann, B;;\n;;;\n8;é;;\n",
         "sep=;\nid;name\n007;Ann, B\n8;é\n",
     ],
 )
@@ -51,6 +53,16 @@ def test_a_title_is_an_error_that_names_skip_rows(title):
     with pytest.raises(InputError, match=r"in\.csv, line 1: (?=.*skip_rows=)(?=.*delimiter=)"):
         rows(text, skipped=[])
     assert rows(text, skip_rows=2) == CLEAN
+
+
+def test_a_value_in_a_column_with_no_name_is_never_dropped_unasked(block_size):
+    text = "a,b,\n1,2,\n3,4,x\n"
+    for size in range(1, len(text) + 1):
+        block_size(size)
+        with pytest.raises(InputError, match=r"line 3: column 3 has a value but no name.*columns="):
+            rows(text, delimiter=",")
+        assert rows(text, delimiter=",", columns=["a"]) == [{"a": "1"}, {"a": "3"}]
+        assert rows(text, delimiter=",", columns=[""]) == [{"": ""}, {"": "x"}]
 
 
 def test_two_delimiters_that_both_fit_are_an_error():

@@ -72,7 +72,8 @@ class ArrowParser:
 
     def _read(self, block: bytes) -> list[pa.Array]:
         names = [str(at) for at in self._columns.positions]
-        types = dict.fromkeys(names, buffers.TEXT)
+        padding = [str(at) for at in self._columns.padding]
+        types = dict.fromkeys(names + padding, buffers.TEXT)
         # Arrow takes 0x10 and nan(1) for numbers. Python does not, so then it converts them.
         if any(self._columns.types) and not any(odd[1:] in block and odd in block for odd in _ODD_NUMBERS):
             types |= {
@@ -90,11 +91,14 @@ class ArrowParser:
             csv.ParseOptions(
                 delimiter=self._delimiter, quote_char=self._quote or False, newlines_in_values=True
             ),
-            csv.ConvertOptions(check_utf8=False, column_types=types, null_values=[""], include_columns=names),
+            csv.ConvertOptions(
+                check_utf8=False, column_types=types, null_values=[""], include_columns=names + padding
+            ),
         )
-        return [
-            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-        ]
+        if any(pc.max(pc.binary_length(table[name])).as_py() for name in padding):
+            raise ValueError("a column with no name has a value")
+        kept = table.columns[: len(names)]
+        return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in kept]
 
     def _has_blank_row(self, column: pa.Array, block: bytes) -> bool:
         if self._columns.width == 1 or not len(column):

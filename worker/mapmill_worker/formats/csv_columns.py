@@ -23,6 +23,12 @@ class CsvColumns:
         self.width = len(first.fields)
         self._named = not csv.no_header
         names = first.fields if self._named else list(map(str, range(self.width)))
+        # Spreadsheets leave empty columns on the right. An empty name that is meant stands in quotes.
+        meant = "" in csv.columns or first.text.rstrip("\r\n")[-1:] == csv.quote
+        while len(names) > 1 and not names[-1] and not meant:
+            names = names[:-1]
+        self.padding = range(0) if csv.columns else range(len(names), self.width)
+        """The positions that are left out unasked, and so must be empty."""
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
             problem = f"the name {name!r} stands {count} times in" if name else f"{count} names are empty in"

@@ -44,7 +44,8 @@ def _check_header(source: Source, rows: list[list[str]], line: int) -> None:
         if at and not name and any(row[at] for row in rows if at < len(row)):
             raise source.error(
                 f"column {at + 1} has values but no name, so the first row may be a title; "
-                "pass skip_rows= if lines stand above the header, or delimiter= to take the row as it is",
+                "pass skip_rows= if lines stand above the header, "
+                "or delimiter= and columns= if that row is the header",
                 line,
             )
 

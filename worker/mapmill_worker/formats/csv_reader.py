@@ -84,6 +84,13 @@ class _Table:
                 problem = f"the row has {len(row.fields)} fields, but the first has {columns.width}"
                 parser.source.reject(f"{problem}; {ADVICE}", row.line, row.text.rstrip("\r\n"))
                 continue
+            if stray := [at for at in columns.padding if row.fields[at]]:
+                problem = (
+                    f"column {stray[0] + 1} has a value but no name; "
+                    "pass skip_rows= if lines stand above the header, or columns= to choose among the others"
+                )
+                parser.source.reject(problem, row.line, row.text.rstrip("\r\n"))
+                continue
             fields: list[Any] = [row.fields[at] for at in columns.positions]
             try:
                 for at, convert in self._converters:
