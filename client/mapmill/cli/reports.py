@@ -58,7 +58,7 @@ def print_workers(workers: Sequence[WorkerStatus]) -> None:
 
 def print_job(job: JobStatus) -> None:
     print(printable(f"{job.id}  {job.name}  {_state(job)}  {_elapsed(job)}"), end="\n\n")
-    stages = list(enumerate(job.stages, 1))
+    stages = list(enumerate(job.stages))  # from 0, as errors, `explain` and the page number them
     print_table(
         [
             ">STAGE",
