@@ -16,7 +16,7 @@ args = parser.parse_args()
 
 def places(path: str, row: dict[str, str]) -> Iterator[tuple[str, int]]:
     for field in row.values():
-        if place := field.strip().upper():
+        if place := " ".join(field.split()).upper():
             yield place, 1
 
 

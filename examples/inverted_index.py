@@ -7,12 +7,14 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 import mapmill as mm
 
 
 def words(path: str, line: str) -> list[tuple[str, set[str]]]:
-    return [(word, {path}) for word in re.findall(r"\w+", line.lower())]
+    # An accent may be saved apart from its letter, where \w would not match it.
+    return [(word, {path}) for word in re.findall(r"\w+", normalize("NFC", line).lower())]
 
 
 def merge(word: str, sets: Sequence[set[str]]) -> set[str]:

@@ -14,7 +14,7 @@ args = parser.parse_args()
 orders = mm.read_csv(args.orders, columns=["customer", "cents"], types={"cents": int})
 customers = mm.read_csv(args.customers, columns=["id", "city"])
 amounts = orders.map(lambda _, order: [(order["customer"], order["cents"])])
-cities = customers.map(lambda _, customer: [(customer["id"], customer["city"])])
+cities = customers.map(lambda _, customer: [(customer["id"], customer["city"].strip())])
 
 
 def by_city(customer: str, joined: tuple[int, str | None]) -> list[tuple[str, int]]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 from pathlib import Path
+from unicodedata import normalize
 
 import mapmill as mm
 
@@ -21,7 +22,7 @@ def own_words(path: str, post: str) -> Iterator[tuple[tuple[str, str], int]]:
     group = Path(path).parent.name
     for line in dropwhile(str.strip, post.lstrip().splitlines()):
         if not line.lstrip().startswith(">"):
-            for word in re.findall(r"\w{3,}", line.lower()):
+            for word in re.findall(r"\w{3,}", normalize("NFC", line).lower()):
                 if word not in COMMON:
                     yield (group, word), 1
 

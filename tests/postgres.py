@@ -1,4 +1,4 @@
-"""A real PostgreSQL server on loopback, for as long as a test needs it."""
+"""A real PostgreSQL server, on loopback by default, for as long as a test needs it."""
 
 import os
 import shutil
@@ -20,8 +20,8 @@ def _programs():
 
 
 @contextmanager
-def postgres_server():
-    """Gives the URL of an empty database, with PASSWORD in it."""
+def postgres_server(host="127.0.0.1"):
+    """Gives the URL of an empty database, with PASSWORD in it. `host` is an address of this machine."""
     programs, port = _programs(), free_port()
     # The server refuses to run as root, and other users cannot enter pytest's own folders.
     user = "nobody" if os.geteuid() == 0 else None
@@ -46,9 +46,10 @@ def postgres_server():
             "--no-sync",
             "--locale=C",
         )
-        settings = "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off -c timezone=UTC"
+        Path(folder, "data", "pg_hba.conf").write_text("host all all samenet scram-sha-256\n")
+        settings = f"-c listen_addresses={host} -c unix_socket_directories= -c fsync=off -c timezone=UTC"
         run("pg_ctl", "-o", f"-p {port} {settings}", "-l", "log", "start")
         try:
-            yield f"postgresql://tester:{PASSWORD}@127.0.0.1:{port}/postgres"
+            yield f"postgresql://tester:{PASSWORD}@{host}:{port}/postgres"
         finally:
             run("pg_ctl", "-m", "immediate", "stop")

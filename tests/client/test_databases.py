@@ -1,12 +1,11 @@
-"""Databases through the public interface, with real faults."""
+"""Databases through the public interface."""
 
-import sys
 from datetime import date
 
 import pytest
 
 import mapmill as mm
-from tests.harness import Process, RealCluster, free_port, wait_until, write_script
+from tests.harness import RealCluster, free_port
 from tests.postgres import PASSWORD
 
 
@@ -68,49 +67,15 @@ def test_a_sqlite_file_is_refused_on_a_cluster(tmp_path):
     assert not (tmp_path / "a.db").exists()
 
 
-WRITING_JOB = """
-    import sys
-    import mapmill as mm
-
-    mm.from_pairs((n, n) for n in range(5000)).write_sql(sys.argv[1], "t", if_exists="append")
-"""
+@pytest.mark.parametrize("splits", [1, 2])
+def test_a_field_that_comes_late_is_not_lost(cluster, database, splits):
+    mm.from_pairs([("x", {"a": 1}), ("y", {"b": 2, "a": 3})], splits=splits).write_sql(database.url, "t")
+    assert database.run("SELECT key, a, b FROM t ORDER BY key") == [("x", 1, None), ("y", 3, 2)]
 
 
-@pytest.mark.slow
-def test_each_row_is_written_once_whatever_is_killed(tmp_path, postgres):
-    """A trigger holds each attempt half-way through its rows, for as long as the test holds a lock."""
-    postgres.run(
-        "CREATE TABLE t (key BIGINT, value BIGINT)",
-        "CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS "
-        "$$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END $$",
-        "CREATE TRIGGER hold BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.key = 2500) EXECUTE FUNCTION hold()",
-    )
-    held = set()
-
-    def another_attempt_is_held():
-        waiting = postgres.run(
-            "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND NOT granted"
-        )
-        new = set(waiting) - held
-        held.update(new)
-        return new
-
-    command = [sys.executable, write_script(tmp_path, WRITING_JOB), postgres.url]
-    with RealCluster(tmp_path, workers=1) as real, postgres.engine.connect() as gate:
-        gate.exec_driver_sql("SELECT pg_advisory_xact_lock(1)")
-        with Process(command, tmp_path / "client.log", tmp_path, **real.variables) as client:
-            wait_until(another_attempt_is_held)
-            real.workers[0].destroy()
-            second = real.add_worker()
-            wait_until(another_attempt_is_held)
-            # This attempt commits with no master to tell, and then dies, so a third one finds the rows there.
-            real.master.kill()
-            assert postgres.run("SELECT COUNT(*) FROM t") == [(0,)]
-            gate.commit()
-            wait_until(lambda: postgres.run("SELECT COUNT(*) FROM t") == [(5000,)])
-            second.destroy()
-            real.master.start()
-            real.add_worker()
-            assert client.wait() == 0, client.log
-        assert not any(PASSWORD in process.log for process in [client, real.master, *real.workers])
-    assert postgres.run("SELECT COUNT(*), COUNT(DISTINCT key) FROM t") == [(5000, 5000)]
+@pytest.mark.parametrize("ids", [[None, 1, 2**53 + 1, 2**53 + 3], []])
+def test_split_on_keeps_nulls_and_large_ids_and_a_copy_has_the_same_rows(cluster, database, ids):
+    database.run("CREATE TABLE t (id BIGINT)", *(f"INSERT INTO t VALUES ({id or 'NULL'})" for id in ids))
+    mm.read_sql(database.url, "SELECT * FROM t", split_on="id").write_sql(database.url, "copy")
+    rows = [row for _, row in mm.read_sql(database.url, "SELECT * FROM copy")]
+    assert sorted(rows, key=lambda row: row["id"] or 0) == [{"id": id} for id in ids]

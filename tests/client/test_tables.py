@@ -1,6 +1,9 @@
 """CSV, JSON lines and Parquet through the public interface."""
 
 import gzip
+import json
+from datetime import date
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,13 +38,93 @@ def test_a_quoted_field_with_line_ends_at_every_split_size(tmp_path):
             assert [row["what"] for row in values(mm.read_csv(tmp_path))] == ['5" nail', "a\n\nb"]
 
 
+def test_a_quote_that_is_never_closed_at_every_split_size(tmp_path):
+    text = 'n,what\n1,x\n2,"a\n3,y\n'
+    (tmp_path / "a.csv").write_text(text)
+    for size in range(1, len(text) + 1):
+        with mm.options(split_size=size), pytest.raises(mm.JobFailed, match=r"a\.csv, line 3: a quote is"):
+            mm.read_csv(tmp_path).collect()
+
+
+def test_every_csv_spectrum_pair_at_every_split_size(shared_data):
+    folder = shared_data / "csv-spectrum"
+    files = sorted((folder / "csvs").glob("*.csv"))
+    assert len(files) == 11
+    expected = [
+        (str(file), row)
+        for file in files
+        for row in json.loads((folder / "json" / f"{file.stem}.json").read_bytes())
+    ]
+    for size in range(1, max(file.stat().st_size for file in files) + 1):
+        with mm.options(split_size=size):
+            assert mm.read_csv(files).collect() == expected, size
+
+
+def test_files_as_people_save_them_give_the_clean_files_rows(tmp_path):
+    saved = {
+        "mark.csv": "\ufeffid,name\n007,é\n",
+        "WINDOWS.CSV": "id,name\r\n007,é\r\n",
+        "semicolons.csv": "id;name\n007;é\n",
+        "tabs.TSV": "id\tname\n007\té",
+        "empty rows.csv": "\nid,name\n\n,\n007,é\n,\n\n",
+        "empty columns.csv": "id,name,,\n007,é,,\n",
+    }
+    for name, text in saved.items():
+        (tmp_path / name).write_bytes(text.encode())
+    clean = {"id": "007", "name": "é"}
+    assert mm.read_csv(tmp_path).to_dict() == {str(tmp_path / name): clean for name in saved}
+
+    titled = tmp_path / "title.csv"
+    titled.write_bytes("Staff\n\nid,name\n007,é\n".encode())
+    with pytest.raises(mm.JobFailed, match=r"title\.csv, line 1: .*skip_rows="):
+        mm.read_csv(titled).collect()
+    assert values(mm.read_csv(titled, skip_rows=2)) == [clean]
+
+
+@pytest.mark.parametrize(
+    ("kind", "records"),
+    [
+        ("text", ["007", "", "a\tb", " é\x0c\u2028", "=1+1"]),
+        ("csv", [{"id": "007", "a,b": 'x;"y"\r\n'}, {"id": "", "a,b": ""}, {"id": "-5", "a,b": " é "}]),
+        ("jsonl", [{"id": "007", "n": 2**70}, {"n": 1.0, "deep": {"a": [None, True]}}, None, "a\nb"]),
+        (
+            "parquet",
+            [
+                {"day": date(2024, 5, 1), "sum": Decimal("1.50"), "tags": ["a"], "raw": b"\xff"},
+                {"day": None, "sum": Decimal("-0.01"), "tags": [], "raw": b""},
+            ],
+        ),
+    ],
+)
+def test_reading_writing_and_reading_again_gives_the_same_records(tmp_path, kind, records):
+    read = getattr(mm, f"read_{kind}")
+    getattr(mm.from_pairs(enumerate(records)), f"write_{kind}")(tmp_path / "first", keys=False)
+    getattr(read(tmp_path / "first"), f"write_{kind}")(tmp_path / "second")
+    assert repr(values(read(tmp_path / "first"))) == repr(values(read(tmp_path / "second"))) == repr(records)
+
+
+def test_the_key_is_left_out_only_while_the_pairs_are_plain_records(tmp_path):
+    (tmp_path / "a.csv").write_text("a\n1\n")
+    rows = mm.read_csv(tmp_path / "a.csv")
+    plain = rows.filter(lambda *_: True).map_values(dict).cache().union(rows)
+    assert plain.to_arrow().column_names == rows.sort().to_arrow(keys=False).column_names == ["a"]
+    assert rows.to_arrow(keys=True).column_names == ["key", "a"]
+    others = [rows.map(lambda *pair: [pair]), rows.key_by(len), rows.sort(), rows.enumerate()]
+    for keyed in [*others, rows.union(mm.from_pairs({"k": {"a": "2"}}))]:
+        assert keyed.to_arrow().column_names == ["key", "a"]
+
+
+def test_one_csv_column_keeps_its_empty_rows(tmp_path):
+    mm.from_pairs(enumerate(["abc", None, "", "def"])).write_csv(tmp_path / "out", keys=False)
+    assert [row["value"] for row in values(mm.read_csv(tmp_path / "out"))] == ["abc", "", "", "def"]
+
+
 def test_a_functions_failure_names_the_rows_line(tmp_path):
     (tmp_path / "a.csv").write_text('n,what\n1,"a\nb"\n\n2,c\nx,d\n')
     with pytest.raises(mm.JobFailed, match=r"a\.csv\W+line 6"), mm.options(max_attempts=1):
         mm.read_csv(tmp_path).map_values(lambda row: int(row["n"])).collect()
 
 
-@pytest.mark.filterwarnings("ignore:.*skipped")
 def test_the_accident_table_is_cut_off_in_its_last_row(shared_data):
     rows = mm.read_csv(shared_data / "AviationData.csv", columns=["Location", "Country"])
     places = rows.map(lambda _, row: [(place.upper(), 1) for place in row.values() if place]).reduce("sum")
@@ -57,6 +140,12 @@ def test_typed_csv_columns_reach_a_batch_function_as_a_struct(tmp_path):
     sales = mm.read_csv(tmp_path, types={"cents": int})
     doubled = sales.map_batches(lambda _, rows: (rows.field("user"), pc.multiply(rows.field("cents"), 2)))
     assert doubled.reduce("sum").to_dict() == {"a": 1000, "b": 2000}
+
+
+def test_nanoseconds_reach_a_batch_function(tmp_path):
+    pq.write_table(pa.table({"at": pa.array([1], pa.timestamp("ns"))}), tmp_path / "a.parquet")
+    times = mm.read_parquet(tmp_path)
+    assert values(times.map_batches(lambda paths, rows: (paths, rows.field("at").cast("int64")))) == [1]
 
 
 def test_rows_without_a_header_come_back(tmp_path):
@@ -82,6 +171,14 @@ def test_a_field_that_comes_late_is_not_lost(tmp_path, kind, splits):
     pairs = mm.from_pairs([("x", {"a": "1"}), ("y", {"b": "2", "a": "3"})], splits=splits)
     getattr(pairs, f"write_{kind}")(tmp_path / "out")
     assert values(getattr(mm, f"read_{kind}")(tmp_path / "out"))[1] == {"key": "y", "a": "3", "b": "2"}
+
+
+@pytest.mark.parametrize("splits", [1, 2])
+def test_a_field_that_comes_late_is_not_lost_in_text_or_arrow(tmp_path, splits):
+    pairs = mm.from_pairs([("x", {"a": 1}), ("y", {"b": 2, "a": 3})], splits=splits)
+    pairs.write_text(tmp_path / "out")
+    assert values(mm.read_text(tmp_path / "out")) == ['x\t{"a":1}', 'y\t{"b":2,"a":3}']
+    assert pairs.to_arrow().to_pydict() == {"key": ["x", "y"], "a": [1, 3], "b": [None, 2]}
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
