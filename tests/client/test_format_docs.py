@@ -1,4 +1,4 @@
-"""The table of what comes back from each format, as docs/formats.md gives it."""
+"""The table of what comes back from each format, as docs/api.md gives it, and the SQL in docs/formats.md."""
 
 import datetime
 from decimal import Decimal
@@ -9,8 +9,8 @@ import pytest
 
 import mapmill as mm
 
-PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
-SECTION = PAGE.split("### What comes back")[1].split("\n## ")[0]
+DOCS = Path(__file__).parents[2] / "docs"
+SECTION = (DOCS / "api.md").read_text().split("### What comes back")[1].split("\n## ")[0]
 HEADER, _, *ROWS = [
     [cell.strip(" `") for cell in line.split("|")[1:-1]] for line in SECTION.splitlines() if "|" in line
 ]
@@ -58,6 +58,6 @@ def test_databases(cluster, database):
 
 
 def test_the_table_of_commits_can_be_made_by_hand(cluster, database):
-    database.run(PAGE.split("```sql")[1].split("```")[0])
+    database.run((DOCS / "formats.md").read_text().split("```sql")[1].split("```")[0])
     job = mm.from_pairs({"a": 1}).write_sql(database.url, "t")
     assert database.run("SELECT job_id, table_name FROM _mapmill_commits") == [(job.id, "t")]
