@@ -6,6 +6,7 @@ import random
 import re
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -63,9 +64,24 @@ def workers(cluster):
     return cluster.link.call(cluster.link.master.ListWorkers, ListWorkersRequest()).workers
 
 
+def wait_until_all_are_busy(cluster):
+    wait_until(lambda: [worker.busy_slots for worker in workers(cluster)] == [1] * 8, "eight busy workers")
+
+
+def open_gate(cluster, gate):
+    with cluster.stores.shared.create(gate):
+        pass
+
+
 def test_word_count_from_the_host_is_right_and_every_worker_takes_part(eight, books):
-    with mm.options(split_size=50_000, backups=False):  # a backup could outrun a worker's only task
-        assert count_words(books).to_dict() == plain_counts(books)
+    # Without the gate a worker could start too late, and a backup could outrun its only task.
+    with mm.options(split_size=50_000, backups=False), ThreadPoolExecutor() as pool:
+        counting = pool.submit(count_words(books, gate="start").to_dict)
+        try:
+            wait_until_all_are_busy(eight)
+        finally:
+            open_gate(eight, "start")
+        assert counting.result() == plain_counts(books)
     assert [worker.tasks_done > 0 for worker in workers(eight)] == [True] * 8
     assert {(worker.info.slots, worker.info.memory_bytes) for worker in workers(eight)} == {(1, 512 << 20)}
 
@@ -106,16 +122,15 @@ def killing(compose, eight, books, tmp_path_factory):
     with mm.options(split_size=100_000, backups=False):
         count_words(books).write_text(quiet)
         job = count_words(books, gate="open").write_text("shared://killed", wait=False)
-    wait_until(lambda: [worker.busy_slots for worker in workers(eight)] == [1] * 8, "eight busy workers")
+    wait_until_all_are_busy(eight)
     first = {worker.info.id for worker in workers(eight)}
     victims = compose.containers("worker")[:3]
     docker("kill", *victims)
     docker("rm", *victims)
     wait_until(lambda: len(workers(eight)) == 5, "the loss to be noticed")
     compose.up(8)
-    wait_until(lambda: [worker.busy_slots for worker in workers(eight)] == [1] * 8, "the new ones to be busy")
-    with eight.stores.shared.create("open"):
-        pass
+    wait_until_all_are_busy(eight)
+    open_gate(eight, "open")
     job.wait()
     added = [worker for worker in workers(eight) if worker.info.id not in first]
     return SimpleNamespace(job=job, quiet=read_folder(quiet), victims=victims, added=added)
