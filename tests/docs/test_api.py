@@ -5,8 +5,6 @@ import inspect
 import re
 from pathlib import Path
 
-import pytest
-
 import mapmill as mm
 from mapmill.cli import app, services
 from mapmill_common import context, limits
