@@ -1,4 +1,4 @@
-"""How fast the real scheduler and journal place tasks: python benchmarks/scheduler.py
+"""How fast the real scheduler and journal place tasks: python -m benchmarks.scheduler
 
 Simulated workers finish each task at once, but claim a second for it, so that no tasks are batched. Every map
 reports all fine buckets, which is the most work that a report can make. One decision is one task placed, with
@@ -13,6 +13,7 @@ import time
 from collections import deque
 from contextlib import closing
 
+from benchmarks.targets import Target, report
 from mapmill_common.limits import FINE_BUCKETS
 from mapmill_common.proto.job_pb2 import Job, Stage
 from mapmill_common.proto.master_pb2 import HeartbeatRequest, JobStatus, ReportTaskRequest, WorkerInfo
@@ -86,11 +87,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder, closing(StateFolder(folder, "cluster")) as state:
             tasks, seconds = run(arguments.maps // part, arguments.reduces // part, arguments.workers, state)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        print(
-            f"{tasks:,} tasks: {seconds:.2f} s of CPU, {tasks / seconds:,.0f} decisions/s, peak {peak >> 20} MB"
-        )
+        print(f"{tasks:,} tasks: {seconds:.2f} s of CPU")
         times.append(seconds)
-    print(f"ten times the tasks took {times[1] / times[0]:.1f} times as long")
+    report(
+        Target("decisions a second", tasks / seconds, 10_000, "{:,.0f}", at_least=True),
+        Target("peak memory", peak / 1e6, 500, "{:.0f} MB"),
+        Target("time for ten times the tasks", times[1] / times[0], 12, "{:.1f} times"),
+    )
 
 
 if __name__ == "__main__":
