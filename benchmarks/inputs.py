@@ -45,7 +45,7 @@ def _prepare_one(top: Path, name: str, seed: int, scale: float) -> None:
 def _skewed(random: Generator, choices: int, count: int, power: float = 1) -> npt.NDArray[np.intp]:
     """Numbers below `choices`, by Zipf's law."""
     edges = np.cumsum(np.arange(1.0, choices + 1) ** -power)
-    return np.searchsorted(edges, random.random(count) * edges[-1])
+    return np.asarray(edges.searchsorted(random.random(count) * edges[-1]))
 
 
 def _scaled(count: float, scale: float) -> int:

@@ -40,7 +40,7 @@ def parse() -> argparse.Namespace:
 
 
 def isolate(arguments: argparse.Namespace) -> None:
-    """Install what is needed while there is a network. Then, if any peer is to run, start again without one."""
+    """Install while there is a network. Then, if any peer is to run, start again without one."""
     cells = [(engine, name) for name in arguments.only for engine in entrants(name, arguments.engines)]
     if not cells:
         sys.exit("none of these engines runs any of these workloads")

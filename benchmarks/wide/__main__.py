@@ -1,7 +1,7 @@
 """Time each source, step, action and sink beside plain Python in one process, on tiny and on large input.
 
-A large row is reached if it is as fast as the plain way, and costs at most three times as much for each record
-as its nearest ordinary row. The exit status is 1 if a row fails or its two answers differ.
+A large row is reached if it is as fast as the plain way, and costs at most three times as much for each
+record as its nearest ordinary row. The exit status is 1 if a row fails or its two answers differ.
 """
 
 import gc

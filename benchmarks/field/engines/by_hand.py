@@ -89,7 +89,7 @@ class Pool:
         return summed(dict.items, self.pool.imap_unordered(_count_file, work.files("text")))
 
     def median(self, work: Work) -> Any:
-        groups = defaultdict(list)
+        groups: dict[str, list[int]] = defaultdict(list)
         for part in self.pool.imap_unordered(_group_file, work.files("sales")):
             for user, cents in part.items():
                 groups[user] += cents

@@ -47,6 +47,7 @@ class Ray:
         running = ray.init(address="local", num_cpus=cores, include_dashboard=False, logging_level="ERROR")
         self.settings = ray.data.DataContext.get_current()
         self.settings.enable_progress_bars = False
+        self.settings.default_hash_shuffle_parallelism = 4 * cores  # the default of 200 is for large clusters
         self.remote_nothing = ray.remote(nothing)
         return running
 
