@@ -19,7 +19,7 @@ def blocks(language):
 def test_the_documented_client_submits_a_job_and_reads_the_answer(tmp_path_factory):
     output_of([ROOT / "protos/generate", tmp_path_factory.mktemp("unused")])  # installs grpcio-tools
     folder = tmp_path_factory.mktemp("client")
-    assert "ModuleNotFoundError" in run([PYTHON, "-c", "import mapmill_common"], cwd=folder).stderr
+    assert "ModuleNotFoundError" in run([PYTHON, "-E", "-c", "import mapmill_common"], cwd=folder).stderr
     protoc = [
         PYTHON,
         "-m",
@@ -34,4 +34,4 @@ def test_the_documented_client_submits_a_job_and_reads_the_answer(tmp_path_facto
 
     with RealCluster(tmp_path_factory.mktemp("real"), workers=1) as real:
         assert real.command("certs", "certs", cwd=folder).returncode == 0
-        assert output_of([PYTHON, "client.py", real.address], cwd=folder) == blocks("text")[0]
+        assert output_of([PYTHON, "-E", "client.py", real.address], cwd=folder) == blocks("text")[0]
