@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+MACHINE = f"{CORES} {platform.machine()} cores, Python {platform.python_version()}"
 
 
 def command_line(description: str | None, names: Collection[str]) -> argparse.ArgumentParser:
@@ -31,8 +32,7 @@ def add_selection(parser: argparse.ArgumentParser, flag: str, names: Collection[
 
 
 def conditions(arguments: argparse.Namespace) -> str:
-    machine = f"{CORES} {platform.machine()} cores, Python {platform.python_version()}"
-    return f"{machine}, seed {arguments.seed}, scale {arguments.scale:g}"
+    return f"{MACHINE}, seed {arguments.seed}, scale {arguments.scale:g}"
 
 
 def progress(text: str) -> None:

@@ -20,7 +20,7 @@ from benchmarks.field.environments import environment_for, python_of
 from benchmarks.field.lineup import ENGINES, WORKLOADS, entrants
 from benchmarks.field.report import Trial, report
 from benchmarks.network import is_loopback_only, loopback_only, scratch_home
-from benchmarks.reporting import CORES, add_selection, command_line, conditions, figure, progress
+from benchmarks.reporting import CORES, MACHINE, add_selection, command_line, conditions, figure, progress
 from benchmarks.watching import run_watched
 
 _SAMPLE_SCALE = 0.002
@@ -94,7 +94,7 @@ def main() -> int:
     arguments = parse()
     isolate(arguments)
     trials = run_trials(arguments)
-    title = conditions(arguments) + (f", inputs from {arguments.data.name}" if arguments.data else "")
+    title = f"{MACHINE}, inputs from {arguments.data.name}" if arguments.data else conditions(arguments)
     print(f"{title}\n\n{report(trials)}", flush=True)
     record = json.dumps({"conditions": title, "trials": [trial._asdict() for trial in trials]}, indent=1)
     if arguments.json:
