@@ -35,3 +35,7 @@ def test_the_documented_client_submits_a_job_and_reads_the_answer(tmp_path_facto
     with RealCluster(tmp_path_factory.mktemp("real"), workers=1) as real:
         assert real.command("certs", "certs", cwd=folder).returncode == 0
         assert output_of([PYTHON, "-E", "client.py", real.address], cwd=folder) == blocks("text")[0]
+        swapped = blocks("python")[1] + "master.SubmitJob(job := job_pb2.Job(id='commands', stages=stages))"
+        (folder / "client.py").write_text(blocks("python")[0].replace("master.SubmitJob(job)", swapped))
+        counts = output_of([PYTHON, "client.py", real.address], cwd=folder)
+        assert counts.split() == ["3", "ada", "1", "edsger", "2", "grace"]

@@ -64,7 +64,9 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
         case "command":
             from mapmill_worker.streaming.commands import run_command
 
-            return run_command(step.command, batches, attempt)
+            stage = attempt.plan.stage
+            for_shuffle = stage.to_shuffle.HasField("streaming") and step is stage.steps[-1]
+            return run_command(step.command, batches, attempt, for_shuffle)
         case "sql_ranges":
             from mapmill_worker.formats.sql import query_ranges
 

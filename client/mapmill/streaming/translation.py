@@ -147,8 +147,12 @@ class Translation:
 
     def _split_size(self, total: int) -> int:
         settings = self._settings
-        maps = settings.number(names.MAPS, 0)
-        size = -(-total // maps) if maps else max(default_split_size(total), LEAST_SPLIT_BYTES)
+        if maps := settings.number(names.MAPS, 0):
+            size = -(-total // maps)
+        else:
+            size = default_split_size(total)
+            while size < LEAST_SPLIT_BYTES:
+                size *= 2  # so that the few tasks still share out evenly among cores
         size = min(size, settings.number(names.LARGEST_SPLIT, size, least=1, most=_LARGEST))
         return max(size, settings.number(names.LEAST_SPLIT, 0, most=_LARGEST), 1)
 

@@ -10,6 +10,7 @@ from mapmill_common.proto.streaming_pb2 import KeyCut, KeyPart, StreamingShuffle
 from mapmill_common.records.buffers import bytes_array
 from mapmill_common.records.rows import make_rows
 from mapmill_worker.formats.text_reader import byte_lines
+from mapmill_worker.streaming.bundles import bundles
 from mapmill_worker.streaming.fields import keyed
 from mapmill_worker.streaming.keys import order_codes, partitions_of
 
@@ -87,3 +88,17 @@ def test_codes_sort_as_the_key_parts_say(keys, separator, parts):
         expected.sort(key=lambda key: read(part_of(key, separator, part)), reverse=part.reverse)
     codes = order_codes(bytes_array(keys), StreamingShuffle(field_separator=separator, order_by=parts))
     assert [key for _, key in sorted(zip(codes.to_pylist(), keys, strict=True))] == expected
+
+
+@quick
+@given(lines, st.lists(st.sampled_from([1, 2, 8191, 8192, 8193]), min_size=1, max_size=4))
+def test_bundles_hold_each_keys_lines_in_order(lines, counts):
+    lines = [line for line, count in zip(lines, counts, strict=False) for _ in range(count)] + lines[:1]
+    expected, found = {}, {}
+    for line in lines:
+        expected.setdefault(line.partition(b"\t")[0], []).append(line)
+    for batch in bundles([b"\n".join(lines) + b"\n"], KeyCut()):
+        for key, bundle in zip(batch.keys.to_pylist(), batch.values.to_pylist(), strict=True):
+            assert len(bundle) < 17_000
+            found.setdefault(key, []).extend(bundle.split(b"\n"))
+    assert found == expected

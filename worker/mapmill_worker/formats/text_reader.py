@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mapmill_common.records.batch import Column
-from mapmill_common.records.buffers import from_offsets
+from mapmill_common.records.buffers import from_offsets, to_offsets
 from mapmill_worker.formats.line_records import Gap, LineReader
 from mapmill_worker.formats.lines import chunks, count_line_ends, line_blocks
 from mapmill_worker.formats.source import Source
@@ -21,15 +21,19 @@ def split_lines(text: str) -> list[str]:
     return lines
 
 
-def byte_lines(block: bytes) -> Column:
+def ended_lines(block: bytes) -> Column:
+    """Lines of bytes that each keep one LF, which usually needs no copy."""
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not block.endswith(b"\n"):
         block += b"\n"
-    data = np.frombuffer(block, np.uint8)
-    is_end = data == ord("\n")
-    ends = np.flatnonzero(is_end)
-    return from_offsets(data[~is_end], np.concatenate([[0], ends - np.arange(len(ends))]))
+    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+    return from_offsets(block, np.concatenate([[0], ends + 1]))
+
+
+def byte_lines(block: bytes) -> Column:
+    data, offsets = to_offsets(ended_lines(block))
+    return from_offsets(data.tobytes().translate(None, b"\n"), offsets - np.arange(len(offsets)))
 
 
 def _parse(source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:

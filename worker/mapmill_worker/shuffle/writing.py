@@ -40,9 +40,9 @@ _SMALLEST_BLOCK_BYTES = 128 << 10
 def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> Iterator[Rows]:
     pieces: Iterable[Rows] = map(for_shuffle, batches)
     if shuffle.HasField("streaming"):
-        from mapmill_worker.streaming.bundles import bundled
+        from mapmill_worker.streaming.combining import combined
 
-        pieces = bundled(batches, shuffle.streaming, attempt)
+        pieces = combined(batches, shuffle.streaming, attempt)
     elif shuffle.combine.builtin:
         pieces = builtin.combine(pieces, shuffle.combine.builtin)
     elif shuffle.HasField("combine"):

@@ -1,7 +1,8 @@
-"""The map side of a streaming shuffle.
+"""A command's lines on their way into a shuffle.
 
 No reducer needs its lines one by one, so the lines of one key travel as one value, a bundle. Partitioning,
-sorting and merging then cost time for each bundle, and not for each line.
+sorting and merging then cost time for each bundle, and not for each line. Mappers tend to print the same
+lines over and over, so only the distinct ones are cut into keys.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,51 +11,57 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapmill_common.proto.streaming_pb2 import StreamingShuffle
-from mapmill_common.records.batch import BATCH_BYTES, Batch
-from mapmill_common.records.buffers import bytes_scalar, from_numpy, to_numpy, to_offsets
-from mapmill_common.records.rows import Rows, from_batch, make_rows, slices, to_batch, windows, with_columns
-from mapmill_worker.attempt import Attempt
+from mapmill_common.proto.streaming_pb2 import KeyCut
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.buffers import Numbers, bytes_scalar, from_numpy, to_numpy, to_offsets
+from mapmill_common.records.rows import make_rows, windows
+from mapmill_worker.formats.text_reader import byte_lines, ended_lines
 from mapmill_worker.shuffle.merging import WINDOW_BYTES
-from mapmill_worker.shuffle.ordering import integer_order, sort_rows
-from mapmill_worker.streaming.commands import run_command
-from mapmill_worker.streaming.keys import order_codes
+from mapmill_worker.shuffle.ordering import integer_order
+from mapmill_worker.streaming.fields import keyed
 
 # A merge holds a row of every run, so a key with very many lines gets several bundles.
 _BUNDLE_BYTES = 16 << 10
-# Lines are gathered from all over this much, which is quick only while it stays in the processor's cache.
-_GATHER_BYTES = 12 << 20
 
 
-def bundled(batches: Iterable[Batch], shuffle: StreamingShuffle, attempt: Attempt) -> Iterator[Rows]:
-    bundles = _bundles(batches, shuffle)
-    if not shuffle.HasField("combiner"):
-        yield from bundles
-        return
-    for window in windows(bundles, WINDOW_BYTES):
-        in_order = map(to_batch, slices(sort_rows(window), BATCH_BYTES))
-        yield from _bundles(run_command(shuffle.combiner, in_order, attempt), shuffle)
+def bundles(blocks: Iterable[bytes], cut: KeyCut) -> Iterator[Batch]:
+    pieces = (make_rows(line=ended_lines(block)) for block in blocks)
+    for window in windows(pieces, WINDOW_BYTES, keyed=False):
+        encoded = window["line"].dictionary_encode()
+        distinct = keyed(byte_lines(to_offsets(encoded.dictionary)[0].tobytes()), cut)
+        line_numbers = to_numpy(encoded.indices)
+        keys = distinct.keys.dictionary_encode()
+        if len(keys.dictionary) == len(distinct):
+            yield _repeated(distinct, np.bincount(line_numbers))
+        else:
+            key_numbers = to_numpy(keys.indices)[line_numbers].astype(np.int64)
+            lines = distinct.values.take(from_numpy(line_numbers[integer_order(key_numbers)]))
+            yield _joined(keys.dictionary, lines, np.bincount(key_numbers).cumsum())
 
 
-def _bundles(batches: Iterable[Batch], shuffle: StreamingShuffle) -> Iterator[Rows]:
-    for window in windows(map(from_batch, batches), _GATHER_BYTES):
-        rows = _by_key(window["key"], window["value"])
-        yield with_columns(rows, code=order_codes(rows["key"], shuffle)) if shuffle.order_by else rows
+def _repeated(distinct: Batch, counts: Numbers) -> Batch:
+    """Each key has only one line, so many times."""
+    if counts.max() == 1:
+        return distinct
+    most = np.maximum(_BUNDLE_BYTES // (to_numpy(pc.binary_length(distinct.values)) + 1), 1)
+    bundle_counts = -(-counts // most)
+    rows = np.repeat(np.arange(len(counts)), bundle_counts)
+    repeats = most[rows]
+    repeats[bundle_counts.cumsum() - 1] = (counts - 1) % most + 1
+    lines, nothing = distinct.values.take(from_numpy(rows)), bytes_scalar(b"")
+    ended = pc.binary_join_element_wise(lines, bytes_scalar(b"\n"), nothing)
+    values = pc.binary_join_element_wise(pc.binary_repeat(ended, from_numpy(repeats - 1)), lines, nothing)
+    return Batch(distinct.keys.take(from_numpy(rows)), values)
 
 
-def _by_key(keys: pa.Array, lines: pa.Array) -> Rows:
-    encoded = keys.dictionary_encode()
-    if len(encoded.dictionary) == len(keys):
-        return make_rows(key=keys, value=lines)
-    numbers = to_numpy(encoded.indices).astype(np.int64)
-    lines = lines.take(from_numpy(integer_order(numbers)))
-    key_ends = np.bincount(numbers).cumsum()
-    offsets = to_offsets(lines)[1]
-    size_ends = offsets.searchsorted(np.arange(_BUNDLE_BYTES, offsets[-1], _BUNDLE_BYTES))
+def _joined(keys: pa.Array, lines: pa.Array, key_ends: Numbers) -> Batch:
+    """The lines stand in the order of the keys, and `key_ends` says where those of each key end."""
+    sizes = to_offsets(lines)[1] + np.arange(len(lines) + 1)
+    size_ends = sizes.searchsorted(np.arange(_BUNDLE_BYTES, sizes[-1], _BUNDLE_BYTES))
     # Not np.union1d, which hashes; a stable sort only merges these two sorted runs.
     bounds = np.sort(np.concatenate([[0], key_ends, size_ends]), kind="stable")
     bounds = bounds[np.diff(bounds, prepend=-1) > 0]
-    return make_rows(
-        key=encoded.dictionary.take(from_numpy(key_ends.searchsorted(bounds[1:]))),
-        value=pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(bounds), lines), bytes_scalar(b"\n")),
+    return Batch(
+        keys.take(from_numpy(key_ends.searchsorted(bounds[1:]))),
+        pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(bounds), lines), bytes_scalar(b"\n")),
     )

@@ -12,20 +12,25 @@ from mapmill_worker.formats.lines import whole_lines
 from mapmill_worker.formats.text_reader import byte_lines
 from mapmill_worker.formats.text_writer import write_raw_lines
 from mapmill_worker.streaming.aggregate import aggregated
+from mapmill_worker.streaming.bundles import bundles
 from mapmill_worker.streaming.fields import keyed
 from mapmill_worker.streaming.process import piped
 
 
-def run_command(command: Command, batches: Iterator[Batch], attempt: Attempt) -> Iterator[Batch]:
+def run_command(
+    command: Command, batches: Iterator[Batch], attempt: Attempt, for_shuffle: bool
+) -> Iterator[Batch]:
     batches = filter(len, batches)
     first = next(batches, None)
     batches = chain([first], batches) if first else batches
     # As in Hadoop, a reducer that gets no lines runs, but what it says does not count.
     counts = first is not None or not attempt.task.HasField("partition")
     with closing(_output(command, batches, attempt)) as output:
-        for block in whole_lines(output):
-            if counts:
-                yield keyed(byte_lines(block), command.output)
+        blocks = (block for block in whole_lines(output) if counts)
+        if for_shuffle:
+            yield from bundles(blocks, command.output)
+        else:
+            yield from (keyed(byte_lines(block), command.output) for block in blocks)
 
 
 def _output(command: Command, batches: Iterable[Batch], attempt: Attempt) -> Generator[bytes, None, None]:
