@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import signal
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -12,6 +13,7 @@ MACHINE = f"{CORES} {platform.machine()} cores, Python {platform.python_version(
 
 
 def command_line(description: str | None, names: Collection[str]) -> argparse.ArgumentParser:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that clusters are taken down then too
     parser = argparse.ArgumentParser(description=description)
     add_selection(parser, "--only", names)
     parser.add_argument("--seed", type=int, default=0, help="of the inputs")
