@@ -52,7 +52,7 @@ def _matches(pattern: str, stores: Stores, recursive: bool) -> list[InputFile]:
             continue
         for file in found:
             name = os.fsdecode(file.name)
-            if not recursive and name.count("/") > os.path.expanduser(choice).rstrip("/").count("/") + 1:
+            if not recursive and name.count("/") > os.path.join(os.path.expanduser(choice), "").count("/"):
                 raise InputError(
                     f"{name} is in a subfolder of the input; to read it, add -D {RECURSIVE}=true"
                 )
