@@ -56,6 +56,8 @@ def example_despite(cluster, worker_pid, fault):
         workers = cluster.link.call(cluster.link.master.ListWorkers, ListWorkersRequest()).workers
         return any(worker.busy_slots for worker in workers if worker.info.name.endswith(f":{worker_pid}"))
 
+    with mm.options(backups=False):
+        sum_despite("both ready", lambda: None)
     worker = psutil.Process(worker_pid)
     frozen = worker.children()
     for process in frozen:
