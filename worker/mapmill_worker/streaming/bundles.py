@@ -14,20 +14,19 @@ import pyarrow.compute as pc
 from mapmill_common.proto.streaming_pb2 import KeyCut
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import Numbers, bytes_scalar, from_numpy, to_numpy, to_offsets
-from mapmill_common.records.rows import make_rows, windows
 from mapmill_worker.formats.text_reader import byte_lines, ended_lines
-from mapmill_worker.shuffle.merging import WINDOW_BYTES
 from mapmill_worker.shuffle.ordering import integer_order
 from mapmill_worker.streaming.fields import keyed
 
 # A merge holds a row of every run, so a key with very many lines gets several bundles.
 _BUNDLE_BYTES = 16 << 10
+# A larger window gives fewer bundles, but one of distinct lines is held several times over.
+_WINDOW_BYTES = 20 << 20
 
 
 def bundles(blocks: Iterable[bytes], cut: KeyCut) -> Iterator[Batch]:
-    pieces = (make_rows(line=ended_lines(block)) for block in blocks)
-    for window in windows(pieces, WINDOW_BYTES, keyed=False):
-        encoded = window["line"].dictionary_encode()
+    for window in _windows(blocks):
+        encoded = window.dictionary_encode()
         distinct = keyed(byte_lines(to_offsets(encoded.dictionary)[0].tobytes()), cut)
         line_numbers = to_numpy(encoded.indices)
         keys = distinct.keys.dictionary_encode()
@@ -37,6 +36,17 @@ def bundles(blocks: Iterable[bytes], cut: KeyCut) -> Iterator[Batch]:
             key_numbers = to_numpy(keys.indices)[line_numbers].astype(np.int64)
             lines = distinct.values.take(from_numpy(line_numbers[integer_order(key_numbers)]))
             yield _joined(keys.dictionary, lines, np.bincount(key_numbers).cumsum())
+
+
+def _windows(blocks: Iterable[bytes]) -> Iterator[pa.Array]:
+    held: list[pa.Array] = []
+    for block in blocks:
+        held.append(ended_lines(block))
+        if sum(lines.nbytes for lines in held) >= _WINDOW_BYTES:
+            window, held = pa.concat_arrays(held), []
+            yield window
+    if held:
+        yield pa.concat_arrays(held)
 
 
 def _repeated(distinct: Batch, counts: Numbers) -> Batch:
