@@ -4,6 +4,7 @@ import argparse
 import hashlib
 import io
 import random
+import signal
 import sys
 import tempfile
 import time
@@ -37,7 +38,8 @@ def run_with_faults(runner, seed, kinds, quiet_output):
             late = "" if fault in landed else " (missed the job)"
             print(f"  at {fault.progress:3.0%}: {fault.kind} {fault.node}, up to {fault.seconds:.1f} s{late}")
     lost = sum(stage.lost_attempts for stage in status.stages)
-    print(f"  {lost} attempts lost, {time.monotonic() - started:.1f} s; {describe(output)}")
+    seconds = f"{status.ended_at - status.submitted_at:.1f} s, {time.monotonic() - started:.1f} s in all"
+    print(f"  {lost} attempts lost, {seconds}; {describe(output)}")
     assert landed, "no fault struck while the job ran, so this run shows nothing"
     assert output == quiet_output, "the output differs from the quiet run's"
     assert status.counters["sales"] == job.SALES, f"{status.counters['sales']} sales were counted"
@@ -56,6 +58,7 @@ def main():
     if on == "compose" and not compose_command():
         parser.error("--on compose needs Docker and Compose")
     sys.stdout.reconfigure(line_buffering=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the cluster is taken down
 
     with ExitStack() as stack:
         # The cluster's logs, and the client's notes on a master that is away, matter only after a failure.

@@ -49,8 +49,9 @@ class Plan:
         for node in dice.sample(["master", *WORKERS], FAULTS_PER_RUN):
             kind = dice.choice(kinds)
             long = kind in ("pause", "disconnect") and dice.random() < 0.15
-            seconds = _LONG_SECONDS if long else dice.uniform(0, 1)
-            faults.append(Fault(kind, node, dice.uniform(0, 0.85), seconds))
+            seconds = _LONG_SECONDS if long else dice.uniform(0, 0.6)
+            # One comes early enough to hit the job for certain. The others may hit its very end.
+            faults.append(Fault(kind, node, dice.uniform(0, 1 if faults else 0.5), seconds))
         return cls(sorted(faults, key=lambda fault: fault.progress), dice.random() < 0.5, dice.random() < 0.5)
 
 

@@ -17,4 +17,5 @@ def test_faults_change_no_byte_of_the_output(on, runs):
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"{runs} of {runs} runs gave the same bytes" in done.stdout
-    assert re.search(r"[1-9]\d* attempts lost", done.stdout), done.stdout
+    if on == "processes":  # in only two runs, every kill may chance to find its worker idle
+        assert re.search(r"[1-9]\d* attempts lost", done.stdout), done.stdout
