@@ -77,7 +77,8 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
 def _share_a_disk(state: str | None, store: str | None) -> bool:
     if state is None or store is None:
         return False
-    os.makedirs(store, exist_ok=True)
+    while not os.path.exists(store):  # it is made with its first file
+        store = os.path.dirname(store)
     return os.stat(state).st_dev == os.stat(store).st_dev
 
 
