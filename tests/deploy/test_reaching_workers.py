@@ -40,6 +40,18 @@ def test_modules_are_shipped_and_an_edit_takes_effect(variables, tmp_path):
         assert done.stdout.splitlines() == ["from a worker", f"[(0, '{word} 1{mark}')]"], done.stderr
 
 
+def test_an_input_is_uploaded_again_only_when_it_has_changed(compose, variables, tmp_path):
+    def uploads_after_reading(text):
+        (tmp_path / "in.txt").write_text(text)
+        source = "import mapmill as mm; print(mm.read_text('in.txt').collect()[0][1])"
+        assert run_script(tmp_path, source, **variables).stdout == text
+        find = ["find", "/shared", "-path", "*/uploads/*", "-type", "f", "-printf", "%i:%p\n"]
+        return set(docker("exec", *compose.containers("master"), *find).split())
+
+    first, same, edited = map(uploads_after_reading, ["one\n", "one\n", "two\n"])
+    assert first == same < edited  # a file that was sent again would have a new inode
+
+
 def test_a_package_that_the_workers_lack_is_named(variables, tmp_path):
     source = """
         import hypothesis, mapmill as mm
