@@ -147,3 +147,10 @@ def test_a_chain_of_thousands_of_stages_is_planned_without_recursion():
     first = rig.run("a", 3)[0]
     rig.event(rig.scheduler.files_lost, "job", [path_of(first)], "gone")
     assert rig.pull("a").attempt.stage == 0
+
+
+def test_tasks_with_little_input_come_together_from_the_start(monkeypatch):
+    monkeypatch.undo()
+    rig = Rig("a", "b")
+    rig.submit(map_job(tasks=8))
+    assert [len(rig.assignment(worker).tasks) for worker in "ab"] == [4, 4]

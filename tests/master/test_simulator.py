@@ -54,3 +54,8 @@ def test_a_deliberate_break_is_caught_with_its_seed(monkeypatch, owner, method, 
     monkeypatch.setattr(owner, method, broken)
     with pytest.raises(SimulationFailed, match=rf"seed \d+: .*({verdict})"):
         simulate(range(1000))
+
+
+@pytest.fixture
+def first_tasks_come_alone():
+    """Not here: the simulator runs the scheduler as it is."""

@@ -17,6 +17,8 @@ from mapmill_master.scheduler.workers import Roster, Worker
 POLL_SECONDS = 5.0
 BATCH_SECONDS = 0.02
 MAX_BATCH_TASKS = 256
+FIRST_BATCH_TASKS = 8
+SMALL_TASK_BYTES = 16 << 10
 MAX_BATCH_ENTRIES = 100_000
 ENTRIES_PER_TICK = 4_000_000
 """Every reduce task lists every map. Sent all at once, they would take memory for maps times reduces."""
@@ -121,7 +123,7 @@ class Placement:
             task = self._next_fresh(stage, worker)
             if task is None:
                 return None
-            size = self._batch_size(stage)
+            size = self._batch_size(stage, task)
         assignment, slot = self._new_assignment(stage), Slot()
         while task is not None:
             self._add(assignment, stage, task, worker, slot)
@@ -149,12 +151,14 @@ class Placement:
             stage.next_task() if stage.homes is None else stage.homes.next_task(worker.id, self._clock.awake)
         )
 
-    def _batch_size(self, stage: StageRun) -> int:
+    def _batch_size(self, stage: StageRun, first: int) -> int:
         assert stage.splits is not None
-        if not stage.recent:
-            return 1
-        usual_seconds = sorted(stage.recent)[(len(stage.recent) - 1) // 2][0]
-        worth = int(BATCH_SECONDS / max(usual_seconds, BATCH_SECONDS / MAX_BATCH_TASKS))
+        if stage.recent:
+            usual_seconds = sorted(stage.recent)[(len(stage.recent) - 1) // 2][0]
+            worth = int(BATCH_SECONDS / max(usual_seconds, BATCH_SECONDS / MAX_BATCH_TASKS))
+        else:
+            # Tasks with little input are likely short. If they are not, the slot soon hands the rest back.
+            worth = FIRST_BATCH_TASKS if 0 < stage.splits.sizes[first] < SMALL_TASK_BYTES else 1
         unfinished = min(stage.count, stage.window or stage.count) - len(stage.wins)
         fair = unfinished // max(1, self._roster.slots)
         return min(worth, fair, MAX_BATCH_ENTRIES // stage.splits.entries_per_task)
