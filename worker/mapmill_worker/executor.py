@@ -3,6 +3,7 @@
 Its socket brings a Setup and then Orders. It answers the first with None and each order with an Outcome.
 """
 
+import gc
 import io
 import math
 import os
@@ -66,6 +67,7 @@ def main(descriptor: int, spill_folder: str) -> None:
         assert isinstance(stream, io.TextIOWrapper)
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     executor = Executor(socket.recv(), spill_folder, in_process=False)
+    gc.freeze()  # so that no collection looks through the libraries again
     socket.send(None)
     while True:
         outcome = executor.run(socket.recv())

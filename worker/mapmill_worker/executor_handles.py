@@ -23,6 +23,12 @@ _THREAD_COUNTS = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMEXPR_NUM_THREADS",
 )
+# One heap for Arrow, numpy and Python, which keeps freed batches for the next ones instead of faulting them in.
+_ALLOCATOR = {
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
 _SIGNAL_CAUSES: dict[int, str] = {
     signal.SIGKILL: "probably because the machine or container ran out of memory",
     signal.SIGSEGV: "a segfault in native code",
@@ -167,7 +173,7 @@ class InlineExecutor(ExecutorHandle):
 
 
 def _environment() -> dict[str, str]:
-    environment = dict.fromkeys(_THREAD_COUNTS, "1") | os.environ
+    environment = dict.fromkeys(_THREAD_COUNTS, "1") | _ALLOCATOR | os.environ
     environment.pop("MAPMILL_SECRET", None)
     # The order of a set must not depend on which executor runs the task.
     return environment | {"PYTHONHASHSEED": "0"}

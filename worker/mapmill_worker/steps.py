@@ -79,7 +79,7 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
 
 
 def _encoded(batches: Iterable[Batch]) -> Iterator[Batch]:
-    return (Batch(encode(batch.keys), encode(batch.values)) for batch in batches)
+    return (Batch(encode(b.keys, b.key_kind), encode(b.values, b.value_kind)) for b in batches)
 
 
 def _numbered(batches: Iterable[Batch], position: int) -> Iterator[Batch]:

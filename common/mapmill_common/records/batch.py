@@ -35,6 +35,9 @@ class Batch:
     keys: Column
     values: Column
     origin: Origin | None = None
+    key_kind: type | None = None
+    value_kind: type | None = None
+    """The exact type of all of a list's items, where that is known."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -61,16 +61,16 @@ def list_array(values: list[Any], kind: pa.DataType) -> pa.Array:
     return pa.array(values, kind)
 
 
-def encode(column: Column) -> pa.Array:
+def encode(column: Column, known_kind: type | None = None) -> pa.Array:
     if not isinstance(column, list):
         if isinstance(column.type, pa.DictionaryType):
             column = column.dictionary_decode()
         return column.cast(_WIDER[column.type]) if column.type in _WIDER else column
-    native = native_column(column)
+    native = native_column(column, known_kind)
     return _pickled(column) if native is None else native
 
 
-def native_column(values: list[Any]) -> pa.Array | None:
+def native_column(values: list[Any], known_kind: type | None = None) -> pa.Array | None:
     """The values as plain Arrow values or structs, where that is exact."""
     if not values:
         return pa.nulls(0)
@@ -78,7 +78,7 @@ def native_column(values: list[Any]) -> pa.Array | None:
     try:
         if type(values) is Repeated and kind is str:
             return buffers.repeated_text(values[0], len(values))
-        if _all_are(kind, map(type, values)):
+        if known_kind or _all_are(kind, map(type, values)):
             return _column_of(kind, values)
         kinds = set(map(type, values)) - {NoneType}
         if len(kinds) == 1 and (kind := kinds.pop()) in _PLAIN:

@@ -13,8 +13,10 @@ from mapmill_common.records.batch import BATCH_BYTES, WIDEST_STRUCT, Batch
 
 # Few enough that the objects are still in the processor's cache when they are encoded.
 GATHER_ROWS = 8192
+_FIRST_ROWS = 64
 
 _FIXED_SIZE = frozenset({int, float, bool, NoneType, date})
+_SCALARS = _FIXED_SIZE | {str}
 
 
 def as_pair(item: Any) -> tuple[Any, Any]:
@@ -48,37 +50,47 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
                 return value if kind is tuple else value.copy()
         elif kind in _FIXED_SIZE:
             return value
-        if kind is not bytes and kind is not Pickled:
+        if kind is not str and kind is not bytes and kind is not Pickled:
             value = dumps(value)
         size += len(value)
         return value
 
     rest = iter(pairs)
+    most = _FIRST_ROWS
     while True:
         keys: list[Any] = []
         values: list[Any] = []
         size = 0
-        for pair in islice(rest, GATHER_ROWS):
+        # The one plain type of each column so far. Noting it here spares `encode` a pass.
+        key_kind: type | None = None
+        value_kind: type | None = None
+        for pair in islice(rest, min(most, GATHER_ROWS)):
             if type(pair) is not tuple:
                 pair = as_pair(pair)
             try:
                 key, value = pair
             except ValueError:
                 raise not_a_pair(pair) from None
-            keys.append(key if for_shuffle or type(key) is str or type(key) is int else frozen(key))
-            if type(value) is int or type(value) is float:
+            if type(key) is not key_kind:
+                key_kind = type(key) if not keys and type(key) in _SCALARS else None
+                key = key if for_shuffle else frozen(key)
+            keys.append(key)
+            if type(value) is value_kind:
                 values.append(value)
-                continue
-            if type(value) is str:
-                values.append(value)
+                if value_kind is not str:
+                    continue
                 size += len(value)
             else:
+                value_kind = type(value) if not values and type(value) in _SCALARS else None
                 values.append(frozen(value))
             if size > BATCH_BYTES:
                 break
         if not values:
             return
-        yield Batch(keys, values)
+        # Keys are seldom large, so a few of them tell how many to take next.
+        sample = tuple(keys[:: 1 + len(keys) // 8])
+        most = min(most * 16, 1 + BATCH_BYTES * len(sample) // max(1, _flat_size(sample)))
+        yield Batch(keys, values, key_kind=key_kind, value_kind=value_kind)
 
 
 def _flat_size(fields: Any) -> int:

@@ -29,7 +29,9 @@ def with_columns(rows: Rows, **named: pa.Array) -> Rows:
 
 
 def from_batch(batch: Batch) -> Rows:
-    return make_rows(key=columns.encode(batch.keys), value=columns.encode(batch.values))
+    return make_rows(
+        key=columns.encode(batch.keys, batch.key_kind), value=columns.encode(batch.values, batch.value_kind)
+    )
 
 
 def to_batch(rows: Rows) -> Batch:
@@ -37,8 +39,9 @@ def to_batch(rows: Rows) -> Batch:
 
 
 def for_shuffle(batch: Batch) -> Rows:
-    keys = columns.native_column(batch.keys) if isinstance(batch.keys, list) else columns.encode(batch.keys)
-    values = columns.encode(batch.values)
+    keys = batch.keys
+    keys = columns.native_column(keys, batch.key_kind) if isinstance(keys, list) else columns.encode(keys)
+    values = columns.encode(batch.values, batch.value_kind)
     if keys is None:
         codes = key_codes(batch.keys)  # first, as it has the better error for a wrong key
         return make_rows(key=columns.encode(batch.keys), value=values, code=codes)

@@ -15,7 +15,16 @@ from mapmill_common.errors import UsageError
 from mapmill_common.records import columns
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import FLOAT, INT, Numbers, from_numpy, to_numpy
-from mapmill_common.records.rows import Rows, compared, concat, make_rows, take, windows, with_columns
+from mapmill_common.records.rows import (
+    Rows,
+    compared,
+    concat,
+    has_codes,
+    make_rows,
+    take,
+    windows,
+    with_columns,
+)
 from mapmill_worker.shuffle.groups import LargeGroup, whole_groups
 from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
 from mapmill_worker.shuffle.ordering import integer_order
@@ -58,10 +67,12 @@ def _aggregate(rows: Rows, name: str) -> Rows:
     """One row for each key, in the order first seen."""
     encoded = compared(rows).dictionary_encode()
     groups = to_numpy(encoded.indices)
-    # Groups are numbered as they appear, so the running maximum rises at each key's first row.
-    highest = np.maximum.accumulate(groups)
-    first_rows = np.concatenate([[0], np.flatnonzero(highest[1:] != highest[:-1]) + 1])
-    result = take(rows, first_rows)
+    if has_codes(rows) or name in ("min", "max"):
+        # Groups are numbered as they appear, so the running maximum rises at each key's first row.
+        highest = np.maximum.accumulate(groups)
+        result = take(rows, np.concatenate([[0], np.flatnonzero(highest[1:] != highest[:-1]) + 1]))
+    else:
+        result = make_rows(key=encoded.dictionary)
     totals = {"value": _fold(rows["value"], groups, result, name)}
     if name == "mean":
         totals["count"] = _fold(rows["count"], groups, make_rows(key=result["key"]), "sum")
