@@ -33,7 +33,8 @@ for word, pairs in itertools.groupby((line.split("\\t") for line in sys.stdin), 
 
 def shell(script: str, **variables: str) -> bytes:
     command = ["bash", "-e", "-o", "pipefail", "-c", script]
-    done = subprocess.run(command, env=environment(**variables), capture_output=True)
+    # Unbuffered output would slow the scripts of both sides several times over.
+    done = subprocess.run(command, env=environment(**variables, PYTHONUNBUFFERED=""), capture_output=True)
     if done.returncode:
         raise RuntimeError(f"{script} failed:\n{done.stderr.decode(errors='replace')}")
     return done.stdout
@@ -112,6 +113,7 @@ ROWS = [
         run_mincemeat,
         lambda case: {word: add_up(word, ones) for word, ones in groups(words, case.given.items()).items()},
         "mincemeat",
+        2_000_000,
         source="text",
         given=lambda folder: nullcontext(dict(enumerate(line for _, line in lines(folder)))),
         least=1.5,
@@ -121,7 +123,7 @@ ROWS = [
         run_streaming,
         run_pipeline,
         "streaming",
-        500_000,
+        2_000_000,
         "text",
         scripts,
         lambda case, _: sorted(line for _, line in lines(case.out)),

@@ -85,9 +85,11 @@ class Cluster:
         with self.link.explained():
             return Blob(path=self.link.uploads.put_bytes(data))
 
-    def upload_file(self, local_path: str | os.PathLike[str]) -> str:
+    def upload_file(self, local_path: str | os.PathLike[str], own_name: str | None = None) -> str:
         """Put a file into the store, unless it is there already, and give its path there."""
         with self.link.explained():
+            if own_name:
+                return self.link.uploads.put_own_file(os.fspath(local_path), own_name)
             return self.link.uploads.put_files([os.fspath(local_path)])[0].path
 
     def submit(self, job: pb.Job) -> Job:

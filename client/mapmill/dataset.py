@@ -243,7 +243,7 @@ class Dataset(Generic[K, V]):
                     f"a reducer is called as fn(key, values); for the built-in, write reduce({name!r})"
                 )
             functions["function"] = capture(fn, "reduce")
-            name = functions["function"].name
+            name, output.bundles = functions["function"].name, True
             if sort_values and sort_values is not True:
                 functions["sort_values_by"] = capture(sort_values, "sort_values")
         operation = pb.ShuffleInput(reduce=reduce)

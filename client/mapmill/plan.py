@@ -1,5 +1,6 @@
 """What a dataset is made of. Nothing here knows of a cluster; `planner` turns it into stages."""
 
+import os
 from dataclasses import dataclass, field
 from typing import IO, TypeAlias
 
@@ -46,6 +47,7 @@ class Pairs:
     logical_bytes: int
     splits: int
     modules: frozenset[str]
+    upload_name: str = field(default_factory=lambda: os.urandom(32).hex())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -117,7 +117,7 @@ class Planner:
         blob = (
             pb.Blob(data=content)
             if isinstance(content, bytes)
-            else pb.Blob(path=self._cluster.upload_file(content.name))
+            else pb.Blob(path=self._cluster.upload_file(content.name, source.upload_name))
         )
         file = pb.StoredFile(blob=blob, rows=source.rows, bytes=source.logical_bytes)
         return pb.Stage(description="from_pairs", stored=pb.StoredInput(files=[file], splits=source.splits))

@@ -45,6 +45,12 @@ class Uploads:
         self._put_missing(openers)
         return uploads
 
+    def put_own_file(self, path: str, name: str) -> str:
+        """For a file that this process made and never changes, so that a name can stand for its content."""
+        upload = self._upload(name, os.path.getsize(path))
+        self._put_missing({upload: partial(open, path, "rb")})
+        return upload.path
+
     def _upload(self, digest: str, size: int) -> Upload:
         return Upload(layout.upload_path(self._cluster_id(), digest), size)
 

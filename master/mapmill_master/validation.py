@@ -125,6 +125,10 @@ def _check_shuffle(job: Job, stage: Stage) -> None:
         )
         output = job.stages[source].to_shuffle
         _require(shuffle.HasField("sort") or not output.HasField("streaming"), "only sort reads streaming")
+        reducer = shuffle.reduce.function.WhichOneof("form")
+        _require(
+            not output.bundles or reducer not in (None, "builtin"), "only a reducer function reads bundles"
+        )
         _require(output.partitions == partitions, "the stages that it reads differ in their partitions")
         _require(output.ordered == shuffle.sort.total, "ordered output and a total sort go together")
     if shuffle.HasField("reduce"):

@@ -157,7 +157,13 @@ def test_a_random_job_agrees_with_the_model(cluster, seed):
 def cramped():
     """A cluster in this process, with sizes so small that a thousand pairs spill, merge and overflow."""
     sizes = {"WINDOW_BYTES": 6000, "SLICE_BYTES": 2000, "LARGE_GROUP_BYTES": 3000, "FAN_IN": 3}
-    sizes |= {"_AGGREGATE_BYTES": 6000, "_FEW_ROWS": 4, "GATHER_ROWS": 50, "BLOCK_BYTES": 1000}
+    sizes |= {
+        "_AGGREGATE_BYTES": 6000,
+        "_FEW_ROWS": 4,
+        "_BUNDLE_BYTES": 400,
+        "GATHER_ROWS": 50,
+        "BLOCK_BYTES": 1000,
+    }
     with pytest.MonkeyPatch.context() as patch, mm.local(inline=True, memory="256MB") as inline:
         mm.from_pairs({0: 0}).sort().collect()
         engine = [module for name, module in sys.modules.items() if name.startswith("mapmill_")]

@@ -23,7 +23,7 @@ _THREAD_COUNTS = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMEXPR_NUM_THREADS",
 )
-# One heap for Arrow, numpy and Python, which keeps freed batches for the next ones instead of faulting them in.
+# One heap for Arrow, numpy and Python, which keeps a freed batch's pages for the next batch.
 _ALLOCATOR = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),

@@ -84,7 +84,9 @@ def worker(
     log_to_stderr()
     memory_bytes, cache_bytes = memory_budget(memory), parse_size(cache) if cache else None
     supervisor = Supervisor(
-        WorkerSettings(master, secret, shared, slots, memory_bytes, _unless_off(http), cache_bytes=cache_bytes)
+        WorkerSettings(
+            master, secret, shared, slots, memory_bytes, _unless_off(http), cache_bytes=cache_bytes
+        )
     )
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: supervisor.stop())

@@ -272,20 +272,22 @@ class Function(_message.Message):
     def __init__(self, pickle: _Optional[_Union[Blob, _Mapping]] = ..., import_path: _Optional[str] = ..., builtin: _Optional[str] = ...) -> None: ...
 
 class ShuffleOutput(_message.Message):
-    __slots__ = ("partitions", "combine", "partition_by", "ordered", "descending", "streaming")
+    __slots__ = ("partitions", "combine", "partition_by", "ordered", "descending", "streaming", "bundles")
     PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     COMBINE_FIELD_NUMBER: _ClassVar[int]
     PARTITION_BY_FIELD_NUMBER: _ClassVar[int]
     ORDERED_FIELD_NUMBER: _ClassVar[int]
     DESCENDING_FIELD_NUMBER: _ClassVar[int]
     STREAMING_FIELD_NUMBER: _ClassVar[int]
+    BUNDLES_FIELD_NUMBER: _ClassVar[int]
     partitions: int
     combine: Function
     partition_by: Function
     ordered: bool
     descending: bool
     streaming: _streaming_pb2.StreamingShuffle
-    def __init__(self, partitions: _Optional[int] = ..., combine: _Optional[_Union[Function, _Mapping]] = ..., partition_by: _Optional[_Union[Function, _Mapping]] = ..., ordered: bool = ..., descending: bool = ..., streaming: _Optional[_Union[_streaming_pb2.StreamingShuffle, _Mapping]] = ...) -> None: ...
+    bundles: bool
+    def __init__(self, partitions: _Optional[int] = ..., combine: _Optional[_Union[Function, _Mapping]] = ..., partition_by: _Optional[_Union[Function, _Mapping]] = ..., ordered: bool = ..., descending: bool = ..., streaming: _Optional[_Union[_streaming_pb2.StreamingShuffle, _Mapping]] = ..., bundles: bool = ...) -> None: ...
 
 class StoredOutput(_message.Message):
     __slots__ = ("parts", "sql", "keep_origins")

@@ -63,7 +63,7 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
         size = 0
         # The one plain type of each column so far. Noting it here spares `encode` a pass.
         key_kind: type | None = None
-        value_kind: type | None = None
+        value_kind: Any = None
         for pair in islice(rest, min(most, GATHER_ROWS)):
             if type(pair) is not tuple:
                 pair = as_pair(pair)

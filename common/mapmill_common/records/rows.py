@@ -1,17 +1,20 @@
 """Pairs as an Arrow record batch, which is how they are shuffled and stored.
 
 The columns are `key` and `value`. For a shuffle, keys that are not all str, all bytes or all 64-bit
-integers have their `code` beside them, and it is the code that is compared.
+integers have their `code` beside them, and it is the code that is compared. On the way to a reducer, a
+`bundle` of values may stand in for `value`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from mapmill_common.records import columns
 from mapmill_common.records.batch import Batch
-from mapmill_common.records.buffers import BYTES, INT, TEXT, Numbers, from_numpy
+from mapmill_common.records.buffers import BYTES, INT, TEXT, Numbers, from_numpy, to_numpy
 from mapmill_common.records.keys import key_codes
 
 Rows: TypeAlias = pa.RecordBatch
@@ -53,6 +56,34 @@ def has_codes(rows: Rows) -> bool:
     return rows.schema.get_field_index("code") >= 0  # type: ignore[no-any-return]
 
 
+def is_bundled(rows: Rows) -> bool:
+    return rows.schema.get_field_index("bundle") >= 0  # type: ignore[no-any-return]
+
+
+def with_bundles(keys: Rows, values: pa.Array, bounds: Numbers) -> Rows:
+    return keys.append_column("bundle", pa.LargeListArray.from_arrays(from_numpy(bounds), values))
+
+
+def _as_bundles(rows: Rows) -> Rows:
+    if is_bundled(rows):
+        return rows
+    return with_bundles(rows.drop_columns("value"), rows["value"], np.arange(len(rows) + 1))
+
+
+def all_values(rows: Rows) -> pa.Array:
+    return rows["bundle"].flatten() if is_bundled(rows) else rows["value"]
+
+
+def bundle_bounds(rows: Rows) -> Numbers:
+    """Where each bundle starts among all their values, and where the last one ends."""
+    offsets = to_numpy(rows["bundle"].offsets)
+    return offsets - offsets[0]  # type: ignore[no-any-return]
+
+
+def value_count(rows: Rows) -> int:
+    return int(bundle_bounds(rows)[-1]) if is_bundled(rows) else len(rows)
+
+
 def with_codes(rows: Rows) -> Rows:
     return rows if has_codes(rows) else with_columns(rows, code=key_codes(rows["key"]))
 
@@ -77,13 +108,15 @@ def concat(pieces: Sequence[Rows], keyed: bool = True) -> Rows:
         return pieces[0]
     if keyed and len(set(map(key_form, pieces))) > 1:
         pieces = [with_codes(piece) for piece in pieces]
+    if any(map(is_bundled, pieces)):
+        pieces = [_as_bundles(piece) for piece in pieces]
     return make_rows(
         **{name: columns.concat([piece[name] for piece in pieces]) for name in pieces[0].schema.names}
     )
 
 
 def weight(rows: Rows) -> int:
-    return rows.nbytes + _WORK_BYTES_PER_ROW * len(rows)  # type: ignore[no-any-return]
+    return rows.nbytes + _WORK_BYTES_PER_ROW * value_count(rows)  # type: ignore[no-any-return]
 
 
 def windows(pieces: Iterable[Rows], limit_bytes: int, keyed: bool = True) -> Iterator[Rows]:
@@ -108,6 +141,9 @@ def _emptied(held: list[Rows], keyed: bool) -> Rows:
 
 
 def slices(rows: Rows, limit_bytes: int) -> Iterator[Rows]:
-    step = max(1, len(rows) * limit_bytes // max(1, weight(rows)))
-    for start in range(0, len(rows), step):
-        yield rows.slice(start, step)
+    count = value_count(rows)
+    starts: Iterable[int] = range(0, count, max(1, count * limit_bytes // max(1, weight(rows))))
+    if is_bundled(rows):
+        starts = dict.fromkeys((bundle_bounds(rows).searchsorted(np.array(starts), "right") - 1).tolist())
+    for start, end in pairwise([*starts, len(rows)]):
+        yield rows.slice(start, end - start)

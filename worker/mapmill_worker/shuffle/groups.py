@@ -4,9 +4,20 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from mapmill_common.records.buffers import Numbers
-from mapmill_common.records.rows import Rows, compared, concat, slices, weight
+from mapmill_common.records.buffers import Numbers, from_numpy
+from mapmill_common.records.rows import (
+    Rows,
+    all_values,
+    bundle_bounds,
+    compared,
+    concat,
+    is_bundled,
+    make_rows,
+    slices,
+    weight,
+)
 from mapmill_worker.shuffle.ordering import group_starts
 from mapmill_worker.shuffle.spill import Spill, SpillSpace
 
@@ -21,8 +32,16 @@ class Groups(NamedTuple):
     rows: Rows
     starts: Numbers
 
+    def keys(self) -> pa.Array:
+        return self.rows["key"].take(from_numpy(self.starts))
+
+    def bounds(self) -> Numbers:
+        """Where each group starts among all the values, and where the last one ends."""
+        bounds = np.append(self.starts, len(self.rows))
+        return bundle_bounds(self.rows)[bounds] if is_bundled(self.rows) else bounds
+
     def sizes(self) -> Numbers:
-        return np.diff(self.starts, append=len(self.rows))
+        return np.diff(self.bounds())
 
 
 class LargeGroup(NamedTuple):
@@ -30,6 +49,12 @@ class LargeGroup(NamedTuple):
 
     first: Rows
     spill: Spill
+
+    def keys(self) -> pa.Array:
+        return self.first["key"]
+
+    def sizes(self) -> Numbers:
+        return np.array([self.spill.rows])
 
 
 class _OpenGroup:
@@ -48,13 +73,17 @@ class _OpenGroup:
         self._bytes += weight(rows)
         if self._bytes > LARGE_GROUP_BYTES:
             self._spill = self._spill or Spill(self._space)
-            self._spill.write(self._pieces)
+            self._spill.write(map(_unbundled, self._pieces))
             self._pieces.clear()
 
     def closed(self) -> Groups | LargeGroup:
         if self._spill:
             return LargeGroup(self.first, self._spill)
         return Groups(concat(self._pieces), np.zeros(1, np.int64))
+
+
+def _unbundled(rows: Rows) -> Rows:
+    return make_rows(value=all_values(rows)) if is_bundled(rows) else rows
 
 
 def whole_groups(pieces: Iterable[Rows], space: SpillSpace) -> Iterator[Groups | LargeGroup]:

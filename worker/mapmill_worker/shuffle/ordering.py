@@ -1,10 +1,11 @@
 """Stable sorting of one column.
 
 numpy sorts plain 64-bit integers many times faster than anything sorts indices or text. So each key's
-leading bits and its position are packed into one integer, and only keys that then tie are compared in full.
+leading bits and its position are packed into one integer, and keys that then tie go round again.
 """
 
 from collections.abc import Callable
+from math import isqrt
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from mapmill_common.records.buffers import INT, Numbers, from_numpy, to_numpy, t
 from mapmill_common.records.rows import Rows, compared, take
 
 _FEW_ROWS = 256
+_ROUNDS = 16
 _LEADING_BYTES = np.array([2**64 - 2 ** (64 - 8 * size) for size in range(9)], np.uint64)
 
 
@@ -26,14 +28,22 @@ def sort_order(keys: pa.Array) -> Numbers:
         return to_numpy(pc.sort_indices(keys))
     if keys.type == INT:
         return integer_order(to_numpy(keys))
-    order, tied = _order_by_start(keys)
-    if len(tied):
-        rows = np.sort(order[tied])
-        encoded = keys.take(from_numpy(rows)).dictionary_encode()
-        ranks = np.empty(len(encoded.dictionary), np.int64)
-        ranks[to_numpy(pc.sort_indices(encoded.dictionary))] = np.arange(len(ranks))
-        order[tied] = rows[integer_order(ranks[to_numpy(encoded.indices)])]
-    return order
+    if not seem_to_repeat(keys):
+        return _text_order(keys)
+    encoded = keys.dictionary_encode()
+    ranks = np.empty(len(encoded.dictionary), np.int64)
+    ranks[_text_order(encoded.dictionary)] = np.arange(len(ranks))
+    return integer_order(ranks[to_numpy(encoded.indices)])
+
+
+def seem_to_repeat(keys: pa.Array) -> bool:
+    """Whether keys stand about three times each or more, going by the repeats in a sample."""
+    if len(keys) <= _FEW_ROWS:
+        return False
+    # Scattered, since evenly spaced rows would miss repeats that stand together.
+    scattered = np.arange(4 * isqrt(len(keys)), dtype=np.uint64) ** 3 * 0x9E3779B97F4A7C15 >> 32
+    sample = from_numpy(scattered % len(keys)).unique()
+    return len(sample) - len(keys.take(sample).unique()) >= min(16, len(sample) // 2)
 
 
 def integer_order(numbers: Numbers) -> Numbers:
@@ -62,15 +72,34 @@ def word_reader(data: Numbers) -> Callable[[Numbers, Numbers], Numbers]:
     return lambda starts, sizes: words[starts].astype(np.uint64) & _LEADING_BYTES[np.minimum(sizes, 8)]
 
 
-def _order_by_start(keys: pa.Array) -> tuple[Numbers, Numbers]:
-    """The order by leading bits, and the places in it where neighbours tie."""
+def _text_order(keys: pa.Array) -> Numbers:
+    """Each round sorts what still ties by its run of ties, its next few bytes and its place."""
     data, offsets = to_offsets(keys)
-    packed = word_reader(data)(offsets[:-1], np.diff(offsets))
-    position_bits = np.uint64((1 << len(keys).bit_length()) - 1)
-    packed &= ~position_bits
-    packed |= np.arange(len(keys), dtype=np.uint64)
-    packed.sort()
-    ties = np.zeros(len(keys) + 1, bool)
-    ties[1:-1] = (packed[1:] ^ packed[:-1]) <= position_bits
-    packed &= position_bits
-    return packed.view(np.int64), np.flatnonzero(ties[1:] | ties[:-1])
+    word = word_reader(data)
+    order = np.arange(len(keys))
+    places, rows, runs, done = order.copy(), order.copy(), np.zeros(len(keys), np.uint64), 0
+    starts, sizes = offsets[:-1], np.diff(offsets)
+    for _ in range(_ROUNDS):
+        place_bits = len(rows).bit_length()
+        width = (64 - place_bits - int(runs[-1]).bit_length()) // 8
+        packed = word(starts + np.minimum(sizes, done), np.maximum(sizes - done, 0)) >> (64 - 8 * width)
+        packed = (runs << 8 * width | packed) << place_bits | np.arange(len(rows), dtype=np.uint64)
+        packed.sort()
+        moved = (packed & (1 << place_bits) - 1).view(np.int64)
+        order[places] = rows = rows[moved]
+        packed >>= place_bits
+        ties = np.zeros(len(rows) + 1, bool)
+        ties[1:-1] = packed[1:] == packed[:-1]
+        tied = np.flatnonzero(ties[1:] | ties[:-1])
+        if not len(tied):
+            return order
+        places, rows, runs = places[tied], rows[tied], (~ties[tied]).cumsum(dtype=np.uint64)
+        starts, sizes, done = starts[moved[tied]], sizes[moved[tied]], done + width
+        if done >= sizes.max():  # what still ties is equal, or differs in its trailing zeros
+            order[places] = rows[integer_order(runs.view(np.int64) * (done + 1) + sizes)]
+            return order
+        if len(rows) <= _FEW_ROWS:
+            break
+    rest = pa.table([from_numpy(runs), keys.take(from_numpy(rows))], ["run", "key"])
+    order[places] = rows[to_numpy(pc.sort_indices(rest, [("run", "ascending"), ("key", "ascending")]))]
+    return order

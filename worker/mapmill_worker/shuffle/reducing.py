@@ -9,9 +9,8 @@ from typing import Any
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.job_pb2 import Reduce
 from mapmill_common.records.batch import Batch
-from mapmill_common.records.buffers import from_numpy
 from mapmill_common.records.columns import to_python
-from mapmill_common.records.rows import Rows
+from mapmill_common.records.rows import Rows, all_values
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.functions import Pairs, PairStep, flat_map
 from mapmill_worker.shuffle.groups import LargeGroup, whole_groups
@@ -21,14 +20,14 @@ from mapmill_worker.shuffle.values import DiskValues
 def grouped(pieces: Iterable[Rows], attempt: Attempt, in_memory: bool = False) -> Iterator[Batch]:
     """Batches in which each value is a key's list of values, or its DiskValues."""
     for groups in whole_groups(pieces, attempt.space):
-        attempt.note_heaviest_key(groups)
+        keys = groups.keys()
+        attempt.note_heaviest_key(keys, groups.sizes())
         if isinstance(groups, LargeGroup):
             on_disk = DiskValues(groups.spill, (0, groups.spill.rows))
-            yield Batch(groups.first["key"], [list(on_disk) if in_memory else on_disk])
+            yield Batch(keys, [list(on_disk) if in_memory else on_disk])
         else:
-            values = to_python(groups.rows["value"])
-            lists = [values[start:end] for start, end in pairwise([*groups.starts.tolist(), len(values)])]
-            yield Batch(groups.rows["key"].take(from_numpy(groups.starts)), lists)
+            values = to_python(all_values(groups.rows))
+            yield Batch(keys, [values[start:end] for start, end in pairwise(groups.bounds().tolist())])
 
 
 def reducer_steps(reduce: Reduce, attempt: Attempt) -> list[PairStep]:

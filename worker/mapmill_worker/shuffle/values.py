@@ -55,7 +55,8 @@ class DiskValues(Sequence[Any]):
 
     def sorted(self, key: Callable[[Any], Any] | None, space: SpillSpace) -> "DiskValues":
         spill = Spill(space)
-        parts = windows(self._spill.read(self._start, self._end), LARGE_GROUP_BYTES // 2, keyed=False)
+        pieces = (rows.select(["value"]) for rows in self._spill.read(self._start, self._end))
+        parts = windows(pieces, LARGE_GROUP_BYTES // 2, keyed=False)
         runs = [_stored(sorted(columns.to_python(part["value"]), key=key), spill) for part in parts]
         while len(runs) > 1:
             spill = Spill(space)

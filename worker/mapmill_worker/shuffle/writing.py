@@ -13,7 +13,9 @@ from mapmill_common.records.buffers import Numbers
 from mapmill_common.records.keys import inverted, key_codes
 from mapmill_common.records.rows import (
     Rows,
+    bundle_bounds,
     for_shuffle,
+    is_bundled,
     make_rows,
     slices,
     take,
@@ -25,6 +27,7 @@ from mapmill_worker.attempt import Attempt
 from mapmill_worker.functions import PairStep, key_by
 from mapmill_worker.fusing import run_fused
 from mapmill_worker.shuffle import builtin
+from mapmill_worker.shuffle.bundles import bundled
 from mapmill_worker.shuffle.groups import SLICE_BYTES
 from mapmill_worker.shuffle.hashing import buckets_of
 from mapmill_worker.shuffle.merging import WINDOW_BYTES
@@ -52,7 +55,8 @@ def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> 
         )
     if shuffle.descending:
         pieces = (with_columns(rows, code=inverted(with_codes(rows)["code"])) for rows in pieces)
-    return windows(pieces, WINDOW_BYTES)
+    filled = windows(pieces, WINDOW_BYTES)
+    return map(bundled, filled) if shuffle.bundles else filled
 
 
 def write_runs(
@@ -75,7 +79,9 @@ def write_runs(
             used = np.flatnonzero(sizes)
             run.buckets = used.astype("<u4").tobytes()
             run.bucket_ends = sizes[used].cumsum().astype("<u4").tobytes()
-            bucket_bytes += sizes * max(1, run.bytes // len(rows))
+            if is_bundled(rows):
+                sizes[used] = np.diff(bundle_bounds(rows)[np.append(0, sizes[used].cumsum())])
+            bucket_bytes += sizes * max(1, run.bytes // sizes.sum())
         writer.write(rows, min(BLOCK_BYTES, max(_SMALLEST_BLOCK_BYTES, run.bytes // _BLOCKS_PER_RUN)))
         del rows
     used = np.flatnonzero(bucket_bytes)
@@ -83,7 +89,7 @@ def write_runs(
 
 
 def _combined(window: Rows, step: PairStep, attempt: Attempt) -> Iterator[Rows]:
-    groups = grouped([sort_rows(window)], attempt)
+    groups = grouped([sort_rows(bundled(window))], attempt)
     return map(for_shuffle, run_fused(groups, [step], attempt, for_shuffle=True, skips=False))
 
 

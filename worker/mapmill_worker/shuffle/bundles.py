@@ -1,0 +1,30 @@
+"""Where keys repeat, a key's values travel together, in a column `bundle` of lists in place of `value`.
+
+Hashing, sorting and merging then cost time for each bundle and not for each value. Nothing is combined.
+"""
+
+import numpy as np
+
+from mapmill_common.records.buffers import from_numpy, to_numpy
+from mapmill_common.records.rows import Rows, compared, take, weight, with_bundles
+from mapmill_worker.shuffle.ordering import integer_order, seem_to_repeat
+
+# A merge holds a row of every run, so a key with very many values gets several bundles.
+_BUNDLE_BYTES = 64 << 10
+
+
+def bundled(rows: Rows) -> Rows:
+    """The rows as they are, unless bundles would at least halve their number."""
+    if not seem_to_repeat(compared(rows)):
+        return rows
+    groups = to_numpy(compared(rows).dictionary_encode().indices).astype(np.int64)
+    sizes = np.bincount(groups)
+    most = _BUNDLE_BYTES * len(rows) // weight(rows)
+    if 2 * len(sizes) > len(rows) or most < 2:
+        return rows
+    order = integer_order(groups)
+    is_bound = np.zeros(len(rows) + 1, bool)
+    is_bound[sizes.cumsum()] = is_bound[::most] = True
+    bounds = np.flatnonzero(is_bound)
+    keys = take(rows.drop_columns("value"), order[bounds[:-1]])
+    return with_bundles(keys, rows["value"].take(from_numpy(order)), bounds)
