@@ -6,13 +6,14 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
 from mapmill_common import layout
 from mapmill_common.errors import InputError
 from mapmill_common.store.base import FileInfo, Store
+from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.ranges import changed
 from mapmill_common.store.remote import Opener, RemoteStore
 
@@ -48,6 +49,10 @@ class Uploads:
     def put_own_file(self, path: str, name: str) -> str:
         """For a file that this process made and never changes, so that a name can stand for its content."""
         upload = self._upload(name, os.path.getsize(path))
+        if isinstance(self._store, FolderStore):
+            with suppress(OSError):  # it is there already, or on another device
+                os.utime(path)
+                os.link(path, self._store.place_for(upload.path))
         self._put_missing({upload: partial(open, path, "rb")})
         return upload.path
 

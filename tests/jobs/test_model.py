@@ -26,6 +26,7 @@ KEYS = [
 VALUES = [
     lambda r: r.randrange(100),
     lambda r: r.random(),
+    lambda r: r.choice([1] * 40 + [127, 128, -129, 2**15, -(2**31) - 1]),
     lambda r: r.choice([None, True, 2**70, 1, b"b"]),
     lambda r: "é" * r.randrange(100),
     lambda r: (r.randrange(9), r.choice(["t", None])),

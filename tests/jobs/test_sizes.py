@@ -53,7 +53,7 @@ def test_a_gigabyte_of_lines_in_the_smallest_budget(tmp_path, name):
     assert sizes == dict.fromkeys(range(1000), 999_000)
 
 
-@pytest.mark.parametrize("millions", [1, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("millions", [2, pytest.param(20, marks=pytest.mark.slow)])
 def test_millions_of_values_under_one_key(millions):
     count = millions * 1_000_000
 

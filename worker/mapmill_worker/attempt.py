@@ -28,7 +28,7 @@ class Attempt:
     function: Callable[[Function], Any]
     open_blocks: Callable[[Blob], BlockReader]
     stats: TaskStats = field(default_factory=TaskStats)
-    counters: Counter[str] = field(default_factory=Counter)
+    counters: dict[str, int] = field(default_factory=dict)
     warnings: Counter[str] = field(default_factory=Counter)
     skipped: list[SkippedRecord] = field(default_factory=list)
 

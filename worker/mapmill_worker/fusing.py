@@ -13,6 +13,9 @@ from mapmill_worker.attempt import Attempt
 from mapmill_worker.failures import Record, RecordFailed, skipped_record
 from mapmill_worker.functions import Pairs, PairStep, checked
 
+_SLICE_CELLS = 8192
+_FEWEST_ROWS = 128
+
 
 def run_fused(
     batches: Iterable[Batch],
@@ -82,7 +85,7 @@ class _Feed:
 
     def _each_batch(self) -> Iterator[Pairs]:
         started = perf_counter()
-        for batch in self._batches:
+        for batch in chain.from_iterable(map(_in_slices, self._batches)):
             self._batch = Batch(to_python(batch.keys), to_python(batch.values), batch.origin)
             self._rest = iter(self._batch.values)
             self.seconds += perf_counter() - started
@@ -91,3 +94,11 @@ class _Feed:
             self.in_hand = False
             started = perf_counter()
         self.seconds += perf_counter() - started
+
+
+def _in_slices(batch: Batch) -> Iterable[Batch]:
+    """Columns become objects a few at a time, which are then still in the processor's cache."""
+    if isinstance(batch.values, list):
+        return [batch]
+    step = max(_FEWEST_ROWS, _SLICE_CELLS // (1 + batch.values.type.num_fields))
+    return (batch.cut(start, start + step) for start in range(0, len(batch), step))

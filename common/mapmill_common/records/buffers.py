@@ -17,6 +17,7 @@ TEXT = pa.large_string()
 BYTES = pa.large_binary()
 INT = pa.int64()
 FLOAT = pa.float64()
+_SHORT_TEXT = 24
 _DTYPES = {INT: "i8", FLOAT: "f8", pa.int32(): "i4", pa.uint64(): "i8", pa.int8(): "i1"}
 
 
@@ -45,18 +46,20 @@ def to_offsets(strings: pa.Array) -> tuple[Numbers, Numbers]:
 
 
 def bytes_array(items: list[bytes]) -> pa.Array:
-    return from_offsets(b"".join(items), to_numpy(number_array([0, *map(len, items)], INT)).cumsum())
+    return from_offsets(b"".join(items), _offsets(items))
 
 
 def text_array(items: list[str]) -> pa.Array:
     """Raises UnicodeEncodeError on a lone surrogate."""
-    marked = "\0".join(items).encode()  # Finding the marks is quicker than measuring each item.
-    marks = np.flatnonzero(np.frombuffer(marked, np.uint8) == 0)
-    if len(marks) != len(items) - 1:
-        return bytes_array(list(map(str.encode, items))).view(TEXT)
-    offsets = np.concatenate([[0], marks - np.arange(len(marks)), [len(marked) - len(marks)]])
-    data = marked.translate(None, b"\0") if len(marked) < 16 * len(items) else marked.replace(b"\0", b"")
-    return from_offsets(data, offsets, TEXT)
+    if items and len(items[0]) < _SHORT_TEXT:
+        marked = "\0".join(items).encode()  # Finding the marks is quicker than measuring each item.
+        marks = np.flatnonzero(np.frombuffer(marked, np.uint8) == 0)
+        if len(marks) == len(items) - 1:
+            offsets = np.concatenate([[0], marks - np.arange(len(marks)), [len(marked) - len(marks)]])
+            return from_offsets(marked.translate(None, b"\0"), offsets, TEXT)
+    elif (joined := "".join(items)).isascii():
+        return from_offsets(joined.encode(), _offsets(items), TEXT)
+    return bytes_array(list(map(str.encode, items))).view(TEXT)
 
 
 def number_array(items: list[Any], kind: pa.DataType) -> pa.Array:
@@ -73,3 +76,7 @@ def repeated_text(text: str, count: int) -> pa.Array:
 @cache
 def bytes_scalar(data: bytes) -> pa.Scalar:
     return bytes_array([data])[0]
+
+
+def _offsets(items: list[Any]) -> Numbers:
+    return to_numpy(number_array([0, *map(len, items)], INT)).cumsum()

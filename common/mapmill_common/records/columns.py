@@ -144,7 +144,7 @@ def concat(columns: Sequence[pa.Array]) -> pa.Array:
     if all(isinstance(column, pa.LargeListArray) and not column.null_count for column in columns):
         sizes = [buffers.to_numpy(column.value_lengths()) for column in columns]
         bounds = buffers.from_numpy(np.concatenate([[0], *sizes]).cumsum())
-        return pa.LargeListArray.from_arrays(bounds, concat([column.flatten() for column in columns]))
+        return pa.LargeListArray.from_arrays(bounds, concat([encode(column.flatten()) for column in columns]))
     return pa.concat_arrays(
         [column if is_pickled(column.type) else _pickled(to_python(column)) for column in columns]
     )

@@ -64,8 +64,9 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
         # The one plain type of each column so far. Noting it here spares `encode` a pass.
         key_kind: type | None = None
         value_kind: Any = None
+        fixed_kind: Any = None
         for pair in islice(rest, min(most, GATHER_ROWS)):
-            if type(pair) is not tuple:
+            if pair.__class__ is not tuple:
                 pair = as_pair(pair)
             try:
                 key, value = pair
@@ -75,13 +76,15 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
                 key_kind = type(key) if not keys and type(key) in _SCALARS else None
                 key = key if for_shuffle else frozen(key)
             keys.append(key)
+            if type(value) is fixed_kind:
+                values.append(value)
+                continue
             if type(value) is value_kind:
                 values.append(value)
-                if value_kind is not str:
-                    continue
                 size += len(value)
             else:
                 value_kind = type(value) if not values and type(value) in _SCALARS else None
+                fixed_kind = None if value_kind is str else value_kind
                 values.append(frozen(value))
             if size > BATCH_BYTES:
                 break

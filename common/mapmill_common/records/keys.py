@@ -41,6 +41,10 @@ def key_codes(keys: Column) -> pa.Array:
             return float_codes(buffers.to_numpy(array))
         if columns.is_tuple(array.type):
             return _joined(TUPLE, [key_codes(child) for child in array.flatten()])
+    elif array is not None and 0 < array.null_count < len(array):
+        codes = pa.concat_arrays([buffers.bytes_array([NONE]), key_codes(array.drop_null())])
+        present = buffers.to_numpy(array.is_valid().cast(INT))
+        return codes.take(buffers.from_numpy(present.cumsum() * present))
     return _mixed_codes(columns.to_python(keys))
 
 
@@ -110,8 +114,11 @@ def _each(encode: Callable[[Any], bytes]) -> Callable[[list[Any]], pa.Array]:
 
 
 def _text_codes(keys: list[str]) -> pa.Array:
-    data = [str.encode(key, "utf-8", "surrogatepass") for key in keys]
-    return _joined(STR, [escaped(buffers.bytes_array(data))])
+    try:
+        data = buffers.text_array(keys)
+    except UnicodeEncodeError:
+        data = buffers.bytes_array([str.encode(key, "utf-8", "surrogatepass") for key in keys])
+    return _joined(STR, [escaped(data)])
 
 
 def _tuple_codes(keys: list[tuple[Any, ...]]) -> pa.Array:
@@ -128,6 +135,8 @@ def _set_codes(keys: list[frozenset[Any]]) -> pa.Array:
 
 
 def _number_codes(keys: list[Any]) -> pa.Array:
+    if set(map(type, keys)) <= {int, float} and all(-_EXACT_FLOATS <= key <= _EXACT_FLOATS for key in keys):
+        return float_codes(np.array(keys, np.float64))
     nearest, sides = zip(*map(_nearest_float, keys), strict=True)
     codes = float_codes(np.array(nearest)).to_pylist()
     return buffers.bytes_array([code[:-1] + side for code, side in zip(codes, sides, strict=True)])

@@ -20,7 +20,9 @@ from mapmill_common.records.keys import key_codes
 Rows: TypeAlias = pa.RecordBatch
 
 # What sorting or grouping needs for each row, besides the row.
-_WORK_BYTES_PER_ROW = 32
+_WORK_BYTES_PER_ROW = 24
+# Even None takes its place in a list.
+_BYTES_PER_VALUE = 8
 
 
 def make_rows(**named: pa.Array) -> Rows:
@@ -71,7 +73,7 @@ def _as_bundles(rows: Rows) -> Rows:
 
 
 def all_values(rows: Rows) -> pa.Array:
-    return rows["bundle"].flatten() if is_bundled(rows) else rows["value"]
+    return columns.encode(rows["bundle"].flatten()) if is_bundled(rows) else rows["value"]
 
 
 def bundle_bounds(rows: Rows) -> Numbers:
@@ -99,7 +101,15 @@ def key_form(rows: Rows) -> pa.DataType | None:
 
 
 def take(rows: Rows, positions: Numbers) -> Rows:
-    return rows.take(from_numpy(positions))
+    if not is_bundled(rows):
+        return rows.take(from_numpy(positions))
+    old = bundle_bounds(rows)  # Arrow takes from lists several times more slowly than this.
+    sizes = np.diff(old)[positions]
+    bounds = np.append(0, sizes.cumsum())
+    places = np.repeat(old[positions] - bounds[:-1], sizes)
+    places += np.arange(len(places))
+    values = rows["bundle"].flatten().take(from_numpy(places))
+    return with_bundles(take(rows.drop_columns("bundle"), positions), values, bounds)
 
 
 def concat(pieces: Sequence[Rows], keyed: bool = True) -> Rows:
@@ -116,7 +126,7 @@ def concat(pieces: Sequence[Rows], keyed: bool = True) -> Rows:
 
 
 def weight(rows: Rows) -> int:
-    return rows.nbytes + _WORK_BYTES_PER_ROW * value_count(rows)  # type: ignore[no-any-return]
+    return rows.nbytes + _WORK_BYTES_PER_ROW * len(rows) + _BYTES_PER_VALUE * value_count(rows)  # type: ignore[no-any-return]
 
 
 def windows(pieces: Iterable[Rows], limit_bytes: int, keyed: bool = True) -> Iterator[Rows]:

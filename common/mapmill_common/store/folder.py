@@ -48,13 +48,17 @@ class FolderStore(Store):
             return file.read(size)
 
     def create(self, path: str) -> AbstractContextManager[BinaryIO]:
+        return _whole_file(self.place_for(path))
+
+    def place_for(self, path: str) -> str:
+        """Where a new file belongs, in a folder that now exists."""
         target = self._resolve(path)
         folder = os.path.dirname(target)
         if not os.path.isdir(folder):
             if self.root is not None and path.startswith(f"{OWN_FOLDER}/"):
                 os.makedirs(os.path.join(self.root, OWN_FOLDER), mode=0o700, exist_ok=True)
             os.makedirs(folder, exist_ok=True)
-        return _whole_file(target)
+        return target
 
     def touch(self, path: str) -> None:
         os.utime(self._resolve(path))

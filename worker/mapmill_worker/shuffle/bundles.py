@@ -4,8 +4,9 @@ Hashing, sorting and merging then cost time for each bundle and not for each val
 """
 
 import numpy as np
+import pyarrow as pa
 
-from mapmill_common.records.buffers import from_numpy, to_numpy
+from mapmill_common.records.buffers import INT, from_numpy, to_numpy
 from mapmill_common.records.rows import Rows, compared, take, weight, with_bundles
 from mapmill_worker.shuffle.ordering import integer_order, seem_to_repeat
 
@@ -27,4 +28,15 @@ def bundled(rows: Rows) -> Rows:
     is_bound[sizes.cumsum()] = is_bound[::most] = True
     bounds = np.flatnonzero(is_bound)
     keys = take(rows.drop_columns("value"), order[bounds[:-1]])
-    return with_bundles(keys, rows["value"].take(from_numpy(order)), bounds)
+    return with_bundles(keys, _narrowed(rows["value"]).take(from_numpy(order)), bounds)
+
+
+def _narrowed(values: pa.Array) -> pa.Array:
+    """Without their keys, integers are most of what is written, and most of them are small."""
+    if values.type == INT and not values.null_count:
+        numbers = to_numpy(values)
+        largest = max(int(numbers.max()), -int(numbers.min()))
+        for narrow in (np.int8, np.int16, np.int32):
+            if largest <= np.iinfo(narrow).max:
+                return from_numpy(numbers.astype(narrow))
+    return values

@@ -35,6 +35,7 @@ from mapmill_worker.shuffle.ordering import integer_order, sort_rows
 from mapmill_worker.shuffle.reducing import grouped, one_value
 
 SAMPLES_PER_RUN = 128
+_LEAST_VALUE_BYTES = 8
 # A reduce task reads a small share of each run, and whole blocks, so smaller runs get smaller blocks.
 _BLOCKS_PER_RUN = 64
 _SMALLEST_BLOCK_BYTES = 128 << 10
@@ -81,7 +82,7 @@ def write_runs(
             run.bucket_ends = sizes[used].cumsum().astype("<u4").tobytes()
             if is_bundled(rows):
                 sizes[used] = np.diff(bundle_bounds(rows)[np.append(0, sizes[used].cumsum())])
-            bucket_bytes += sizes * max(1, run.bytes // sizes.sum())
+            bucket_bytes += sizes * max(_LEAST_VALUE_BYTES, run.bytes // sizes.sum())
         writer.write(rows, min(BLOCK_BYTES, max(_SMALLEST_BLOCK_BYTES, run.bytes // _BLOCKS_PER_RUN)))
         del rows
     used = np.flatnonzero(bucket_bytes)
