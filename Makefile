@@ -23,6 +23,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples/*.py
 	PYTHONSAFEPATH=1 $(BIN)/lint-imports
 	rm -rf build/stubs && mkdir -p build/stubs && PYTHON=$(PYTHON) protos/generate build/stubs
 	diff -r -x __init__.py -x __pycache__ build/stubs/mapmill_common/proto common/mapmill_common/proto

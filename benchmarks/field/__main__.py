@@ -84,7 +84,7 @@ def run_trials(arguments: argparse.Namespace) -> list[Trial]:
                         progress(f"{engine} and {witness} give different answers to {workload}")
                         trial = trial._replace(outcome="mismatch", seconds=None)
                 progress(
-                    f"{repeat + 1} {workload:12}{engine:17}{figure(trial.seconds, ' s') or trial.outcome}"
+                    f"{repeat + 1} {workload:14}{engine:17}{figure(trial.seconds, ' s') or trial.outcome}"
                 )
                 trials.append(trial)
     return trials

@@ -9,11 +9,13 @@ WORKLOADS = {
     "join": ["sales", "users"],
     "pagerank": ["graph"],
     "tiny": [],
+    "tiny-default": [],
     "tasks": [],
     "cold": [],
     "cold-pandas": [],
 }
-"""With the inputs of each. `cold` runs where pandas is not installed, and `cold-pandas` where it is."""
+"""With the inputs of each. Every engine runs `tiny` as one split, and `tiny-default` in as many as it likes.
+`cold` runs where pandas is not installed, and `cold-pandas` where it is."""
 
 
 class Engine(NamedTuple):
@@ -34,8 +36,9 @@ ENGINES = {
     ),
     "dask": Engine("dask_bags.Pool", "wordcount median join tiny cold cold-pandas", "median"),
     "dask-frequencies": Engine("dask_bags.Frequencies", "wordcount"),
-    "dask-cluster": Engine("dask_bags.Cluster", "tiny tasks cold cold-pandas"),
+    "dask-cluster": Engine("dask_bags.Cluster", "tiny tiny-default tasks cold cold-pandas"),
     "ray": Engine("ray_data.Ray", "wordcount sort tiny tasks cold-pandas", "tiny cold-pandas"),
+    "ray-by-hand": Engine("ray_data.ByHand", "wordcount"),
     "loop": Engine("by_hand.Loop", "wordcount median sort join pagerank tiny", installed_apart=False),
     "pool": Engine("by_hand.Pool", "wordcount median", installed_apart=False),
     "duckdb": Engine("duck.Duck", "wordcount median sort join"),

@@ -22,6 +22,8 @@ class Work(NamedTuple):
     """A folder that does not exist yet."""
     rounds: int = 10
     tasks: int = 1000
+    splits: int | None = 1
+    """Of the tiny input. None leaves it to the engine."""
 
     def folder(self, name: str) -> str:
         return str(self.data / name)

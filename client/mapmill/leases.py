@@ -1,13 +1,17 @@
 """Keep stored results for as long as the client refers to them."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from mapmill_common.proto.master_pb2 import KeepJobsRequest
 
 RENEW_SECONDS = 10.0
+# A loop of small jobs lets go of many results in one call.
+_RELEASE_SECONDS = 0.1
 
 
 class Leases:
@@ -33,26 +37,24 @@ class Leases:
     def _run(self) -> None:
         kept: set[str] = set()
         released: set[str] = set()
-        renew_at = time.monotonic() + RENEW_SECONDS
+        renew_at, release_at = time.monotonic() + RENEW_SECONDS, math.inf
         while True:
-            try:
-                change = self._changes.get(timeout=max(0, renew_at - time.monotonic()))
-            except Empty:
-                self._tell(KeepJobsRequest(keep=kept))
-                renew_at = time.monotonic() + RENEW_SECONDS
-                continue
-            if change is None:
-                self._tell(KeepJobsRequest(release=kept | released))
-                return
-            job_id, keep = change
-            if keep:
-                kept.add(job_id)
-            elif job_id in kept:
-                kept.remove(job_id)
-                released.add(job_id)
-            if self._changes.empty():
-                self._tell(KeepJobsRequest(release=released))
+            with suppress(Empty):
+                change = self._changes.get(timeout=max(0, min(renew_at, release_at) - time.monotonic()))
+                if change is None:
+                    self._tell(KeepJobsRequest(release=kept | released))
+                    return
+                job_id, keep = change
+                if keep:
+                    kept.add(job_id)
+                elif job_id in kept:
+                    kept.remove(job_id)
+                    released.add(job_id)
+                    release_at = min(release_at, time.monotonic() + _RELEASE_SECONDS)
+            if time.monotonic() >= min(renew_at, release_at):
+                self._tell(KeepJobsRequest(keep=kept, release=released - kept))
                 released.clear()
+                renew_at, release_at = time.monotonic() + RENEW_SECONDS, math.inf
 
     def _tell(self, request: KeepJobsRequest) -> None:
         # A lost release is made up for by expiry, and a lost renewal by the next one.

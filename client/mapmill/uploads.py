@@ -53,7 +53,7 @@ class Uploads:
             with suppress(OSError):  # it is there already, or on another device
                 os.utime(path)
                 os.link(path, self._store.place_for(upload.path))
-        self._put_missing({upload: partial(open, path, "rb")})
+        self._put_missing({upload: lambda: open(path, "rb")})
         return upload.path
 
     def _upload(self, digest: str, size: int) -> Upload:

@@ -48,6 +48,8 @@ _CHANNEL_OPTIONS: _Options = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
+    # Otherwise each streaming call starts a thread.
+    ("SingleThreadedUnaryStream", 1),
 ]
 _HOST_PORT = re.compile(r"(\[[\w:.%]+\]|[\w.-]+):(\d{1,5})", re.ASCII)
 

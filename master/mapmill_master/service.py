@@ -28,6 +28,7 @@ Context = grpc.aio.ServicerContext[Any, Any]
 Handler = Callable[["MasterService", Request, Context], Awaitable[Response]]
 
 UPDATE_SECONDS = 0.2
+_FIRST_UPDATE_SECONDS = 0.05
 STALL_SECONDS = 3.0
 _LOG_CHECK_SECONDS = 10.0
 _REFUSAL_CHARACTERS = 600  # it travels percent-encoded in metadata, which may hold 8 KB
@@ -115,6 +116,8 @@ class MasterService:
         watchers = self._driver.watchers.setdefault(job_id, set())
         watchers.add(ended)
         try:
+            if not request.once and job_id in self._scheduler.jobs:
+                await _briefly(ended, _FIRST_UPDATE_SECONDS)  # so that a tiny job needs only one update
             while True:
                 status, log_end = await self._status(job_id), self._logs.end(job_id)
                 logs, position = self._logs.read(job_id, position)
@@ -128,9 +131,7 @@ class MasterService:
                     sent = status
                 if request.once or status.state >= pb.JobStatus.SUCCEEDED:
                     return
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(UPDATE_SECONDS):
-                        await ended.wait()
+                await _briefly(ended, UPDATE_SECONDS)
         finally:
             watchers.discard(ended)
             if not watchers:
@@ -215,6 +216,12 @@ class MasterService:
             for job_id in self._logs.job_ids():
                 if not self._scheduler.knows(job_id):
                     self._logs.forget(job_id)
+
+
+async def _briefly(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 def _so_far(status: pb.JobStatus) -> pb.JobStatus:

@@ -44,7 +44,7 @@ class Pool:
         return totals(joined.starmap(lambda user, sold: (user[1], sold[1])))
 
     def tiny(self, work: Work) -> Any:
-        return totals(db.from_sequence(TINY, npartitions=1).map(words).flatten())
+        return totals(db.from_sequence(TINY, npartitions=work.splits).map(words).flatten())
 
 
 class Frequencies(Pool):

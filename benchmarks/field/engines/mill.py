@@ -94,7 +94,7 @@ class Pairs:
 
     @staticmethod
     def tiny(work: Work) -> dict[str, int]:
-        return mm.from_pairs(enumerate(TINY)).map(words).reduce("sum").to_dict()
+        return mm.from_pairs(enumerate(TINY), splits=work.splits).map(words).reduce("sum").to_dict()
 
     @staticmethod
     def tasks(work: Work) -> list[int]:

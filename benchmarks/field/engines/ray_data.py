@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import ray
 import ray.data
+from ray.data.aggregate import Sum
 from ray.data.datasource import BlockBasedFileDatasink
 
 from benchmarks.field.workloads import TINY, Work, nothing, sort_key, words
@@ -21,11 +22,13 @@ def count_batch(batch: pa.Table) -> pa.Table:
     return pa.table({"word": list(totals), "count": list(totals.values())})
 
 
-def count_words(lines: Any) -> dict[str, int]:
-    """The driver adds the batches' totals, which is faster than a `groupby`."""
+def counted(lines: Any) -> Any:
+    return lines.map_batches(count_batch, batch_size=None, batch_format="pyarrow")
+
+
+def added_in_driver(counts: Any) -> dict[str, int]:
     totals: Counter[str] = Counter()
-    counted = lines.map_batches(count_batch, batch_size=None, batch_format="pyarrow")
-    for batch in counted.iter_batches(batch_size=None, batch_format="pyarrow"):
+    for batch in counts.iter_batches(batch_size=None, batch_format="pyarrow"):
         totals.update(dict(zip(batch["word"].to_pylist(), batch["count"].to_pylist(), strict=True)))
     return totals
 
@@ -52,7 +55,8 @@ class Ray:
         return running
 
     def wordcount(self, work: Work) -> Any:
-        return count_words(ray.data.read_text(work.files("text")))
+        counts = counted(ray.data.read_text(work.files("text")))
+        return added_in_driver(counts.groupby("word").aggregate(Sum("count", alias_name="count")))
 
     def sort(self, work: Work) -> Path:
         self.settings.execution_options.preserve_order = True
@@ -62,7 +66,14 @@ class Ray:
         return work.out
 
     def tiny(self, work: Work) -> Any:
-        return count_words(ray.data.from_items(TINY, override_num_blocks=1))
+        return added_in_driver(counted(ray.data.from_items(TINY, override_num_blocks=work.splits)))
 
     def tasks(self, work: Work) -> Any:
         return ray.get([self.remote_nothing.remote(number) for number in range(work.tasks)])
+
+
+class ByHand(Ray):
+    """No shuffle: the script adds up the batches' totals itself, as it does for the process pool."""
+
+    def wordcount(self, work: Work) -> Any:
+        return added_in_driver(counted(ray.data.read_text(work.files("text"))))

@@ -60,7 +60,7 @@ class Spark:
         return ranks.collectAsMap()
 
     def tiny(self, work: Work) -> Any:
-        return self.spark.parallelize(TINY).flatMap(words).reduceByKey(add).collectAsMap()
+        return self.spark.parallelize(TINY, work.splits).flatMap(words).reduceByKey(add).collectAsMap()
 
     def tasks(self, work: Work) -> Any:
         return self.spark.parallelize(range(work.tasks), work.tasks).map(nothing).collect()

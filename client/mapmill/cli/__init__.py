@@ -44,7 +44,7 @@ def main() -> NoReturn:
 def run(commands: App, program: str) -> NoReturn:
     """Run the command that the arguments name, and exit with its status."""
     try:
-        command, arguments, _ = commands.parse_args(exit_on_error=False)
+        command, arguments, _ = commands.parse_args(sys.argv[1:], exit_on_error=False)
         status = command(*arguments.args, **arguments.kwargs) or 0
         sys.stdout.flush()
     except CycloptsError:  # already printed
