@@ -53,7 +53,7 @@ class Uploads:
             with suppress(OSError):  # it is there already, or on another device
                 os.utime(path)
                 os.link(path, self._store.place_for(upload.path))
-        self._put_missing({upload: lambda: open(path, "rb")})
+        self._put_missing({upload: partial(_buffered, path)})
         return upload.path
 
     def _upload(self, digest: str, size: int) -> Upload:
@@ -101,6 +101,10 @@ def _readable(path: str) -> io.FileIO:
         return io.FileIO(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _buffered(path: str) -> BinaryIO:
+    return io.BufferedReader(_readable(path))
 
 
 @contextmanager

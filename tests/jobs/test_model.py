@@ -164,6 +164,8 @@ def cramped():
         "_BUNDLE_BYTES": 400,
         "GATHER_ROWS": 50,
         "BLOCK_BYTES": 1000,
+        "_RUN_BLOCK_BYTES": 500,
+        "SAMPLES_PER_RUN": 4,
     }
     with pytest.MonkeyPatch.context() as patch, mm.local(inline=True, memory="256MB") as inline:
         mm.from_pairs({0: 0}).sort().collect()

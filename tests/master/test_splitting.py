@@ -106,12 +106,20 @@ def test_every_group_of_buckets_holds_pairs_and_together_they_cover_all(sizes):
     ends = group_buckets(reducer(0), [sizes.get(bucket, 0) for bucket in range(FINE_BUCKETS)])
     assert ends[-1] == FINE_BUCKETS
     assert all(any(first <= bucket < end for bucket in sizes) for first, end in pairwise([0, *ends]))
-    assert len(ends) == min(len(sizes), max(8, -(-sum(sizes.values()) // (8 * MB))))
+    total = sum(sizes.values())
+    assert len(ends) == min(len(sizes), max(8, min(32, -(-total // (14 * MB))), -(-total // (28 * MB))))
 
 
 @pytest.mark.parametrize(
     ("function", "each", "tasks"),
-    [(FUNCTION, 1, 8), (SUM, 1, 1), (SUM, 4096, 4), (SUM, MB, 128), (FUNCTION, 0, 1)],
+    [
+        (FUNCTION, 1, 8),
+        (SUM, 1, 1),
+        (SUM, 4096, 4),
+        (SUM, MB * 7 // 8, 32),
+        (SUM, MB * 7 // 2, 128),
+        (FUNCTION, 0, 1),
+    ],
 )
 def test_even_buckets_make_even_groups(function, each, tasks):
     ends = group_buckets(reducer(0, function=function), [each] * FINE_BUCKETS)
@@ -123,7 +131,7 @@ def test_a_total_sort_takes_its_task_count_from_the_bytes_and_empty_maps_are_att
     sort = pb.Stage(shuffle={"stages": [0], "sort": {"total": True}}, to_store={})
     rig.submit(pb.Job(id="job", stages=[source(2, to_shuffle={"ordered": True}), sort]))
     rig.run("a", 1, rows=0, bytes=0)
-    (full,) = rig.run("a", 1, rows=1000, bytes=80 * MB)
+    (full,) = rig.run("a", 1, rows=1000, bytes=80 * MB, buckets=[0], bucket_bytes=[140 * MB])
     assignment = rig.assignment("a")
     assert assignment.plan.task_count == 10 and assignment.tasks[0].partition.end_bucket == 0
     assert assignment.tasks[0].partition.inputs[0].attempts == [0, full.attempt.number]

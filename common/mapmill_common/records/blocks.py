@@ -82,7 +82,8 @@ class BlockReader:
             raise DamagedFile(self.path, "has too few rows")
         first, last = bisect_right(index.row_ends, start), bisect_right(index.row_ends, end - 1)
         for number, block in enumerate(self._blocks(first, last + 1, read_bytes), first):
-            current_needs().classes.update(index.classes)
+            if index.classes:
+                current_needs().classes.update(index.classes)
             block_start = index.row_ends[number] - len(block)
             yield block[max(0, start - block_start) : end - block_start]
 

@@ -48,6 +48,12 @@ def key_codes(keys: Column) -> pa.Array:
     return _mixed_codes(columns.to_python(keys))
 
 
+def string_in(code: bytes, kind: pa.DataType) -> bytes | None:
+    """The bytes that a column of this type would hold for the key with this code, if it could hold it."""
+    tag = STR if kind == TEXT else BINARY if kind == BYTES else None
+    return code[1:-1].replace(b"\0\xff", b"\0") if code[:1] == tag else None
+
+
 def inverted(codes: pa.Array) -> pa.Array:
     """Codes that sort the other way. The added byte keeps any code from being the start of another."""
     data, offsets = buffers.to_offsets(_joined(b"", [codes]))

@@ -71,7 +71,7 @@ def _partitions(stage: StageRun) -> PartitionSplits:
     bucket_bytes = weights[0] if len(weights) == 1 else list(map(sum, zip(*weights, strict=True)))
     if not stage.entry.bucket_ends:
         if total:
-            size, rows = sum(s.tally.size for s in sources), sum(s.tally.rows for s in sources)
+            size, rows = sum(bucket_bytes), sum(source.tally.rows for source in sources)
             stage.entry.bucket_ends.extend([0] * partition_count(spec, size, rows))
         else:
             stage.entry.bucket_ends.extend(group_buckets(spec, bucket_bytes))

@@ -9,8 +9,12 @@ from mapmill_common.proto.task_pb2 import Partition, Task
 from mapmill_master.graph import calls_function
 from mapmill_master.splitting.base import BUILT_IN_TASK_BYTES, Splits, divide_up
 
-PARTITION_BYTES = 8 << 20
 FEW_PARTITIONS = 8
+SMALL_PARTITION_BYTES = 14 << 20
+MANY_PARTITIONS = 32
+"""Each partition reads from every map. So past this many, they first grow in size."""
+PARTITION_BYTES = 28 << 20
+"""A little less than what a task sorts without spilling."""
 
 
 class PartitionSplits(Splits):
@@ -32,7 +36,8 @@ def partition_count(stage: Stage, size: int, at_most: int) -> int:
     few = (
         FEW_PARTITIONS if calls_function(stage) else min(FEW_PARTITIONS, divide_up(size, BUILT_IN_TASK_BYTES))
     )
-    return max(1, min(max(few, divide_up(size, PARTITION_BYTES)), at_most, FINE_BUCKETS))
+    small = min(divide_up(size, SMALL_PARTITION_BYTES), MANY_PARTITIONS)
+    return max(1, min(max(few, small, divide_up(size, PARTITION_BYTES)), at_most, FINE_BUCKETS))
 
 
 def group_buckets(stage: Stage, bucket_bytes: Sequence[int]) -> list[int]:

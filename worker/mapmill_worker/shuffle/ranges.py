@@ -6,19 +6,21 @@ among equal keys.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
 from mapmill_common.proto.blocks_pb2 import Run
 from mapmill_common.records.blocks import BlockReader
-from mapmill_common.records.rows import Rows, concat, with_codes
+from mapmill_common.records.buffers import to_offsets
+from mapmill_common.records.keys import key_codes, string_in
+from mapmill_common.records.rows import Rows, compared, has_codes
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.reading import map_outputs
+from mapmill_worker.shuffle.writing import SAMPLES_PER_RUN
 
 # Enough for even ranges, however many runs there are.
-_SAMPLES_PER_RANGE = 64
+_SAMPLES_PER_RANGE = 512
 
 
 class Boundary(NamedTuple):
@@ -27,44 +29,80 @@ class Boundary(NamedTuple):
     row: int
 
 
+# The boundaries that were last worked out, and for which input.
+_known: tuple[object, list[Boundary]] = (None, [])
+
+
 def range_rows(attempt: Attempt) -> Iterator[Rows]:
-    readers = tuple(map_outputs(attempt.task.partition.inputs, attempt))
-    boundaries = _boundaries(readers, attempt.plan.task_count)
     task = attempt.task.attempt.task
-    for number, (reader, run) in enumerate(_runs(readers)):
-        start = _rows_before(boundaries[task - 1], number, run, reader) if task else 0
-        end = _rows_before(boundaries[task], number, run, reader) if task < len(boundaries) else run.rows
-        yield from attempt.counted(reader.rows(run.first_row + start, run.first_row + end))
+    boundaries = _boundaries(attempt)
+    low = boundaries[task - 1] if 0 < task <= len(boundaries) else None
+    high = boundaries[task] if task < len(boundaries) else None
+    for number, (reader, run) in enumerate(_runs(attempt)):
+        first_start, last_start = _bracket(low, number, run) if low else (0, 0)
+        first_end, last_end = _bracket(high, number, run) if high else (run.rows, run.rows)
+        row = first_start
+        for rows in reader.rows(run.first_row + first_start, run.first_row + last_end):
+            start, end = 0, len(rows)
+            if low and row < last_start:
+                start = _place_in_rows(low, number, rows)
+            if high and row + end > first_end:
+                end = _place_in_rows(high, number, rows)
+            row += len(rows)
+            if start < end:
+                yield from attempt.counted([rows.slice(start, end - start)])
 
 
-def _runs(readers: tuple[BlockReader, ...]) -> list[tuple[BlockReader, Run]]:
-    return [(reader, run) for reader in readers for run in reader.index.runs]
+def _runs(attempt: Attempt) -> Iterator[tuple[BlockReader, Run]]:
+    readers = map_outputs(attempt.task.partition.inputs, attempt)
+    return ((reader, run) for reader in readers for run in reader.index.runs)
 
 
-@lru_cache(maxsize=1)
-def _boundaries(readers: tuple[BlockReader, ...], ranges: int) -> list[Boundary]:
-    runs = [run for _, run in _runs(readers)]
-    stride = max(1, sum(len(run.samples) for run in runs) // (ranges * _SAMPLES_PER_RANGE))
-    samples = sorted(
-        (Boundary(run.samples[i], number, run.sample_rows[i]), run.bytes / len(run.samples))
-        for number, run in enumerate(runs)
-        for i in range(number % stride, len(run.samples), stride)
-    )
-    if not samples:
-        return []
+def _boundaries(attempt: Attempt) -> list[Boundary]:
+    global _known
+    ranges, inputs = attempt.plan.task_count, attempt.task.partition.inputs
+    identity = attempt.plan.folder, ranges, list(inputs)
+    if (known := _known)[0] == identity:
+        return known[1]
+    maps = sum(len(outputs.attempts) - outputs.attempts[:].count(0) for outputs in inputs)
+    stride = max(1, maps * SAMPLES_PER_RUN // (ranges * _SAMPLES_PER_RANGE))
+    samples: list[tuple[Boundary, float]] = []
+    for number, (_, run) in enumerate(_runs(attempt)):
+        # Each run starts elsewhere and gives at least one sample, so that none is left out.
+        chosen = range(number % min(stride, len(run.samples)), len(run.samples), stride)
+        samples += (
+            (Boundary(run.samples[i], number, run.sample_rows[i]), run.bytes / len(chosen)) for i in chosen
+        )
+    samples.sort()
     before = [0.0, *accumulate(size for _, size in samples)]
     places = (bisect_left(before, before[-1] * cut / ranges, hi=len(samples) - 1) for cut in range(1, ranges))
-    return [samples[place][0] for place in places]
+    boundaries = [samples[place][0] for place in places] if samples else []
+    _known = identity, boundaries
+    return boundaries
 
 
-def _rows_before(boundary: Boundary, number: int, run: Run, reader: BlockReader) -> int:
+def _bracket(boundary: Boundary, number: int, run: Run) -> tuple[int, int]:
+    """The first and the last row of this run at which the boundary may fall."""
     if number == boundary.run:
-        return boundary.row
-    search = bisect_right if number < boundary.run else bisect_left
-    sample = search(run.samples, boundary.code)
+        return boundary.row, boundary.row
+    sample = _search(boundary, number)(run.samples, boundary.code)
     if not sample:
-        return 0
-    start = run.sample_rows[sample - 1]
-    end = run.sample_rows[sample] if sample < len(run.samples) else run.rows
-    between = concat(list(reader.rows(run.first_row + start, run.first_row + end)))
-    return start + search(with_codes(between)["code"], boundary.code, key=lambda code: code.as_py())
+        return 0, 0
+    return run.sample_rows[sample - 1], run.sample_rows[sample] if sample < len(run.samples) else run.rows
+
+
+def _search(boundary: Boundary, number: int) -> Callable[..., int]:
+    """Equal keys of earlier runs stand before the boundary, and those of later runs after it."""
+    return bisect_right if number < boundary.run else bisect_left
+
+
+def _place_in_rows(boundary: Boundary, number: int, rows: Rows) -> int:
+    """This runs for every run in every task, so it avoids coding a block's keys, and Arrow's scalars."""
+    keys, wanted = compared(rows), boundary.code
+    if not has_codes(rows):
+        plain = string_in(wanted, keys.type)
+        keys, wanted = (key_codes(keys), wanted) if plain is None else (keys, plain)
+    data, offsets = (part.data for part in to_offsets(keys))
+    return _search(boundary, number)(
+        range(len(keys)), wanted, key=lambda row: data[offsets[row] : offsets[row + 1]].tobytes()
+    )

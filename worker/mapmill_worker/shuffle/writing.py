@@ -8,7 +8,7 @@ from mapmill_common.limits import FINE_BUCKETS
 from mapmill_common.proto.job_pb2 import ShuffleOutput
 from mapmill_common.proto.task_pb2 import Output
 from mapmill_common.records.batch import Batch
-from mapmill_common.records.blocks import BLOCK_BYTES, BlockWriter
+from mapmill_common.records.blocks import BlockWriter
 from mapmill_common.records.buffers import Numbers
 from mapmill_common.records.keys import inverted, key_codes
 from mapmill_common.records.rows import (
@@ -19,6 +19,7 @@ from mapmill_common.records.rows import (
     make_rows,
     slices,
     take,
+    weight,
     windows,
     with_codes,
     with_columns,
@@ -34,11 +35,9 @@ from mapmill_worker.shuffle.merging import WINDOW_BYTES
 from mapmill_worker.shuffle.ordering import integer_order, sort_rows
 from mapmill_worker.shuffle.reducing import grouped, one_value
 
-SAMPLES_PER_RUN = 128
-_LEAST_VALUE_BYTES = 8
-# A reduce task reads a small share of each run, and whole blocks, so smaller runs get smaller blocks.
-_BLOCKS_PER_RUN = 64
-_SMALLEST_BLOCK_BYTES = 128 << 10
+SAMPLES_PER_RUN = 256
+# A reduce task reads a small share of each run, and whole blocks.
+_RUN_BLOCK_BYTES = 128 << 10
 
 
 def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> Iterator[Rows]:
@@ -66,7 +65,7 @@ def write_runs(
     count = 1 if shuffle.ordered else shuffle.partitions or FINE_BUCKETS
     bucket_bytes = np.zeros(count, np.int64)
     for rows in windows:
-        run = writer.index.runs.add(first_row=writer.rows, rows=len(rows), bytes=rows.nbytes)
+        run = writer.index.runs.add(first_row=writer.rows, rows=len(rows), bytes=weight(rows))
         if shuffle.ordered:
             rows = sort_rows(rows)
             sampled = np.arange(0, len(rows), -(-len(rows) // SAMPLES_PER_RUN))
@@ -82,8 +81,8 @@ def write_runs(
             run.bucket_ends = sizes[used].cumsum().astype("<u4").tobytes()
             if is_bundled(rows):
                 sizes[used] = np.diff(bundle_bounds(rows)[np.append(0, sizes[used].cumsum())])
-            bucket_bytes += sizes * max(_LEAST_VALUE_BYTES, run.bytes // sizes.sum())
-        writer.write(rows, min(BLOCK_BYTES, max(_SMALLEST_BLOCK_BYTES, run.bytes // _BLOCKS_PER_RUN)))
+            bucket_bytes += sizes * (run.bytes // sizes.sum())
+        writer.write(rows, _RUN_BLOCK_BYTES)
         del rows
     used = np.flatnonzero(bucket_bytes)
     return Output(buckets=used.tolist(), bucket_bytes=bucket_bytes[used].tolist())
