@@ -17,11 +17,11 @@ import mapmill as mm
 from benchmarks import scheduler
 from benchmarks.reporting import table
 from mapmill_common.limits import FINE_BUCKETS
-from mapmill_common.records.blocks import BLOCK_BYTES
 from mapmill_common.records.rows import weight
 from mapmill_common.splits import TASK_BYTES, default_split_size
 from mapmill_master.journal import StateFolder
 from mapmill_worker.shuffle.merging import WINDOW_BYTES
+from mapmill_worker.shuffle.writing import RUN_BLOCK_BYTES
 
 MB, GB, TB = 1 << 20, 1 << 30, 1 << 40
 HOUR = 3600
@@ -86,7 +86,7 @@ def model(size: int, costs: Costs) -> dict[str, str]:
         "slices: runs x reduces": f"{slices / 1e6:,.0f} million",
         "requests: slices + maps x reduces": f"{requests / 1e6:,.0f} million",
         "shuffle written": f"{shuffled / TB:,.1f} TB",
-        "shuffle fetched: written + slices x block": f"{(shuffled + slices * BLOCK_BYTES) / TB:,.0f} TB",
+        "shuffle fetched: written + slices x block": f"{(shuffled + slices * RUN_BLOCK_BYTES) / TB:,.0f} TB",
         "master's CPU": f"{(maps + reduces) * costs.master_seconds_per_task:,.0f} s",
         "CPU for tasks": f"{(maps + reduces) * costs.seconds_per_task:,.0f} s",
         "CPU for bytes": f"{size * costs.seconds_per_byte / HOUR:,.1f} core-hours",

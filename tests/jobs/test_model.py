@@ -164,7 +164,7 @@ def cramped():
         "_BUNDLE_BYTES": 400,
         "GATHER_ROWS": 50,
         "BLOCK_BYTES": 1000,
-        "_RUN_BLOCK_BYTES": 500,
+        "RUN_BLOCK_BYTES": 500,
         "SAMPLES_PER_RUN": 4,
     }
     with pytest.MonkeyPatch.context() as patch, mm.local(inline=True, memory="256MB") as inline:

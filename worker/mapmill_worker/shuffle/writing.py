@@ -37,7 +37,7 @@ from mapmill_worker.shuffle.reducing import grouped, one_value
 
 SAMPLES_PER_RUN = 256
 # A reduce task reads a small share of each run, and whole blocks.
-_RUN_BLOCK_BYTES = 128 << 10
+RUN_BLOCK_BYTES = 128 << 10
 
 
 def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> Iterator[Rows]:
@@ -82,7 +82,7 @@ def write_runs(
             if is_bundled(rows):
                 sizes[used] = np.diff(bundle_bounds(rows)[np.append(0, sizes[used].cumsum())])
             bucket_bytes += sizes * (run.bytes // sizes.sum())
-        writer.write(rows, _RUN_BLOCK_BYTES)
+        writer.write(rows, RUN_BLOCK_BYTES)
         del rows
     used = np.flatnonzero(bucket_bytes)
     return Output(buckets=used.tolist(), bucket_bytes=bucket_bytes[used].tolist())
