@@ -35,7 +35,7 @@ def seen(tmp_path_factory):
         ) as script,
     ):
         assert script.popen.wait(360) == 0, script.log
-    return json.loads((folder / "seen.json").read_text())
+    return json.loads((folder / "seen.json").read_text()) | {"printed": (folder / "log").read_text()}
 
 
 def test_jobs_give_the_same_bytes_as_embedded(seen):
@@ -67,3 +67,7 @@ def test_a_store_that_a_node_cannot_reach_is_refused(seen):
 
 def test_leaving_the_block_undoes_what_it_began(seen):
     assert (seen["left behind"], seen["still connected"]) == ([], False)
+
+
+def test_removing_the_actors_is_not_reported_as_a_failure(seen):
+    assert "WorkerActor.refusal" not in seen["printed"]

@@ -92,14 +92,23 @@ class RayCluster(Launcher):
 
     def _await_workers(self, actors: list[Any], count: int) -> None:
         """Wait for those that Ray has room for, so that a store which one cannot reach is refused now."""
-        refusals = [actor.refusal.remote() for actor in actors]
+        refusals = {_refusal_of(actor): actor for actor in actors}
         until = time.monotonic() + _JOIN_SECONDS
         with closing(Connection(self._address, self.secret)) as connection:
             while time.monotonic() < until:
                 if len(connection.call(connection.master.ListWorkers, ListWorkersRequest()).workers) >= count:
                     return
-                for refused in ray.wait(refusals, timeout=0.05)[0]:
-                    raise ClusterError(f"a worker could not join: {ray.get(refused)}")
+                for refused in ray.wait(list(refusals), timeout=0.05)[0]:
+                    actor = refusals.pop(refused)
+                    try:
+                        raise ClusterError(f"a worker could not join: {ray.get(refused)}")
+                    except ray.exceptions.ActorUnavailableError:  # Ray is restarting it
+                        refusals[_refusal_of(actor)] = actor
+
+
+def _refusal_of(actor: Any) -> Any:
+    """The call is still open when the actor is removed, and Ray would announce a retry of it."""
+    return actor.refusal.options(max_task_retries=0).remote()
 
 
 def _free_address(host: str) -> str:
