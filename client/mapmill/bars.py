@@ -43,13 +43,13 @@ class Bars:
 
 
 def _bars(status: JobStatus) -> Table:
-    stages = list(enumerate(status.stages, 1))
-    active = next((number for number, stage in stages if stage.done < stage.tasks), 1)
-    first = max(0, min(active - 2, len(stages) - _MOST_STAGES))
+    stages = list(enumerate(status.stages))  # from 0, as errors and `mapmill status` number them
+    active = next((number for number, stage in stages if stage.done < stage.tasks), 0)
+    first = max(0, min(active - 1, len(stages) - _MOST_STAGES))
     table = Table.grid(padding=(0, 2))
     for number, stage in stages[first : first + _MOST_STAGES]:
         table.add_row(
-            Text(f"{number}/{len(stages)}"),
+            Text(f"stage {number}", no_wrap=True),
             Text(printable(stage.description), no_wrap=True, overflow="ellipsis"),
             ProgressBar(total=stage.tasks or 1, completed=stage.done, width=24),
             Text(_tasks(stage), no_wrap=True),

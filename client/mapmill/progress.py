@@ -84,8 +84,8 @@ class _Line:
 
     def show(self, status: JobStatus) -> None:
         parts = [
-            f"stage {number}/{len(status.stages)} {stage.description}: {stage.done}/{stage.tasks} tasks"
-            for number, stage in enumerate(status.stages, 1)
+            f"stage {number} ({stage.description}): {stage.done}/{stage.tasks} tasks"
+            for number, stage in enumerate(status.stages)
             if stage.done < stage.tasks
         ]
         self._replace(printable("; ".join(filter(None, [*parts, status.waiting_for]))))

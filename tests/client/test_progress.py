@@ -38,7 +38,7 @@ def test_a_terminal_shows_each_stage_while_stdout_stays_clean(tmp_path):
         stderr=terminal,
     ) as script:
         try:
-            wait_until(lambda: shows(b"0/1 tasks") and shows(b"2/2"))
+            wait_until(lambda: shows(b"0/1 tasks") and shows(b"stage 0") and shows(b"stage 1"))
             (tmp_path / "go").touch()
             wait_until(lambda: shows(b"") and script.poll() is not None)
             assert script.stdout.read() == b"printed by a function\n[('a', 1)]\n"
