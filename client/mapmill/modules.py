@@ -32,10 +32,6 @@ def job_code(used: Iterable[str], shares_disk: bool, blob: Callable[[bytes], Blo
     return code
 
 
-def is_own_module(name: str) -> bool:
-    return bool(_roots(name.partition(".")[0]))
-
-
 def _own_modules(used: Iterable[str]) -> dict[str, list[Path]]:
     """By top-level name, with all that they import in turn, inside functions too."""
     found: dict[str, list[Path]] = {}

@@ -50,7 +50,6 @@ class Metrics:
         self._local_bytes = counter("local_bytes", "Remote input that was read from the disk cache.")
         self._remote_bytes = counter("remote_bytes", "Remote input that was fetched; shuffles do not count.")
         self._server = _listen(address, registry, is_connected)
-        self.address = self._server.address
 
     def observe(self, report: Report, outcome: Outcome | None) -> None:
         self._tasks.labels(_outcome_name(report)).inc()

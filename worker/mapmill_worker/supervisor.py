@@ -86,10 +86,6 @@ class Supervisor:
         start_executor = partial(InlineExecutor if settings.in_process else ExecutorProcess, setup)
         self._slots += [Slot(start_executor, self._observe) for _ in range(slots)]
 
-    @property
-    def http_address(self) -> str | None:
-        return self._metrics.address if self._metrics else None
-
     def run(self) -> None:
         """Work until `stop`. A master that is away is waited for; one that refuses us is an error."""
         try:

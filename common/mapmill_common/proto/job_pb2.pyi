@@ -48,22 +48,20 @@ class Options(_message.Message):
     def __init__(self, split_size: _Optional[int] = ..., max_attempts: _Optional[int] = ..., task_timeout_seconds: _Optional[float] = ..., skip_bad_records: _Optional[int] = ..., no_backups: bool = ..., priority: _Optional[int] = ...) -> None: ...
 
 class Code(_message.Message):
-    __slots__ = ("python_version", "modules", "digest", "archive", "import_paths", "working_folder", "files")
+    __slots__ = ("python_version", "modules", "archive", "import_paths", "working_folder", "files")
     PYTHON_VERSION_FIELD_NUMBER: _ClassVar[int]
     MODULES_FIELD_NUMBER: _ClassVar[int]
-    DIGEST_FIELD_NUMBER: _ClassVar[int]
     ARCHIVE_FIELD_NUMBER: _ClassVar[int]
     IMPORT_PATHS_FIELD_NUMBER: _ClassVar[int]
     WORKING_FOLDER_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
     python_version: str
     modules: _containers.RepeatedScalarFieldContainer[str]
-    digest: str
     archive: Blob
     import_paths: _containers.RepeatedScalarFieldContainer[str]
     working_folder: str
     files: _containers.RepeatedCompositeFieldContainer[ShippedFile]
-    def __init__(self, python_version: _Optional[str] = ..., modules: _Optional[_Iterable[str]] = ..., digest: _Optional[str] = ..., archive: _Optional[_Union[Blob, _Mapping]] = ..., import_paths: _Optional[_Iterable[str]] = ..., working_folder: _Optional[str] = ..., files: _Optional[_Iterable[_Union[ShippedFile, _Mapping]]] = ...) -> None: ...
+    def __init__(self, python_version: _Optional[str] = ..., modules: _Optional[_Iterable[str]] = ..., archive: _Optional[_Union[Blob, _Mapping]] = ..., import_paths: _Optional[_Iterable[str]] = ..., working_folder: _Optional[str] = ..., files: _Optional[_Iterable[_Union[ShippedFile, _Mapping]]] = ...) -> None: ...
 
 class ShippedFile(_message.Message):
     __slots__ = ("name", "blob", "packing")
@@ -218,12 +216,10 @@ class Join(_message.Message):
     def __init__(self, right_stages: _Optional[_Iterable[int]] = ..., how: _Optional[_Union[Join.How, str]] = ...) -> None: ...
 
 class Sort(_message.Message):
-    __slots__ = ("total", "descending")
+    __slots__ = ("total",)
     TOTAL_FIELD_NUMBER: _ClassVar[int]
-    DESCENDING_FIELD_NUMBER: _ClassVar[int]
     total: bool
-    descending: bool
-    def __init__(self, total: bool = ..., descending: bool = ...) -> None: ...
+    def __init__(self, total: bool = ...) -> None: ...
 
 class Step(_message.Message):
     __slots__ = ("map", "map_values", "key_by", "filter", "map_batches", "enumerate", "top", "sql_rows", "sql_ranges", "command")
