@@ -7,7 +7,7 @@ COMPILE := uv pip compile --quiet pyproject.toml --universal --python-version 3.
 
 .PHONY: demo test test-slow lint bench chaos stubs lock
 
-demo: .venv/installed  ## Count the words in docs/
+demo: .venv/installed  ## Count the words in examples/data/posts
 	$(BIN)/python examples/wordcount.py
 
 test: .venv/installed-dev  ## All that needs only Python

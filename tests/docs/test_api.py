@@ -65,5 +65,7 @@ def test_the_limits_are_the_programs():
         context.MAX_COUNTERS,
         MAX_COLUMNS,
         limits.MAX_ERROR_CHARACTERS,
+        limits.MAX_NAME_CHARACTERS,
+        limits.MAX_JOB_BYTES >> 20,
         KEEP_SECONDS / 3600,
     ]

@@ -5,9 +5,10 @@ import posixpath
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from cyclopts import App, Parameter
 
@@ -21,7 +22,7 @@ from mapmill_common.store.locations import SHARED
 
 _PIECE_BYTES = 4 << 20
 
-app = App(name="fs", help="List, copy and delete files in the shared volume. `shared://` may be left out.")
+app = App(name="fs", help="List, copy and delete files in the store. `shared://` may be left out.")
 
 
 @app.command
@@ -29,7 +30,7 @@ def ls(path: str = "", /, *, json: JsonFlag = False, target: Target = LOCAL) -> 
     """List a folder, or show one file.
 
     Args:
-        path: Default: the top of the volume.
+        path: Default: the top of the store.
     """
     with target.connect() as cluster:
         store = cluster.stores.shared
@@ -44,11 +45,11 @@ def ls(path: str = "", /, *, json: JsonFlag = False, target: Target = LOCAL) -> 
 
 @app.command
 def put(source: Path, path: str = "", /, *, target: Target = LOCAL) -> None:
-    """Copy a file or folder into the volume. Files of the same name are replaced.
+    """Copy a file or folder into the store. Files of the same name are replaced.
 
     Args:
         source: On this machine.
-        path: The new name, or a folder to put it into. Default: the top of the volume.
+        path: The new name, or a folder to put it into. Default: the top of the store.
     """
     disk = FolderStore(None)
     found = disk.stat(os.path.abspath(source))
@@ -62,17 +63,17 @@ def put(source: Path, path: str = "", /, *, target: Target = LOCAL) -> None:
 
 @app.command
 def get(path: str, destination: str = ".", /, *, target: Target = LOCAL) -> None:
-    """Copy a file or folder out of the volume. Files of the same name are replaced.
+    """Copy a file or folder out of the store. Files of the same name are replaced.
 
     Args:
-        path: In the volume.
+        path: In the store.
         destination: The new name, or a folder to put it into.
     """
     disk = FolderStore(None)
     with target.connect() as cluster:
         store = cluster.stores.shared
         for old, new in _copies(store, _existing(store, path), disk, os.path.join(os.getcwd(), destination)):
-            with store.open(old) as file, disk.create(new) as copy:
+            with store.open(old) as file, _writer(disk, new) as copy:
                 shutil.copyfileobj(file, copy, _PIECE_BYTES)
 
 
@@ -81,7 +82,7 @@ def cat(path: str, /, *more: str, target: Target = LOCAL) -> None:
     """Print files as they are. For a folder, print those that a job would read: all the parts of an output.
 
     Args:
-        path: In the volume.
+        path: In the store.
         more: Further paths.
     """
     with target.connect() as cluster:
@@ -103,7 +104,7 @@ def rm(
     """Delete files.
 
     Args:
-        path: In the volume.
+        path: In the store.
         more: Further paths.
         recursive: Delete folders too, with all that they hold.
     """
@@ -117,6 +118,13 @@ def rm(
                 )
         for info in found:
             store.delete(info.path)
+
+
+def _writer(disk: Store, path: str) -> AbstractContextManager[BinaryIO]:
+    """As with `cp`, a link, a pipe or a device such as /dev/null is written through, and stays what it is."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        return open(path, "wb")
+    return disk.create(os.path.realpath(path))
 
 
 def _existing(store: Store, given: str) -> FileInfo:
@@ -145,7 +153,8 @@ def _files(store: Store, top: FileInfo, hidden: bool) -> Iterator[str]:
 def _copies(source: Store, top: FileInfo, store: Store, path: str) -> Iterator[tuple[str, str]]:
     """Each file under `top` with its new path, by the rules of `cp -r`."""
     if not path or path.endswith("/") or ((there := store.stat(path)) and there.is_folder):
-        path = posixpath.join(path, posixpath.basename(top.path))
+        name = posixpath.basename(top.path)
+        path = posixpath.join(path, "" if name == ".." else name)
     for old in _files(source, top, hidden=True):
         yield old, posixpath.join(path, old.removeprefix(top.path).lstrip("/")) if top.is_folder else path
 
