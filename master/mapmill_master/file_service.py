@@ -15,7 +15,7 @@ import grpc
 
 from mapmill_common import layout
 from mapmill_common.channels import CLUSTER_ID_KEY, ERRNO_KEY
-from mapmill_common.errors import InputError, MapmillError, OutputExists, StoreError
+from mapmill_common.errors import InputError, MapmillError, OutputError, OutputExists, StoreError
 from mapmill_common.proto import files_pb2 as pb
 from mapmill_common.proto.files_pb2_grpc import FilesServicer, add_FilesServicer_to_server
 from mapmill_common.store.base import FileInfo, Store
@@ -39,6 +39,7 @@ _ERRNO_CODES = {
 }
 _ERROR_CODES = {
     StoreError: _Code.PERMISSION_DENIED,
+    OutputError: _Code.PERMISSION_DENIED,
     OutputExists: _Code.ALREADY_EXISTS,
     InputError: _Code.ABORTED,
 }
@@ -158,7 +159,7 @@ class _FileService(FilesServicer):
                 real_path = self._real_path(piece.path)
                 if not self._writable.fullmatch(real_path):
                     _refuse_own(piece.path, real_path)
-                file = call.open_files.enter_context(self._store.create(piece.path))
+                file = call.open_files.enter_context(self._store.create(piece.path, piece.synced))
             file.write(piece.data)
             if not piece.more:
                 call.open_files.close()

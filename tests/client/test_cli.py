@@ -154,3 +154,23 @@ def test_files_go_into_the_volume_and_come_back(mapmill, tmp_path, monkeypatch):
 @pytest.mark.parametrize("arguments", [["cat", "../master.log"], ["ls", "/"], ["rm", "-r", ".mapmill"]])
 def test_fs_keeps_to_the_users_part_of_the_volume(mapmill, arguments):
     assert "mapmill: " in mapmill("fs", *arguments, status=1)
+
+
+@pytest.mark.usefixtures("connected")
+def test_fs_get_harms_nothing_at_or_beside_its_destination(mapmill, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("new").write_text("new")
+    mapmill("fs", "put", "new", "kept/inner/file")
+    Path("private").touch(0o600)
+    Path("link").symlink_to("private")
+    mapmill("fs", "get", "kept/inner/file", "link")
+    assert Path("link").is_symlink() and Path("private").read_text() == "new"
+    assert stat.S_IMODE(os.stat("private").st_mode) == 0o600
+    os.mkfifo("pipe")
+    with open("pipe", "r+b", buffering=0) as pipe:
+        mapmill("fs", "get", "kept/inner/file", "pipe")
+        assert Path("pipe").is_fifo() and pipe.read(3) == b"new"
+    Path("outer/target").mkdir(parents=True)
+    mapmill("fs", "get", "kept/inner/..", "outer/target")
+    assert os.listdir("outer") == ["target"] and Path("outer/target/inner/file").exists()
+    mapmill("fs", "rm", "-r", "kept")

@@ -132,8 +132,8 @@ class _CachedStore(Store):
     def list(self, folder: str) -> Iterator[FileInfo]:
         return self._inner.list(folder)
 
-    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
-        return self._inner.create(path)
+    def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
+        return self._inner.create(path, synced)
 
     def delete(self, path: str) -> None:
         self._inner.delete(path)

@@ -58,9 +58,9 @@ def _write_blocks(batches: Iterator[Batch], attempt: Attempt, output: Output) ->
 @contextmanager
 def _create(attempt: Attempt) -> Iterator[BinaryIO]:
     own = attempt.task.attempt
-    with attempt.stores.shared.create(
-        output_path(attempt.plan.folder, own.stage, own.task, own.number)
-    ) as file:
+    path = output_path(attempt.plan.folder, own.stage, own.task, own.number)
+    # Unlike blocks, a part has no checksum that would show what a loss of power did to it.
+    with attempt.stores.shared.create(path, synced=attempt.plan.stage.HasField("to_parts")) as file:
         yield file
 
 

@@ -63,14 +63,16 @@ class WriteRequest(_message.Message):
     def __init__(self, pieces: _Optional[_Iterable[_Union[FilePiece, _Mapping]]] = ...) -> None: ...
 
 class FilePiece(_message.Message):
-    __slots__ = ("path", "data", "more")
+    __slots__ = ("path", "data", "more", "synced")
     PATH_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
+    SYNCED_FIELD_NUMBER: _ClassVar[int]
     path: str
     data: bytes
     more: bool
-    def __init__(self, path: _Optional[str] = ..., data: _Optional[bytes] = ..., more: bool = ...) -> None: ...
+    synced: bool
+    def __init__(self, path: _Optional[str] = ..., data: _Optional[bytes] = ..., more: bool = ..., synced: bool = ...) -> None: ...
 
 class WriteResponse(_message.Message):
     __slots__ = ()

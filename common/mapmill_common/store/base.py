@@ -47,8 +47,11 @@ class Store(ABC):
         """Up to `size` bytes in one request. A negative `start` counts from the end, as in a slice."""
 
     @abstractmethod
-    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
-        """A writer whose file appears whole when the block ends, or not at all. It makes parent folders."""
+    def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
+        """A writer whose file appears whole when the block ends, or not at all. It makes parent folders.
+
+        After a loss of power, a `synced` file is whole or missing; any other may hold the wrong bytes.
+        """
 
     def touch(self, path: str) -> None:
         """Make a file's `modified_at` now. Only the store itself can, not a view of it."""

@@ -47,8 +47,8 @@ class FolderStore(Store):
             file.seek(start if start >= 0 else max(0, os.fstat(file.fileno()).st_size + start))
             return file.read(size)
 
-    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
-        return _whole_file(self.place_for(path))
+    def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
+        return _whole_file(self.place_for(path), synced)
 
     def place_for(self, path: str) -> str:
         """Where a new file belongs, in a folder that now exists."""
@@ -120,11 +120,15 @@ def _info(path: str, status: os.stat_result) -> FileInfo:
 
 
 @contextmanager
-def _whole_file(target: str) -> Iterator[BinaryIO]:
+def _whole_file(target: str, synced: bool) -> Iterator[BinaryIO]:
     draft = os.path.join(os.path.dirname(target), f".draft-{os.urandom(8).hex()}")
     try:
         with open(draft, "xb") as file:
+            publishing.copy_access(target, draft)
             yield file
+            if synced and file.tell():
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(draft, target)
     except BaseException:
         with suppress(FileNotFoundError):

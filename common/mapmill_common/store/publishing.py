@@ -7,9 +7,11 @@ place. Whenever the process dies, the target is the old folder or the new one, s
 import ctypes
 import errno
 import fcntl
+import glob
 import os
 import re
 import shutil
+import stat
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,19 +22,37 @@ from mapmill_common.store.base import Part
 SUCCESS = "_SUCCESS"
 PART_NAME = re.compile(r"part-\d{5,}(\.\w+)*")
 _STAGING = ".mapmill-staging-"
+_ACL = "system.posix_acl_access"
 _AT_FDCWD = -100
 _NO_REPLACE, _EXCHANGE = (4, 2) if sys.platform == "darwin" else (1, 2)
 
 
 def check_destination(folder: str, overwrite: bool) -> None:
-    if not os.path.lexists(folder):
-        return
+    if os.path.lexists(folder):
+        _check_existing(folder, overwrite)
+    above = os.path.dirname(folder)
+    while above and not os.path.lexists(above):
+        above = os.path.dirname(above)
+    _check_writable(folder, above or os.curdir)
+
+
+def _check_existing(folder: str, overwrite: bool) -> None:
     if not os.path.isdir(folder):
         raise OutputExists(f"{folder} exists and is not a folder")
     if not overwrite:
         raise already_exists(folder)
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         check_replaceable(folder, entry.name, entry.is_dir())
+    if os.path.ismount(folder):
+        raise OutputError(f"cannot replace {folder}, which is a mount point: name a folder inside it")
+    _check_writable(folder, folder)
+
+
+def _check_writable(folder: str, place: str) -> None:
+    if not os.path.isdir(place):
+        raise OutputError(f"cannot write {folder}: {place} is not a folder")
+    if not os.access(place, os.W_OK | os.X_OK):
+        raise OutputError(f"cannot write {folder}: {place} is read-only for this user")
 
 
 def already_exists(folder: str) -> OutputExists:
@@ -55,8 +75,13 @@ def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
         _sweep(parent)
         held = _make_locked(staging)
         try:
-            for part in parts:
-                _place(part, os.path.join(staging, part.name))
+            copy_access(folder, staging)
+            old_part = min(glob.glob(os.path.join(glob.escape(folder), "part-*")), default=None)
+            targets = [os.path.join(staging, part.name) for part in parts]
+            for part, target in zip(parts, targets, strict=True):
+                _place(part, target, old_part)
+            for target in targets:  # after all the links, which one commit of the file system then covers
+                _sync(target)
             open(os.path.join(staging, SUCCESS), "xb").close()
             os.fsync(held)
             _swap_in(staging, folder, overwrite)
@@ -106,11 +131,30 @@ def _sweep(parent: str) -> None:
                     os.close(held)
 
 
-def _place(part: Part, target: str) -> None:
-    if not _linked(part.store.local_path(part.path), target):
-        with part.store.open(part.path) as source, open(target, "xb") as copy:
-            shutil.copyfileobj(source, copy, 1 << 20)
-    _sync(target)
+def copy_access(old: str | None, new: str) -> None:
+    """What replaces a private file or folder must be private too: it gets the group, ACL and mode."""
+    if old is None:
+        return
+    with suppress(OSError):  # nothing is replaced, or the file system has no modes
+        status = os.stat(old)
+        mode = status.st_mode & (0o7777 if stat.S_ISDIR(status.st_mode) else 0o777)
+        if hasattr(os, "getxattr"):
+            with suppress(OSError):
+                os.setxattr(new, _ACL, os.getxattr(old, _ACL))
+        try:
+            os.chown(new, -1, status.st_gid)
+        except OSError:
+            mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3  # another group gets no more than anyone
+        os.chmod(new, mode)
+
+
+def _place(part: Part, target: str, old_part: str | None) -> None:
+    if _linked(part.store.local_path(part.path), target):
+        copy_access(old_part, target)
+        return
+    with part.store.open(part.path) as source, open(target, "xb") as copy:
+        copy_access(old_part, target)
+        shutil.copyfileobj(source, copy, 1 << 20)
 
 
 def _linked(source: str | None, target: str) -> bool:

@@ -52,14 +52,14 @@ class RemoteStore(Store):
     def read(self, path: str, start: int, size: int) -> bytes:
         return self._read(_sendable(path), start, size, "")
 
-    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
-        return spooled(lambda file: self.put_many([(path, partial(_rewound, file))]))
+    def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
+        return spooled(lambda file: self.put_many([(path, partial(_rewound, file))], synced))
 
-    def put_many(self, files: Iterable[tuple[str, Opener]]) -> None:
+    def put_many(self, files: Iterable[tuple[str, Opener]], synced: bool = False) -> None:
         """Write many files in few calls. One whose opener raises, even on leaving, does not appear."""
         wanted = [(_sendable(path), opener) for path, opener in files]
         for first in range(0, len(wanted), _FILES_PER_CALL):
-            self._write(wanted[first : first + _FILES_PER_CALL])
+            self._write(wanted[first : first + _FILES_PER_CALL], synced)
 
     def delete(self, path: str) -> None:
         self._connection.call(self._files.Delete, pb.DeleteRequest(path=_sendable(path)), timeout=None)
@@ -78,11 +78,11 @@ class RemoteStore(Store):
             lambda: b"".join([piece.data for piece in self._files.Read(request, metadata=metadata)])
         )
 
-    def _write(self, files: Sequence[tuple[str, Opener]]) -> None:
+    def _write(self, files: Sequence[tuple[str, Opener]], synced: bool) -> None:
         metadata = self._connection.metadata
 
         def send() -> None:
-            upload = _Upload(files)
+            upload = _Upload(_requests(files, synced))
             try:
                 self._files.Write(upload, metadata=metadata)
             except grpc.RpcError:
@@ -99,9 +99,9 @@ class RemoteStore(Store):
 class _Upload(Iterator[pb.WriteRequest]):
     """The messages of one Write call. gRPC takes them on a thread of its own, which can outlive the call."""
 
-    def __init__(self, files: Sequence[tuple[str, Opener]]) -> None:
+    def __init__(self, requests: Generator[pb.WriteRequest, None, None]) -> None:
         self.error: Exception | None = None
-        self._requests = _requests(files)
+        self._requests = requests
         self._lock = threading.Lock()
 
     def __next__(self) -> pb.WriteRequest:
@@ -120,12 +120,12 @@ class _Upload(Iterator[pb.WriteRequest]):
             self._requests.close()
 
 
-def _requests(files: Sequence[tuple[str, Opener]]) -> Generator[pb.WriteRequest, None, None]:
+def _requests(files: Sequence[tuple[str, Opener]], synced: bool) -> Generator[pb.WriteRequest, None, None]:
     request, size = pb.WriteRequest(), 0
     for path, opener in files:
         with opener() as file:
             while data := file.read(_PIECE_BYTES):
-                request.pieces.add(path=path, data=data, more=True)
+                request.pieces.add(path=path, data=data, more=True, synced=synced)
                 size += len(data)
                 if size >= _PIECE_BYTES:
                     yield request

@@ -57,7 +57,7 @@ class S3Store(Store):
     def read(self, path: str, start: int, size: int) -> bytes:
         return self._get(self._holder(self._key(path)), "", start, size)
 
-    def create(self, path: str) -> AbstractContextManager[BinaryIO]:
+    def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
         key = self._key(path)
         if key == self._prefix:
             raise os_error(errno.EISDIR, self._bucket.url(key))
