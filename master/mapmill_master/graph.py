@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from google.protobuf.message import Message
 
-from mapmill_common.proto.job_pb2 import Blob, InputFile, Job, Stage
+from mapmill_common.proto.job_pb2 import Blob, InputFile, Job, Stage, StoredInput
 from mapmill_common.store.locations import SHARED
 
 _BUILT_IN_STEPS = ("enumerate", "top")
@@ -16,6 +16,21 @@ def inputs_of(stage: Stage) -> list[int]:
 
 def result_stages(job: Job) -> list[int]:
     return list(job.result_stages) or [len(job.stages) - 1]
+
+
+def has_chosen_task_count(job: Job, stage: Stage) -> bool:
+    """Whether the job itself says how many tasks the stage has."""
+    stack = [stage]
+    seen: set[int] = set()
+    while stack:
+        stage = stack.pop()
+        sources = set(inputs_of(stage))
+        if stage.stored.layout == StoredInput.AS_WRITTEN:
+            stack += (job.stages[index] for index in sources - seen)
+            seen |= sources
+        elif stage.stored.splits or any(job.stages[index].to_shuffle.partitions for index in sources):
+            return True
+    return False
 
 
 def calls_function(stage: Stage) -> bool:

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mapmill_common.layout import output_path
+from mapmill_common.proto.formats_pb2 import PartFormat
 from mapmill_common.proto.job_pb2 import Blob, StoredFile
 from mapmill_common.proto.journal_pb2 import JobEntry, UnfinishedJob
-from mapmill_master.graph import inputs_of, result_stages
+from mapmill_master.graph import has_chosen_task_count, inputs_of, result_stages
 from mapmill_master.scheduler import planning
 from mapmill_master.scheduler.outbox import Key, Outbox
 from mapmill_master.scheduler.stage import StageRun
@@ -204,7 +205,7 @@ class JobRun:
 
     def result_files(self) -> list[StoredFile]:
         files = []
-        for position, (stage, task) in enumerate(self.result_tasks()):
+        for position, (stage, task) in enumerate(self._numbered_tasks()):
             win, spec = stage.wins[task], stage.spec
             is_part = spec.HasField("to_parts")
             keeps_empty = is_part and not spec.to_parts.skip_empty
@@ -213,6 +214,18 @@ class JobRun:
                 name = f"part-{position:05d}{spec.to_parts.suffix}" if is_part else ""
                 files.append(StoredFile(blob=blob, rows=win.rows, bytes=win.size, part_name=name))
         return files
+
+    def _numbered_tasks(self) -> list[tuple[StageRun, int]]:
+        """An empty part counts where its number means something, or as the only one, to hold the header."""
+        fixed = {
+            stage.index
+            for stage in self.results
+            if stage.spec.to_parts.kind == PartFormat.RAW_LINES
+            or has_chosen_task_count(self.spec, stage.spec)
+        }
+        tasks = list(self.result_tasks())
+        counted = [(stage, task) for stage, task in tasks if stage.wins[task].rows or stage.index in fixed]
+        return counted or tasks[:1]
 
     def dissolve(self) -> None:
         """Break the cycles, so that an ended job's memory is freed now and not at some later collection."""
