@@ -1,5 +1,6 @@
 import shutil
 import signal
+import tarfile
 from pathlib import Path
 
 import psutil
@@ -156,3 +157,14 @@ def test_a_job_of_plain_messages_may_mix_commands_with_other_steps(cluster, tmp_
     ]
     cluster.submit(Job(stages=stages, destination={"folder": f"{tmp_path}/out"})).wait()
     assert sorted(part.read_text() for part in tmp_path.glob("out/part-*")) == ["b\n", "c\n"]
+
+
+def test_a_hard_link_in_an_archive_cannot_change_a_file_outside_it(stream, tmp_path):
+    private = tmp_path / "private"
+    private.touch(0o600)
+    link = tarfile.TarInfo("link")
+    link.type, link.linkname = tarfile.LNKTYPE, str(private)
+    with tarfile.open("kit.tar", "w") as archive:
+        archive.addfile(link)
+    assert "cannot unpack the archive kit.tar" in stream("-archives kit.tar -mapper cat").stderr
+    assert private.stat().st_mode & 0o777 == 0o600

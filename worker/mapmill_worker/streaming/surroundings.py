@@ -91,6 +91,11 @@ def _fetch(file: ShippedFile, target: Path, store: Store) -> None:
             path.chmod(0o555)  # later tasks get the same files
 
 
+def _inside(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
+    """Symbolic links may lead out, as a virtual environment's do. A hard link would share our new mode."""
+    return (tarfile.data_filter if member.islnk() or member.isdev() else tarfile.tar_filter)(member, folder)
+
+
 def _unpack(file: ShippedFile, target: Path) -> None:
     with target.open("rb") as packed:
         target.unlink()
@@ -100,6 +105,6 @@ def _unpack(file: ShippedFile, target: Path) -> None:
                 zipfile.ZipFile(packed).extractall(target)
             else:
                 with tarfile.open(fileobj=packed) as archive:
-                    archive.extractall(target, filter="tar")
+                    archive.extractall(target, filter=_inside)
         except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
             raise InputError(f"cannot unpack the archive {file.name}: {error}") from None
