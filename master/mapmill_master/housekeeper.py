@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from mapmill_common.layout import job_folder, upload_path
+from mapmill_common.store.base import FileInfo
 from mapmill_common.store.locations import Stores
 from mapmill_master.driver import Driver
 from mapmill_master.publisher import Publisher
@@ -83,8 +84,15 @@ class Housekeeper:
             with self._driver as scheduler:
                 scheduler.lifecycle.sweep(posixpath.basename(info.path))
         for info in await self._in_thread(lambda: list(self._store.list(uploads))) or ():
-            if self._driver.scheduler.archive.upload_has_expired(info.path, info.modified_at):
+            # The listing ages while others are deleted, and a client may have asked for this one since.
+            if self._has_expired(info) and self._has_expired(
+                await self._in_thread(partial(self._store.stat, info.path))
+            ):
                 await self._in_thread(partial(self._store.delete, info.path))
+
+    def _has_expired(self, upload: FileInfo | None) -> bool:
+        archive = self._driver.scheduler.archive
+        return upload is not None and archive.upload_has_expired(upload.path, upload.modified_at)
 
     async def _in_thread(self, work: Callable[[], T]) -> T | None:
         return await asyncio.get_running_loop().run_in_executor(self._thread, _tolerate, work)
