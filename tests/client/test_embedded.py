@@ -100,9 +100,10 @@ def test_a_fork_gets_an_error_and_leaves_the_cluster_to_its_parent(tmp_path):
     done = run_script(
         tmp_path,
         """
-        import os, sys
+        import os, sys, warnings
         import mapmill as mm
 
+        warnings.filterwarnings("ignore", ".*multi-threaded")  # Python's own, from 3.12
         pairs = mm.from_pairs({1: 1}).map_values(str)
         cached = pairs.cache()
         if not os.fork():

@@ -90,7 +90,9 @@ class DiskCache:
         with self._lock:
             if self._index is None:
                 # A short wait for locks, since the heartbeat asks too.
-                opened = sqlite3.connect(self._index_path, 1.0, isolation_level=None, check_same_thread=False)
+                opened = sqlite3.connect(
+                    self._index_path, timeout=1.0, isolation_level=None, check_same_thread=False
+                )
                 opened.executescript(_SCHEMA)
                 self._index = opened
             with self._index:

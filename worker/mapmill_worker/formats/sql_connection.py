@@ -76,7 +76,9 @@ def _engine(url: sa.URL, writing: bool) -> sa.Engine:
             raise InputError(f"there is no SQLite database at {path}")
         address = f"file://{quote(os.fsencode(os.path.abspath(path)))}?mode={'rwc' if writing else 'rw'}"
         patience = float(str(url.query.get("timeout", LOCK_SECONDS)))
-        options["creator"] = lambda: sqlite3.connect(address, patience, uri=True, isolation_level=None)
+        options["creator"] = lambda: sqlite3.connect(
+            address, timeout=patience, uri=True, isolation_level=None
+        )
     elif url.get_driver_name().startswith("psycopg") and "connect_timeout" not in url.query:
         options["connect_args"] = {"connect_timeout": _CONNECT_SECONDS}
     return sa.create_engine(url, **options)
