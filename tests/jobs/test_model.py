@@ -166,6 +166,8 @@ def cramped():
         "BLOCK_BYTES": 1000,
         "RUN_BLOCK_BYTES": 500,
         "SAMPLES_PER_RUN": 4,
+        "SAMPLE_BYTES": 21,
+        "_BATCH_BYTES": 500,
     }
     with pytest.MonkeyPatch.context() as patch, mm.local(inline=True, memory="256MB") as inline:
         mm.from_pairs({0: 0}).sort().collect()

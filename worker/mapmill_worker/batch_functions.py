@@ -54,10 +54,11 @@ def _array(column: Any) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     if isinstance(column, np.ndarray):
-        column = pa.array(column.copy())  # the function may refill it
+        column = column.tolist() if column.dtype == object else pa.array(column)  # Arrow would retype objects
     if not isinstance(column, pa.Array | list):
         raise UsageError(f"a map_batches function must return two Arrow arrays, not {type(column).__name__}")
-    return columns.encode(column)
+    # A copy, since an array may be a view of memory that the function refills.
+    return pa.concat_arrays([columns.encode(column)])
 
 
 def _as_tuples(keys: pa.Array) -> pa.Array:

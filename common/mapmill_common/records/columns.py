@@ -8,7 +8,7 @@ import pickle
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, islice
 from operator import itemgetter
 from types import NoneType
@@ -29,11 +29,14 @@ _WIDER = {
     **dict.fromkeys((pa.int8(), pa.int16(), pa.int32(), pa.uint8(), pa.uint16(), pa.uint32()), INT),
     pa.float32(): FLOAT,
 }
+_ODD_LAYOUTS = (pa.DictionaryType, pa.RunEndEncodedType, pa.UnionType, pa.ListViewType, pa.LargeListViewType)
 # Marks on a struct's fields. They cannot clash with a user's column names.
 _PICKLE_MARK = {b"mapmill": b"pickle"}
 _TUPLE_MARK = {b"mapmill": b"tuple"}
 _PICKLE_FIELD = pa.field("pickle", BYTES, metadata=_PICKLE_MARK)
 _FEWEST_DICTS = 4
+# Arrow cannot write types that nest 64 deep, as the values of a loop of joins do.
+_DEEPEST_TUPLE = 24
 
 
 def is_pickled(kind: pa.DataType) -> bool:
@@ -53,8 +56,13 @@ def _is_marked(kind: pa.DataType, mark: dict[bytes, bytes]) -> bool:
 
 
 def tuple_column(children: Sequence[pa.Array], mask: pa.Array | None = None) -> pa.Array:
+    children = [_pickled(to_python(c)) if _depth(c.type) >= _DEEPEST_TUPLE else c for c in children]
     fields = [pa.field(str(i), child.type, metadata=_TUPLE_MARK) for i, child in enumerate(children)]
     return pa.StructArray.from_arrays(children, fields=fields, mask=mask)
+
+
+def _depth(kind: pa.DataType) -> int:
+    return 1 + max(_depth(field.type) for field in kind) if is_tuple(kind) else 0
 
 
 def list_array(values: list[Any], kind: pa.DataType) -> pa.Array:
@@ -63,11 +71,32 @@ def list_array(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 def encode(column: Column, known_kind: type | None = None) -> pa.Array:
     if not isinstance(column, list):
-        if isinstance(column.type, pa.DictionaryType):
-            column = column.dictionary_decode()
-        return column.cast(_WIDER[column.type]) if column.type in _WIDER else column
+        if column.type in _WIDER:
+            return column.cast(_WIDER[column.type])
+        return _in_plain_layout(column) if _has_odd_layout(column.type) else column
     native = native_column(column, known_kind)
     return _pickled(column) if native is None else native
+
+
+@lru_cache(maxsize=256)
+def _has_odd_layout(kind: pa.DataType) -> bool:
+    """Arrow cannot reorder some of these, and a slice of the others carries all that the whole did."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _has_odd_layout(kind.storage_type)
+    odd = isinstance(kind, _ODD_LAYOUTS) or kind in (pa.string_view(), pa.binary_view())
+    return odd or any(_has_odd_layout(kind.field(i).type) for i in range(kind.num_fields))
+
+
+def _in_plain_layout(column: pa.Array) -> pa.Array:
+    kind = column.type
+    if isinstance(kind, pa.DictionaryType):
+        return encode(column.dictionary).take(column.indices)
+    if not isinstance(kind, pa.StructType):
+        return encode(to_python(column))
+    children = map(column.field, range(kind.num_fields))
+    plain = [encode(child) if _has_odd_layout(child.type) else child for child in children]
+    fields = [field.with_type(child.type) for field, child in zip(kind, plain, strict=True)]
+    return pa.StructArray.from_arrays(plain, fields=fields, mask=column.is_null())
 
 
 def native_column(values: list[Any], known_kind: type | None = None) -> pa.Array | None:

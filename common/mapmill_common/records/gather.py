@@ -91,9 +91,17 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
         if not values:
             return
         # Keys are seldom large, so a few of them tell how many to take next.
-        sample = tuple(keys[:: 1 + len(keys) // 8])
-        most = min(most * 16, 1 + BATCH_BYTES * len(sample) // max(1, _flat_size(sample)))
+        sample = keys[:: 1 + len(keys) // 8]
+        most = min(most * 16, 1 + BATCH_BYTES * len(sample) // max(1, _text_size(sample)))
         yield Batch(keys, values, key_kind=key_kind, value_kind=value_kind)
+
+
+def _text_size(keys: Iterable[Any]) -> int:
+    return sum(
+        len(key) if isinstance(key, str | bytes) else _text_size(key)
+        for key in keys
+        if isinstance(key, str | bytes | tuple | frozenset)
+    )
 
 
 def _flat_size(fields: Any) -> int:

@@ -170,6 +170,8 @@ def _nearest_float(key: Any) -> tuple[float, bytes]:
 
 
 def _datetime_code(key: datetime, nanoseconds: int = 0) -> bytes:
+    if key != key:  # pandas' NaT, which groups with None as NumPy's does
+        return NONE
     offset = key.utcoffset()
     clock = timedelta(key.toordinal(), (key.hour * 60 + key.minute) * 60 + key.second, key.microsecond)
     microseconds = (clock - (offset or timedelta())) // timedelta(microseconds=1)

@@ -5,7 +5,7 @@ integers have their `code` beside them, and it is the code that is compared. On 
 `bundle` of values may stand in for `value`.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -16,13 +16,17 @@ from mapmill_common.records import columns
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import BYTES, INT, TEXT, Numbers, from_numpy, to_numpy
 from mapmill_common.records.keys import key_codes
+from mapmill_common.records.sizes import bytes_between, field_count
 
 Rows: TypeAlias = pa.RecordBatch
+Weigh: TypeAlias = Callable[[Rows], int]
 
 # What sorting or grouping needs for each row, besides the row.
 _WORK_BYTES_PER_ROW = 24
 # Even None takes its place in a list.
 _BYTES_PER_VALUE = 8
+# Part of what an item of a tuple or a dict takes in Python, however little it takes in a column.
+_BYTES_PER_FIELD = 24
 
 
 def make_rows(**named: pa.Array) -> Rows:
@@ -129,14 +133,25 @@ def weight(rows: Rows) -> int:
     return rows.nbytes + _WORK_BYTES_PER_ROW * len(rows) + _BYTES_PER_VALUE * value_count(rows)  # type: ignore[no-any-return]
 
 
-def windows(pieces: Iterable[Rows], limit_bytes: int, keyed: bool = True) -> Iterator[Rows]:
+def object_weight(rows: Rows) -> int:
+    """For rows whose values become Python objects all at once."""
+    kind = (
+        rows.schema.field("bundle").type.value_type if is_bundled(rows) else rows.schema.field("value").type
+    )
+    return weight(rows) + _BYTES_PER_FIELD * field_count(kind) * value_count(rows)
+
+
+def windows(
+    pieces: Iterable[Rows], limit_bytes: int, keyed: bool = True, weigh: Weigh = weight
+) -> Iterator[Rows]:
     """Pieces joined up to a logical size. Free memory plays no part, or results would depend on it."""
     held: list[Rows] = []
     size = 0
     for piece in pieces:
         if len(piece):
             held.append(piece)
-            size += weight(piece)
+            size += weigh(piece)
+        del piece  # or it would stay while the next is made
         if size >= limit_bytes:
             size = 0
             yield _emptied(held, keyed)
@@ -150,10 +165,14 @@ def _emptied(held: list[Rows], keyed: bool) -> Rows:
     return window
 
 
-def slices(rows: Rows, limit_bytes: int) -> Iterator[Rows]:
+def slices(rows: Rows, limit_bytes: int, weigh: Weigh = weight) -> Iterator[Rows]:
     count = value_count(rows)
-    starts: Iterable[int] = range(0, count, max(1, count * limit_bytes // max(1, weight(rows))))
+    starts: Iterable[int] = range(0, count, max(1, count * limit_bytes // max(1, weigh(rows))))
     if is_bundled(rows):
         starts = dict.fromkeys((bundle_bounds(rows).searchsorted(np.array(starts), "right") - 1).tolist())
-    for start, end in pairwise([*starts, len(rows)]):
-        yield rows.slice(start, end - start)
+    bounds = [*starts, len(rows)]
+    # Large values may stand together, as one key's do, so that a slice is far above the average.
+    sizes = bytes_between(rows.columns, np.array(bounds)).tolist() if len(bounds) > 2 else [0]
+    for (start, end), size in zip(pairwise(bounds), sizes, strict=False):
+        piece = rows.slice(start, end - start)
+        yield from slices(piece, limit_bytes, weigh) if size > 2 * limit_bytes else [piece]

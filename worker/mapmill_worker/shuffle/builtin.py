@@ -5,7 +5,7 @@ import operator
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from itertools import pairwise
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from mapmill_common.records.rows import (
     has_codes,
     make_rows,
     take,
+    weight,
     windows,
     with_columns,
 )
@@ -32,17 +33,26 @@ from mapmill_worker.shuffle.spill import SpillSpace
 
 # Aggregating needs no sorted copy, so it can take more at once than sorting can.
 _AGGREGATE_BYTES = 2 * WINDOW_BYTES
+_OBJECTS_AT_ONCE = 8192
 
 
 def combine(pieces: Iterable[Rows], name: str) -> Iterator[Rows]:
-    for window in windows((_as_partial(piece, name) for piece in pieces), _AGGREGATE_BYTES):
-        partial = _aggregate(window, name)
-        del window
-        yield partial
+    partials = (_as_partial(piece, name) for piece in pieces)
+    return _aggregated(windows(partials, _AGGREGATE_BYTES, weigh=_aggregating_weight), name)
+
+
+def _aggregating_weight(rows: Rows) -> int:
+    """Keys that do not repeat are copied, which matters once they are long."""
+    return max(weight(rows), 2 * int(rows.nbytes))
+
+
+def _aggregated(windows: Iterable[Rows], name: str) -> Iterator[Rows]:
+    """Unlike a loop, this holds no window while the next is made."""
+    return map(_aggregate, windows, repeat(name))
 
 
 def finish(partials: Iterable[Rows], name: str, space: SpillSpace) -> Iterator[Batch]:
-    aggregated = (_aggregate(window, name) for window in windows(partials, WINDOW_BYTES))
+    aggregated = _aggregated(windows(partials, WINDOW_BYTES), name)
     for groups in whole_groups(sorted_rows(aggregated, space), space):
         if isinstance(groups, LargeGroup):
             rows = _aggregate(concat(list(groups.spill.read(0, groups.spill.rows))), name)
@@ -96,15 +106,15 @@ def _fold(values: pa.Array, groups: Numbers, firsts: Rows, name: str) -> pa.Arra
 
 def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str) -> list[Any]:
     """For what numpy would overflow, round or retype."""
-    items = columns.to_python(values.take(from_numpy(integer_order(groups.astype(np.int64)))))
-    if any(issubclass(kind, np.number | np.bool_) for kind in set(map(type, items))):
-        items = [item.item() if isinstance(item, np.number | np.bool_) else item for item in items]
+    order = integer_order(groups.astype(np.int64))
+    pages = np.split(order, range(_OBJECTS_AT_ONCE, len(order), _OBJECTS_AT_ONCE))
+    items = chain.from_iterable(_plain_objects(values.take(from_numpy(page))) for page in pages)
     fold = _extreme(min) if name == "min" else _extreme(max) if name == "max" else _sum
     results = []
     try:
         with decimal.localcontext(prec=decimal.MAX_PREC):
-            for start, end in pairwise([0, *np.bincount(groups).cumsum().tolist()]):
-                group = items[start:end]
+            for size in np.bincount(groups).tolist():
+                group = list(islice(items, size))
                 if group[0] is None:  # anywhere else, adding or comparing refuses it
                     raise TypeError("a value is None; filter such pairs out first")
                 results.append(fold(group))
@@ -114,6 +124,14 @@ def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str) ->
             f"reduce({name!r}) cannot take the values of key {reprlib.repr(key)}: {error}"
         ) from None
     return results
+
+
+def _plain_objects(values: pa.Array) -> list[Any]:
+    items = columns.to_python(values)
+    kinds = set(map(type, items)) - {np.timedelta64}  # an integer to numpy, but item() may drop its unit
+    if numpy_kinds := {kind for kind in kinds if issubclass(kind, np.number | np.bool_)}:
+        return [item.item() if type(item) in numpy_kinds else item for item in items]
+    return items
 
 
 def _sum(values: list[Any]) -> Any:

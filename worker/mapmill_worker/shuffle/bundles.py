@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from mapmill_common.records.buffers import INT, from_numpy, to_numpy
 from mapmill_common.records.rows import Rows, compared, take, weight, with_bundles
+from mapmill_common.records.sizes import bytes_between, item_bytes
 from mapmill_worker.shuffle.ordering import integer_order, seem_to_repeat
 
 # A merge holds a row of every run, so a key with very many values gets several bundles.
@@ -26,9 +27,12 @@ def bundled(rows: Rows) -> Rows:
     order = integer_order(groups)
     is_bound = np.zeros(len(rows) + 1, bool)
     is_bound[sizes.cumsum()] = is_bound[::most] = True
+    values = _narrowed(rows["value"]).take(from_numpy(order))
+    if bytes_between([values], np.flatnonzero(is_bound)).max() > 2 * _BUNDLE_BYTES:
+        is_bound[1:-1] |= np.diff(item_bytes(values).cumsum() // _BUNDLE_BYTES) > 0
     bounds = np.flatnonzero(is_bound)
     keys = take(rows.drop_columns("value"), order[bounds[:-1]])
-    return with_bundles(keys, _narrowed(rows["value"]).take(from_numpy(order)), bounds)
+    return with_bundles(keys, values, bounds)
 
 
 def _narrowed(values: pa.Array) -> pa.Array:

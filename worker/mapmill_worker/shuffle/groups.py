@@ -15,8 +15,8 @@ from mapmill_common.records.rows import (
     concat,
     is_bundled,
     make_rows,
+    object_weight,
     slices,
-    weight,
 )
 from mapmill_worker.shuffle.ordering import group_starts
 from mapmill_worker.shuffle.spill import Spill, SpillSpace
@@ -70,7 +70,7 @@ class _OpenGroup:
 
     def add(self, rows: Rows) -> None:
         self._pieces.append(rows)
-        self._bytes += weight(rows)
+        self._bytes += object_weight(rows)
         if self._bytes > LARGE_GROUP_BYTES:
             self._spill = self._spill or Spill(self._space)
             self._spill.write(map(_unbundled, self._pieces))
@@ -87,7 +87,7 @@ def _unbundled(rows: Rows) -> Rows:
 
 
 def whole_groups(pieces: Iterable[Rows], space: SpillSpace) -> Iterator[Groups | LargeGroup]:
-    cuts = (cut for piece in pieces for cut in slices(piece, SLICE_BYTES))
+    cuts = (cut for piece in pieces for cut in slices(piece, SLICE_BYTES, object_weight))
     group: _OpenGroup | None = None
     following = next(cuts, None)
     while (rows := following) is not None:

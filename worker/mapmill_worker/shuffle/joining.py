@@ -4,7 +4,7 @@ Both sides are sorted together, right side first, with `value` for the left and 
 nulls in the other. A missing side is then simply read from a row of the side that is there.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -12,12 +12,16 @@ import pyarrow as pa
 
 from mapmill_common.proto.job_pb2 import Join
 from mapmill_common.records.batch import BATCH_ROWS, Batch
-from mapmill_common.records.buffers import from_numpy, to_numpy
+from mapmill_common.records.buffers import Numbers, from_numpy, to_numpy
 from mapmill_common.records.columns import tuple_column
 from mapmill_common.records.rows import Rows, concat, windows, with_columns
+from mapmill_common.records.sizes import item_bytes
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.groups import SLICE_BYTES, Groups, LargeGroup, whole_groups
 from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
+
+_BATCH_BYTES = 4 * SLICE_BYTES
+_SIDES = ("key", "value", "right")
 
 
 def join(left: Iterable[Rows], right: Iterable[Rows], how: int, attempt: Attempt) -> Iterator[Batch]:
@@ -45,26 +49,25 @@ def _combinations(groups: Groups, how: int) -> Iterator[Batch]:
     widths = rights if how == Join.INNER else np.maximum(rights, 1)
     counts = widths * (np.maximum(lefts, 1) if how == Join.OUTER else lefts)
     ends = counts.cumsum()
-    step = _rows_per_batch(rows)
-    for start in range(0, int(ends[-1]), step):
-        end = min(start + step, int(ends[-1]))
+    # A row is repeated for each match, so a batch can be far larger than the rows that it is made from.
+    sizes = [item_bytes(rows[name]) for name in _SIDES] if counts.max() > 1 else []
+    for start in range(0, int(ends[-1]), BATCH_ROWS):
+        end = min(start + BATCH_ROWS, int(ends[-1]))
         group = np.repeat(np.arange(len(ends)), np.diff(ends.clip(start, end), prepend=start))
         left, right = np.divmod(np.arange(start, end) - (ends - counts)[group], widths[group])
         first = first_lefts[group]
-        sides = [
-            rows["value"].take(from_numpy(first + left)),
-            rows["right"].take(from_numpy(starts[group] + right)),
-        ]
-        yield Batch(rows["key"].take(from_numpy(first)), tuple_column(sides))
+        for places in _in_parts([first, first + left, starts[group] + right], sizes):
+            keys, *sides = (rows[name].take(from_numpy(at)) for name, at in zip(_SIDES, places, strict=True))
+            yield Batch(keys, tuple_column(sides))
 
 
-def _rows_per_batch(rows: Rows) -> int:
-    """A value is repeated for each match, so the size of a side's values sets the pace, not their number."""
-    sides = (rows["value"], rows["right"])
-    row_bytes = sum(
-        max(0, side.nbytes - 8 * side.null_count) // max(1, len(side) - side.null_count) for side in sides
-    )
-    return max(1, min(BATCH_ROWS, 4 * SLICE_BYTES // max(1, row_bytes)))
+def _in_parts(places: list[Numbers], sizes: list[Numbers]) -> Iterable[Sequence[Numbers]]:
+    """The places to take from each column, cut by the bytes that taking them gives."""
+    if sum(size.max() for size in sizes) * len(places[0]) <= _BATCH_BYTES:
+        return [places]
+    ends = np.sum([size[at] for size, at in zip(sizes, places, strict=True)], axis=0).cumsum()
+    cuts = np.flatnonzero(np.diff(ends // _BATCH_BYTES)) + 1
+    return zip(*(np.split(at, cuts) for at in places), strict=True)
 
 
 def _join_large(group: LargeGroup, how: int) -> Iterator[Batch]:

@@ -17,10 +17,11 @@ from mapmill_common.records.keys import key_codes, string_in
 from mapmill_common.records.rows import Rows, compared, has_codes
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.reading import map_outputs
-from mapmill_worker.shuffle.writing import SAMPLES_PER_RUN
+from mapmill_worker.shuffle.writing import SAMPLE_BYTES, SAMPLES_PER_RUN
 
 # Enough for even ranges, however many runs there are.
 _SAMPLES_PER_RANGE = 512
+_BEFORE_ALL_RUNS = -1
 
 
 class Boundary(NamedTuple):
@@ -70,15 +71,21 @@ def _boundaries(attempt: Attempt) -> list[Boundary]:
     for number, (_, run) in enumerate(_runs(attempt)):
         # Each run starts elsewhere and gives at least one sample, so that none is left out.
         chosen = range(number % min(stride, len(run.samples)), len(run.samples), stride)
-        samples += (
-            (Boundary(run.samples[i], number, run.sample_rows[i]), run.bytes / len(chosen)) for i in chosen
-        )
+        samples += ((_sampled(run, number, i), run.bytes / len(chosen)) for i in chosen)
     samples.sort()
     before = [0.0, *accumulate(size for _, size in samples)]
     places = (bisect_left(before, before[-1] * cut / ranges, hi=len(samples) - 1) for cut in range(1, ranges))
     boundaries = [samples[place][0] for place in places] if samples else []
     _known = identity, boundaries
     return boundaries
+
+
+def _sampled(run: Run, number: int, sample: int) -> Boundary:
+    """A code that may have been cut short stands before every key that begins with it."""
+    code = run.samples[sample]
+    if len(code) == SAMPLE_BYTES:
+        return Boundary(code, _BEFORE_ALL_RUNS, 0)
+    return Boundary(code, number, run.sample_rows[sample])
 
 
 def _bracket(boundary: Boundary, number: int, run: Run) -> tuple[int, int]:
@@ -100,7 +107,7 @@ def _place_in_rows(boundary: Boundary, number: int, rows: Rows) -> int:
     """This runs for every run in every task, so it avoids coding a block's keys, and Arrow's scalars."""
     keys, wanted = compared(rows), boundary.code
     if not has_codes(rows):
-        plain = string_in(wanted, keys.type)
+        plain = None if boundary.run == _BEFORE_ALL_RUNS else string_in(wanted, keys.type)
         keys, wanted = (key_codes(keys), wanted) if plain is None else (keys, plain)
     data, offsets = (part.data for part in to_offsets(keys))
     return _search(boundary, number)(

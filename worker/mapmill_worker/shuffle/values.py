@@ -8,7 +8,7 @@ from typing import Any
 
 from mapmill_common.records import columns
 from mapmill_common.records.gather import gather
-from mapmill_common.records.rows import from_batch, windows
+from mapmill_common.records.rows import from_batch, object_weight, windows
 from mapmill_worker.shuffle.groups import LARGE_GROUP_BYTES
 from mapmill_worker.shuffle.merging import FAN_IN
 from mapmill_worker.shuffle.spill import Span, Spill, SpillSpace
@@ -56,7 +56,7 @@ class DiskValues(Sequence[Any]):
     def sorted(self, key: Callable[[Any], Any] | None, space: SpillSpace) -> "DiskValues":
         spill = Spill(space)
         pieces = (rows.select(["value"]) for rows in self._spill.read(self._start, self._end))
-        parts = windows(pieces, LARGE_GROUP_BYTES // 2, keyed=False)
+        parts = windows(pieces, LARGE_GROUP_BYTES // 2, keyed=False, weigh=object_weight)
         runs = [_stored(sorted(columns.to_python(part["value"]), key=key), spill) for part in parts]
         while len(runs) > 1:
             spill = Spill(space)
@@ -66,7 +66,12 @@ class DiskValues(Sequence[Any]):
 
     def _between(self, start: int, end: int) -> Iterator[Any]:
         pieces = self._spill.read(self._start + start, self._start + end)
-        return chain.from_iterable(columns.to_python(piece["value"]) for piece in pieces)
+        pages = (
+            piece["value"][row : row + _PAGE_ROWS]
+            for piece in pieces
+            for row in range(0, len(piece), _PAGE_ROWS)
+        )
+        return chain.from_iterable(map(columns.to_python, pages))
 
 
 def _stored(values: Iterable[Any], spill: Spill) -> DiskValues:

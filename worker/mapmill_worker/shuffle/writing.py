@@ -36,6 +36,8 @@ from mapmill_worker.shuffle.ordering import integer_order, sort_rows
 from mapmill_worker.shuffle.reducing import grouped, one_value
 
 SAMPLES_PER_RUN = 256
+# Every reduce task holds every run's samples, so a long key gives only its beginning.
+SAMPLE_BYTES = 256
 # A reduce task reads a small share of each run, and whole blocks.
 RUN_BLOCK_BYTES = 128 << 10
 
@@ -70,7 +72,8 @@ def write_runs(
             rows = sort_rows(rows)
             sampled = np.arange(0, len(rows), -(-len(rows) // SAMPLES_PER_RUN))
             run.sample_rows.extend(sampled.tolist())
-            run.samples.extend(with_codes(take(rows, sampled))["code"].to_pylist())
+            codes = with_codes(take(rows.drop_columns("value"), sampled))["code"]
+            run.samples.extend(code[:SAMPLE_BYTES] for code in codes.to_pylist())
             bucket_bytes += run.bytes
         else:
             buckets = _buckets(rows, shuffle, count, attempt)

@@ -1,0 +1,72 @@
+"""Pieces stay small where a few keys or values are far larger than the average."""
+
+from collections import namedtuple
+from types import SimpleNamespace
+
+import pyarrow as pa
+import pytest
+
+import mapmill as mm
+from mapmill_common.proto.job_pb2 import Join
+from mapmill_common.records.batch import BATCH_BYTES, Batch
+from mapmill_common.records.gather import gather
+from mapmill_common.records.rows import all_values, for_shuffle, slices
+from mapmill_worker.shuffle.bundles import bundled
+from mapmill_worker.shuffle.joining import join
+from mapmill_worker.shuffle.spill import SpillSpace
+
+LARGE = "x" * 50_000
+Named = namedtuple("Named", "text")
+
+
+def rows_of(pairs):
+    return for_shuffle(Batch(*map(list, zip(*pairs, strict=True))))
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: (1, text), lambda text: [text]])
+@pytest.mark.parametrize("pack", [lambda rows: rows, bundled])
+def test_large_values_under_one_key_are_spread_over_slices(wrap, pack):
+    rows = pack(rows_of([(n % 50, wrap("s")) for n in range(50_000)] + [(50, wrap(LARGE))] * 100))
+    pieces = list(slices(rows, 128 << 10))
+    assert max(piece.nbytes for piece in pieces) < 600_000
+    assert pa.concat_arrays(list(map(all_values, pieces))) == all_values(rows)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ([(7, 0)] * 1000, [(n, LARGE if n == 7 else "s") for n in range(3000)]),
+        ([(LARGE, 0)] * 10, [(LARGE + "y" * (n > 99), 0) for n in range(101)]),
+    ],
+    ids=["value", "key"],
+)
+def test_a_join_repeats_what_is_large_a_batch_at_a_time(tmp_path, left, right):
+    attempt = SimpleNamespace(space=SpillSpace(str(tmp_path), 256 << 20), note_heaviest_key=lambda *_: None)
+    batches = join([rows_of(left)], [rows_of(right)], Join.INNER, attempt)
+    sizes = [(len(batch), batch.keys.nbytes + batch.values.nbytes) for batch in batches]
+    assert sum(count for count, _ in sizes) == 1000
+    assert max(size for _, size in sizes) < 10 << 20
+
+
+@pytest.mark.parametrize("wrap", [Named, lambda text: frozenset([text])])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_large_keys_of_any_kind_make_short_batches(wrap, shuffled):
+    _, *later = gather([(wrap(LARGE), 0)] * 300, shuffled)
+    assert max(map(len, later)) * len(LARGE) < 2 * BATCH_BYTES
+
+
+def test_dicts_that_are_small_only_as_columns_stay_on_disk(cluster):
+    row = dict.fromkeys(map(str, range(40)), True)
+    rows = mm.from_pairs({0: 0}).map(lambda *_: [(0, row)] * 30_000)
+    found = rows.reduce(lambda _, values: (type(values) is list, len(values), values[-1]), sort_values=len)
+    assert found.collect() == [(0, (False, 30_000, row))]
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_keys_longer_than_their_samples_are_sorted(cluster, tmp_path, descending):
+    pairs = [(f"{n % 7}{'k' * (250 + n % 10)}{n % 13}", n) for n in range(60_000)]
+    mm.from_pairs(pairs).sort(descending).write_text(tmp_path / "out")
+    parts = [part.read_text().splitlines() for part in sorted((tmp_path / "out").glob("part-*"))]
+    assert len(parts) > 1
+    pairs.sort(key=lambda pair: pair[0], reverse=descending)
+    assert [line for part in parts for line in part] == [f"{key}\t{n}" for key, n in pairs]
