@@ -1,5 +1,6 @@
 """Turn a dataset's branches into a job's stages."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from mapmill import plan
@@ -8,11 +9,14 @@ from mapmill.cluster import Cluster
 from mapmill.modules import job_code
 from mapmill.options import current_options
 from mapmill_common.errors import UsageError
+from mapmill_common.limits import MAX_NAME_CHARACTERS
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.splits import TASK_BYTES, can_cut
 
 # A file that cannot be cut is first moved into blocks once it is this share of the input.
 _WHOLE_FILE_SHARE = 4
+# Fused steps nest, so a longer run of them would pass Python's recursion limit.
+_STEPS_PER_STAGE = 100
 
 
 class Planner:
@@ -49,12 +53,23 @@ class Planner:
     def _add_branch(self, branch: plan.Branch, output: pb.Stage) -> int:
         stage = pb.Stage()
         stage.CopyFrom(self._inputs[branch.source])
+        steps = branch.steps
+        while len(steps) > _STEPS_PER_STAGE:
+            stored = self._add_steps(stage, steps[:_STEPS_PER_STAGE], pb.Stage(to_store={}))
+            stage, steps = (
+                pb.Stage(description="stored", stored={"stages": [stored]}),
+                steps[_STEPS_PER_STAGE:],
+            )
+        return self._add_steps(stage, steps, output)
+
+    def _add_steps(self, stage: pb.Stage, steps: Sequence[plan.Step], output: pb.Stage) -> int:
         words = [stage.description]
-        for step in branch.steps:
+        for step in steps:
             stage.steps.append(self._step(step))
             words.append(f"{step.kind}({step.function.name})" if step.function else step.kind)
         stage.MergeFrom(output)
-        stage.description = " > ".join(filter(None, [*words, output.description]))
+        description = " > ".join(filter(None, [*words, output.description]))
+        stage.description = textwrap.shorten(description, MAX_NAME_CHARACTERS)
         return self.add_stage(stage)
 
     def _step(self, step: plan.Step) -> pb.Step:

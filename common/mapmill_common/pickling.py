@@ -57,6 +57,16 @@ def collecting_needs() -> Iterator[Needs]:
         _needs.reset(token)
 
 
+def take_loaded_classes() -> dict[str, type]:
+    """Forget the classes that pickles have defined here, so that the next pickle defines them anew."""
+    known = cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
+    return {class_id: known.pop(class_id) for class_id, cls in list(known.items()) if cls in _loaded_classes}
+
+
+def restore_classes(classes: dict[str, type]) -> None:
+    cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.update(classes)
+
+
 def imported_names(code: types.CodeType) -> Iterator[str]:
     """The modules that import statements anywhere in this code name."""
     for instruction in dis.get_instructions(code):

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from dataclasses import dataclass
+from datetime import datetime
 from random import random as bound_random
 
 import numpy as np
@@ -205,3 +206,60 @@ def test_a_closure_a_value_and_an_error_of_ten_megabytes(five):
 
     with pytest.raises(mm.JobFailed, match=r"(?s)ValueError: start.*end"):
         five.map_values(fail).collect()
+
+
+def test_each_job_has_the_scripts_classes_as_they_are_then(tmp_path):
+    (tmp_path / "animals.py").write_text("class Animal: pass")
+    done = run_script(
+        tmp_path,
+        """
+        import animals
+        import mapmill as mm
+
+        class Dog(animals.Animal):
+            pass
+
+        def look(dog):
+            return isinstance(dog, animals.Animal), dog.legs
+
+        with mm.local(workers=1):
+            for Dog.legs in (4, 3):
+                print(mm.from_pairs({0: 0}).map_values(lambda _: look(Dog())).to_dict()[0])
+                print(mm.from_pairs({0: Dog()}).map_values(look).to_dict()[0])
+        """,
+    )
+    assert done.stdout.splitlines() == ["(True, 4)"] * 2 + ["(True, 3)"] * 2, done.stderr
+
+
+@pytest.mark.parametrize("steps", [60, 1200])
+def test_a_loop_can_chain_any_number_of_steps(five, steps):
+    for _ in range(steps // 2):
+        five = five.map(lambda key, n: [(key, n + 1)]).map_values(lambda n: n + 1)
+    assert five.collect() == [(key, key + 1 + steps) for key in range(5)]
+
+
+def test_a_sum_of_numpy_durations_keeps_its_unit(five):
+    total = five.key_by(bool).map_values(lambda n: np.timedelta64(n, "ns")).reduce("sum").to_dict()[True]
+    assert repr(total) == repr(np.timedelta64(15, "ns"))
+
+
+def test_tuples_nest_deeper_than_arrow_can():
+    nested = ()
+    for depth in range(100):
+        nested = (nested, depth)
+    pairs = mm.from_pairs([(nested, nested)] * 2)
+    assert pairs.join(pairs).collect() == [(nested, (nested, nested))] * 4
+
+
+def test_a_missing_time_groups_with_none():
+    class NotATime(datetime):
+        """As pandas has it."""
+
+        def __ne__(self, other):
+            return True
+
+        def utcoffset(self):
+            raise ValueError
+
+    keys = [None, NotATime(1, 1, 1), np.datetime64("NaT", "s")]
+    assert mm.from_pairs((key, 1) for key in keys).reduce("count").collect() == [(None, 3)]

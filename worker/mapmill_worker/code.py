@@ -12,6 +12,7 @@ from collections import OrderedDict
 from typing import Any
 
 from mapmill_common.errors import DamagedFile, InputError
+from mapmill_common.pickling import restore_classes, take_loaded_classes
 from mapmill_common.proto.job_pb2 import Blob, Code, Function
 from mapmill_common.store.base import Store
 
@@ -28,6 +29,7 @@ class JobCode:
         self._store = store
         self._functions: dict[bytes, Any] = {}
         self._modules: dict[str, Any] = {}
+        self._classes: dict[str, type] = {}
         self._paths = list(code.import_paths)
         self._unpacked = None
         if code.HasField("archive"):
@@ -50,11 +52,13 @@ class JobCode:
             self._take_modules()
             sys.modules.update(self._modules)
             importlib.invalidate_caches()
+        restore_classes(self._classes)
         if os.path.isdir(self._code.working_folder):
             os.chdir(self._code.working_folder)
 
     def leave(self) -> None:
-        """Another job may bring other modules of the same names."""
+        """Another job may bring other modules of the same names, or the script's classes changed."""
+        self._classes = take_loaded_classes()
         if self._code.modules:
             self._modules = self._take_modules()
 
