@@ -51,8 +51,8 @@ def test_a_join_repeats_what_is_large_a_batch_at_a_time(tmp_path, left, right):
 @pytest.mark.parametrize("wrap", [Named, lambda text: frozenset([text])])
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_large_keys_of_any_kind_make_short_batches(wrap, shuffled):
-    _, *later = gather([(wrap(LARGE), 0)] * 300, shuffled)
-    assert max(map(len, later)) * len(LARGE) < 2 * BATCH_BYTES
+    batches = gather([(wrap(LARGE), 0)] * 300, shuffled)
+    assert max(map(len, batches)) * len(LARGE) < 2 * BATCH_BYTES
 
 
 def test_dicts_that_are_small_only_as_columns_stay_on_disk(cluster):

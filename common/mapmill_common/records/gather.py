@@ -13,7 +13,7 @@ from mapmill_common.records.batch import BATCH_BYTES, WIDEST_STRUCT, Batch
 
 # Few enough that the objects are still in the processor's cache when they are encoded.
 GATHER_ROWS = 8192
-_FIRST_ROWS = 64
+_FIRST_ROWS = 4
 
 _FIXED_SIZE = frozenset({int, float, bool, NoneType, date})
 _SCALARS = _FIXED_SIZE | {str}
