@@ -13,12 +13,13 @@ from mapmill_common.errors import UsageError
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.formats_pb2 import FileFormat, SqlQuery
 from mapmill_common.records.gather import gather
+from mapmill_common.splits import MIN_TASKS
 
 K = TypeVar("K")
 V = TypeVar("V")
 
-# Larger data goes to a temporary file, and from there to the store, rather than inside the job.
-_INLINE_BYTES = 32 << 10
+# Data inside the job goes to every task. Past this in all, it goes to a temporary file and the store.
+_INLINE_BYTES = 512 << 10
 
 
 def from_pairs(data: Mapping[K, V] | Iterable[tuple[K, V]], splits: int | None = None) -> Dataset[K, V]:
@@ -27,7 +28,7 @@ def from_pairs(data: Mapping[K, V] | Iterable[tuple[K, V]], splits: int | None =
     from mapmill_common.records.rows import from_batch
 
     count = 0 if splits is None else whole_number("splits", splits, least=1)
-    file = _GrowingFile()
+    file = _GrowingFile(_INLINE_BYTES // max(count, MIN_TASKS))
     writer = BlockWriter(file)  # type: ignore[arg-type]
     with collecting_needs() as needs:
         writer.write_in_order(map(from_batch, gather(_items(data))))
@@ -49,12 +50,13 @@ def _items(data: Any) -> Iterable[Any]:
 class _GrowingFile:
     """In memory while it is small. Unlike a spooled file, it then has a name to upload it by."""
 
-    def __init__(self) -> None:
+    def __init__(self, memory_bytes: int) -> None:
+        self._memory_bytes = memory_bytes
         self._memory = io.BytesIO()
         self._disk: IO[bytes] | None = None
 
     def write(self, data: bytes) -> None:
-        if self._disk is None and self._memory.tell() + len(data) > _INLINE_BYTES:
+        if self._disk is None and self._memory.tell() + len(data) > self._memory_bytes:
             self._disk = tempfile.NamedTemporaryFile(prefix="mapmill-pairs-")  # noqa: SIM115
             self._disk.write(self._memory.getvalue())
         (self._disk or self._memory).write(data)

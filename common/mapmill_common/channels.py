@@ -6,6 +6,7 @@ import re
 import grpc
 
 from mapmill_common.errors import ClusterError, UsageError
+from mapmill_common.limits import MAX_MESSAGE_BYTES
 from mapmill_common.secret import check_reach
 
 # gRPC reads these when its first channel or server is made. Its fork handlers can crash a subprocess call.
@@ -16,7 +17,6 @@ CLUSTER_ID_KEY = "mapmill-cluster"
 ERRNO_KEY = "mapmill-errno"
 STALLED = "the master"
 """Begins the text of an UNAVAILABLE that the master itself sent, to say why it cannot answer."""
-MAX_MESSAGE_BYTES = 256 << 20
 UNIX = "unix:"
 
 _Options = list[tuple[str, int | str]]

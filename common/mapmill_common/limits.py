@@ -3,7 +3,8 @@
 FINE_BUCKETS = 1024
 """How finely a shuffle is cut when the job names no number of partitions."""
 
-MAX_JOB_BYTES = 128 << 20
+MAX_MESSAGE_BYTES = 256 << 20
+MAX_JOB_BYTES = MAX_MESSAGE_BYTES // 2
 """Half of what a message may hold, which leaves room for what the master adds."""
 MAX_NAME_CHARACTERS = 1_000
 MAX_STAGES = 20_000

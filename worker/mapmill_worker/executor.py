@@ -11,7 +11,7 @@ import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection as Socket
 
-from mapmill_common.channels import MAX_MESSAGE_BYTES
+from mapmill_common.limits import MAX_MESSAGE_BYTES
 from mapmill_common.proto.task_pb2 import Failure, Report, StagePlan, Task
 from mapmill_common.sizes import format_size
 from mapmill_common.store.base import Store
