@@ -26,7 +26,7 @@ from benchmarks.wide.report import Timing, report
 from benchmarks.wide.row import Case, Row
 
 _LIBRARY = {row.name: row for row in [*reading.ROWS, *steps.ROWS, *results.ROWS]}
-_ROWS = _LIBRARY | {row.name: row for row in programs.ROWS}
+ROWS = _LIBRARY | {row.name: row for row in programs.ROWS}
 _TINY_RECORDS = 8
 
 
@@ -59,13 +59,13 @@ def measure(row: Row, records: int, seed: int, repeats: int) -> Timing:
 
 
 def main() -> int:
-    parser = command_line(__doc__, _ROWS)
+    parser = command_line(__doc__, ROWS)
     parser.add_argument("--on", choices=["embedded", "compose"], default="embedded")
     parser.add_argument("--repeats", type=int, default=1, help="of each large row; the best counts")
     parser.add_argument("--tiny", action="store_true", help="leave out the large inputs")
     arguments = parser.parse_args()
     embedded = arguments.on == "embedded"
-    rows = [_ROWS[name] for name in arguments.only]
+    rows = [ROWS[name] for name in arguments.only]
     rows = [row for row in rows if embedded or (row.name in _LIBRARY and not row.embedded_only)]
     cloudpickle.register_pickle_by_value(benchmarks)  # as a script's own functions travel
     tiny, large, faults = {}, {}, {}
