@@ -1,15 +1,18 @@
 """Time, with no engine at all, the work that the slow rows of the wide table cannot avoid."""
 
+import gc
 import os
 import pickle
+import sqlite3
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
-
-import sqlalchemy as sa
 
 from benchmarks.reporting import CORES, command_line, conditions, figure, table
 from benchmarks.wide import functions, reading, sources
@@ -38,20 +41,29 @@ def small_files(folder: Path) -> Floor:
 
 
 def read_sql(folder: Path) -> Floor:
-    def fetch() -> None:
-        with sa.create_engine(f"sqlite:///{next(folder.iterdir())}").connect() as connection:
-            for _ in connection.execute(sa.text("SELECT * FROM sales")).partitions(4096):
-                pass
+    def fetch() -> Iterator[Any]:
+        with closing(sqlite3.connect(next(folder.iterdir()))) as database:
+            yield from database.execute("SELECT * FROM sales")
 
-    return "fetch the rows through SQLAlchemy", fetch, None
+    def call(rows: list[Any]) -> None:
+        for number, user, country, cents in rows:
+            row = {"id": number, "user": user, "country": country, "cents": cents}
+            next(functions.row_by_country(None, row))
+
+    return (
+        "fetch the rows; make dicts and call the function",
+        lambda: deque(fetch(), 0),
+        partial(call, list(fetch())),
+    )
 
 
 def from_pairs(folder: Path) -> Floor:
     pairs = list(enumerate(lines_of(folder)))
+    data = "\n".join([line for _, line in pairs]).encode()
     return (
-        "pickle the pairs; call the function",
-        lambda: pickle.dumps(pairs),
-        lambda: sum(1 for pair in pairs for _ in functions.by_country(*pair)),
+        "turn the lines into bytes; turn them back and call the function",
+        lambda: "\n".join([line for _, line in pairs]).encode(),
+        lambda: sum(1 for line in data.decode().split("\n") for _ in functions.by_country(0, line)),
     )
 
 
@@ -106,6 +118,7 @@ _FLOORS = {
 
 def best_seconds(work: Work | None) -> float:
     def once(work: Work) -> float:
+        gc.freeze()
         started = time.perf_counter()
         _kept = work()  # freeing it is no part of the work
         return time.perf_counter() - started
