@@ -35,6 +35,9 @@ class Groups(NamedTuple):
     def keys(self) -> pa.Array:
         return self.rows["key"].take(from_numpy(self.starts))
 
+    def key_of(self, group: int) -> pa.Array:
+        return self.rows["key"].slice(self.starts[group], 1)
+
     def bounds(self) -> Numbers:
         """Where each group starts among all the values, and where the last one ends."""
         bounds = np.append(self.starts, len(self.rows))
@@ -50,7 +53,7 @@ class LargeGroup(NamedTuple):
     first: Rows
     spill: Spill
 
-    def keys(self) -> pa.Array:
+    def key_of(self, group: int) -> pa.Array:
         return self.first["key"]
 
     def sizes(self) -> Numbers:

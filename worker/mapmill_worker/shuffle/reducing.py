@@ -20,14 +20,14 @@ from mapmill_worker.shuffle.values import DiskValues
 def grouped(pieces: Iterable[Rows], attempt: Attempt, in_memory: bool = False) -> Iterator[Batch]:
     """Batches in which each value is a key's list of values, or its DiskValues."""
     for groups in whole_groups(pieces, attempt.space):
-        keys = groups.keys()
-        attempt.note_heaviest_key(keys, groups.sizes())
+        attempt.note_heaviest_key(groups)
         if isinstance(groups, LargeGroup):
             on_disk = DiskValues(groups.spill, (0, groups.spill.rows))
-            yield Batch(keys, [list(on_disk) if in_memory else on_disk])
+            yield Batch(groups.first["key"], [list(on_disk) if in_memory else on_disk])
         else:
             values = to_python(all_values(groups.rows))
-            yield Batch(keys, [values[start:end] for start, end in pairwise(groups.bounds().tolist())])
+            lists = [values[start:end] for start, end in pairwise(groups.bounds().tolist())]
+            yield Batch(groups.keys(), lists)
 
 
 def reducer_steps(reduce: Reduce, attempt: Attempt) -> list[PairStep]:
