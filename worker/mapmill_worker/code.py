@@ -9,7 +9,9 @@ import sys
 import tempfile
 import zipfile
 from collections import OrderedDict
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 from mapmill_common.errors import DamagedFile, InputError
 from mapmill_common.pickling import restore_classes, take_loaded_classes
@@ -18,6 +20,15 @@ from mapmill_common.store.base import Store
 
 # Jobs that share the slots take turns on an executor, and each keeps its globals meanwhile.
 _JOBS_KEPT = 4
+
+
+@contextmanager
+def open_blob(store: Store, blob: Blob) -> Iterator[BinaryIO]:
+    try:
+        with store.open(blob.path) if blob.HasField("path") else io.BytesIO(blob.data) as file:
+            yield file
+    except FileNotFoundError:
+        raise DamagedFile(blob.path, "is missing") from None
 
 
 class JobCode:
@@ -71,13 +82,8 @@ class JobCode:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in own}
 
     def _bytes(self, blob: Blob) -> bytes:
-        if not blob.HasField("path"):
-            return blob.data
-        try:
-            with self._store.open(blob.path) as file:
-                return file.read()
-        except FileNotFoundError:
-            raise DamagedFile(blob.path, "is missing") from None
+        with open_blob(self._store, blob) as file:
+            return file.read()
 
 
 class CodeCache:

@@ -10,7 +10,7 @@ from mapmill_common.proto.job_pb2 import Step
 from mapmill_common.records import ranking
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import from_numpy
-from mapmill_common.records.columns import encode
+from mapmill_common.records.rows import from_batch, to_batch
 from mapmill_worker import functions
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.functions import PairStep
@@ -79,7 +79,7 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
 
 
 def _encoded(batches: Iterable[Batch]) -> Iterator[Batch]:
-    return (Batch(encode(b.keys, b.key_kind), encode(b.values, b.value_kind)) for b in batches)
+    return (to_batch(from_batch(batch)) for batch in batches)
 
 
 def _numbered(batches: Iterable[Batch], position: int) -> Iterator[Batch]:

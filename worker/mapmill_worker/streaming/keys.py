@@ -6,9 +6,10 @@ import pyarrow.compute as pc
 
 from mapmill_common.proto.streaming_pb2 import KeyPart, StreamingShuffle
 from mapmill_common.records.batch import BATCH_BYTES
-from mapmill_common.records.buffers import Numbers, bytes_scalar, from_numpy, from_offsets, to_numpy
+from mapmill_common.records.buffers import Numbers, bytes_scalar, from_offsets, to_numpy
 from mapmill_common.records.keys import inverted, key_codes
 from mapmill_common.records.rows import Rows, make_rows, slices
+from mapmill_worker.formats.cells import mask
 from mapmill_worker.streaming.fields import TAB, Fields
 
 _MULTIPLIER = 31
@@ -66,7 +67,7 @@ def _number_codes(texts: pa.Array) -> pa.Array:
     width_codes = from_offsets(widths.astype(">u4").view(np.uint8), np.arange(len(texts) + 1) * 4)
     size = _joined(width_codes, whole, fraction, bytes_scalar(b"\0"))
     below, above = _joined(bytes_scalar(b"\1"), inverted(size)), _joined(bytes_scalar(b"\2"), size)
-    return pc.if_else(from_numpy(negative.view(np.int8)).cast(pa.bool_()), below, above)
+    return pc.if_else(mask(negative), below, above)
 
 
 def _sizes(texts: pa.Array) -> Numbers:

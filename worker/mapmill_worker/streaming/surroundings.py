@@ -8,11 +8,12 @@ import zipfile
 from collections import OrderedDict
 from pathlib import Path
 
-from mapmill_common.errors import DamagedFile, InputError
+from mapmill_common.errors import InputError
 from mapmill_common.proto.job_pb2 import ShippedFile
 from mapmill_common.proto.streaming_pb2 import Command
 from mapmill_common.store.base import Store
 from mapmill_worker.attempt import Attempt
+from mapmill_worker.code import open_blob
 
 _JOBS_KEPT = 4
 _fetched: OrderedDict[tuple[str, str], tempfile.TemporaryDirectory[str]] = OrderedDict()
@@ -75,15 +76,8 @@ def link_shipped_files(folder: str, attempt: Attempt) -> None:
 
 
 def _fetch(file: ShippedFile, target: Path, store: Store) -> None:
-    with target.open("wb") as copy:
-        if file.blob.HasField("path"):
-            try:
-                with store.open(file.blob.path) as source:
-                    shutil.copyfileobj(source, copy)
-            except FileNotFoundError:
-                raise DamagedFile(file.blob.path, "is missing") from None
-        else:
-            copy.write(file.blob.data)
+    with target.open("wb") as copy, open_blob(store, file.blob) as source:
+        shutil.copyfileobj(source, copy)
     if file.packing:
         _unpack(file, target)
     for path in target.rglob("*") if file.packing else [target]:
