@@ -18,23 +18,21 @@ class Holdings:
 
     def __init__(self) -> None:
         self._names: dict[str, set[str]] = {}
-        self._holders: dict[str, Counter[str]] = {}
+        self._holders: dict[str, set[str]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._holders)
 
     def add(self, worker_id: str, names: Iterable[str]) -> None:
         for name in names:
-            held = self._names.setdefault(worker_id, set())
-            if name not in held:
-                held.add(name)
-                self._holders.setdefault(name, Counter())[worker_id] += 1
+            self._names.setdefault(worker_id, set()).add(name)
+            self._holders.setdefault(name, set()).add(worker_id)
 
     def remove(self, worker_id: str, names: Iterable[str]) -> None:
         for name in names:
             if name in self._names.get(worker_id, ()):
                 self._names[worker_id].remove(name)
-                self._holders[name] -= Counter([worker_id])
+                self._holders[name].remove(worker_id)
                 if not self._holders[name]:
                     del self._holders[name]
 
