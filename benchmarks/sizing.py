@@ -21,7 +21,7 @@ from mapmill_common.records.rows import weight
 from mapmill_common.splits import TASK_BYTES, default_split_size
 from mapmill_master.journal import StateFolder
 from mapmill_worker.shuffle.merging import WINDOW_BYTES
-from mapmill_worker.shuffle.writing import RUN_BLOCK_BYTES
+from mapmill_worker.shuffle.reading import RUN_BLOCK_BYTES
 
 MB, GB, TB = 1 << 20, 1 << 30, 1 << 40
 HOUR = 3600

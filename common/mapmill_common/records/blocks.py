@@ -3,7 +3,6 @@
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import IO
 
 import pyarrow as pa
@@ -70,7 +69,7 @@ class BlockReader:
     @classmethod
     def open(cls, store: Store, blob: Blob) -> "BlockReader":
         if blob.WhichOneof("place") == "path":
-            return cls(partial(store.read, blob.path), blob.path)
+            return cls(store.reader(blob.path), blob.path)
         data = blob.data
         return cls(lambda start, size: data[start:][:size], "in the job")
 

@@ -1,8 +1,9 @@
 """The interface that every store has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 
@@ -45,6 +46,10 @@ class Store(ABC):
     @abstractmethod
     def read(self, path: str, start: int, size: int) -> bytes:
         """Up to `size` bytes in one request. A negative `start` counts from the end, as in a slice."""
+
+    def reader(self, path: str) -> Callable[[int, int], bytes]:
+        """`read`, for many reads of one file."""
+        return partial(self.read, path)
 
     @abstractmethod
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:

@@ -3,8 +3,9 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import BinaryIO
 
 from mapmill_common.errors import StoreError
@@ -43,9 +44,10 @@ class FolderStore(Store):
         return open(self._resolve(path), "rb")
 
     def read(self, path: str, start: int, size: int) -> bytes:
-        with open(self._resolve(path), "rb") as file:
-            file.seek(start if start >= 0 else max(0, os.fstat(file.fileno()).st_size + start))
-            return file.read(size)
+        return self.reader(path)(start, size)
+
+    def reader(self, path: str) -> Callable[[int, int], bytes]:
+        return partial(_read, self._resolve(path))
 
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
         return _whole_file(self.place_for(path), synced)
@@ -111,6 +113,18 @@ def _followed(root: str, path: str) -> str:
         if name in ("", ".", "..") or os.path.islink(target):
             return os.path.realpath(os.path.join(root, path))
     return target
+
+
+def _read(target: str, start: int, size: int) -> bytes:
+    descriptor = os.open(target, os.O_RDONLY)
+    try:
+        start = start if start >= 0 else max(0, os.fstat(descriptor).st_size + start)
+        data = os.pread(descriptor, size, start)
+        while len(data) < size and (more := os.pread(descriptor, size - len(data), start + len(data))):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)
 
 
 def _info(path: str, status: os.stat_result) -> FileInfo:

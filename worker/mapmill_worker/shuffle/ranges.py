@@ -7,17 +7,16 @@ among equal keys.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from mapmill_common.proto.blocks_pb2 import Run
 from mapmill_common.records.blocks import BlockReader
-from mapmill_common.records.buffers import to_offsets
 from mapmill_common.records.keys import key_codes, string_in
 from mapmill_common.records.rows import Rows, compared, has_codes
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.shuffle.reading import map_outputs
-from mapmill_worker.shuffle.writing import SAMPLE_BYTES, SAMPLES_PER_RUN
+from mapmill_worker.shuffle.reading import detached, map_outputs
+from mapmill_worker.shuffle.samples import SAMPLE_BYTES, SAMPLES_PER_RUN
 
 # Enough for even ranges, however many runs there are.
 _SAMPLES_PER_RANGE = 512
@@ -40,18 +39,20 @@ def range_rows(attempt: Attempt) -> Iterator[Rows]:
     low = boundaries[task - 1] if 0 < task <= len(boundaries) else None
     high = boundaries[task] if task < len(boundaries) else None
     for number, (reader, run) in enumerate(_runs(attempt)):
-        first_start, last_start = _bracket(low, number, run) if low else (0, 0)
-        first_end, last_end = _bracket(high, number, run) if high else (run.rows, run.rows)
-        row = first_start
-        for rows in reader.rows(run.first_row + first_start, run.first_row + last_end):
-            start, end = 0, len(rows)
-            if low and row < last_start:
-                start = _place_in_rows(low, number, rows)
-            if high and row + end > first_end:
-                end = _place_in_rows(high, number, rows)
-            row += len(rows)
-            if start < end:
-                yield from attempt.counted([rows.slice(start, end - start)])
+        yield from attempt.counted(detached(_between(low, high, number, reader, run)))
+
+
+def _between(
+    low: Boundary | None, high: Boundary | None, number: int, reader: BlockReader, run: Run
+) -> Iterator[Rows]:
+    row, last_start = _bracket(low, number, run) if low else (0, 0)
+    first_end, last_end = _bracket(high, number, run) if high else (run.rows, run.rows)
+    for rows in reader.rows(run.first_row + row, run.first_row + last_end):
+        start = _place_in_rows(low, number, rows) if low and row < last_start else 0
+        row += len(rows)
+        end = _place_in_rows(high, number, rows) if high and row > first_end else len(rows)
+        if start < end:
+            yield rows.slice(start, end - start)
 
 
 def _runs(attempt: Attempt) -> Iterator[tuple[BlockReader, Run]]:
@@ -71,7 +72,11 @@ def _boundaries(attempt: Attempt) -> list[Boundary]:
     for number, (_, run) in enumerate(_runs(attempt)):
         # Each run starts elsewhere and gives at least one sample, so that none is left out.
         chosen = range(number % min(stride, len(run.samples)), len(run.samples), stride)
-        samples += ((_sampled(run, number, i), run.bytes / len(chosen)) for i in chosen)
+        rows = run.sample_rows[chosen.start :: stride]
+        # A sample stands for the rows that are nearer to it than to any other.
+        edges = [0, *((row + following + 1) / 2 for row, following in pairwise(rows)), run.rows]
+        sizes = ((end - start) * run.bytes / run.rows for start, end in pairwise(edges))
+        samples += zip((_sampled(run, number, i) for i in chosen), sizes, strict=True)
     samples.sort()
     before = [0.0, *accumulate(size for _, size in samples)]
     places = (bisect_left(before, before[-1] * cut / ranges, hi=len(samples) - 1) for cut in range(1, ranges))
@@ -104,12 +109,13 @@ def _search(boundary: Boundary, number: int) -> Callable[..., int]:
 
 
 def _place_in_rows(boundary: Boundary, number: int, rows: Rows) -> int:
-    """This runs for every run in every task, so it avoids coding a block's keys, and Arrow's scalars."""
+    """This runs for every run in every task, so it avoids key codes, Arrow scalars and NumPy."""
     keys, wanted = compared(rows), boundary.code
     if not has_codes(rows):
         plain = None if boundary.run == _BEFORE_ALL_RUNS else string_in(wanted, keys.type)
         keys, wanted = (key_codes(keys), wanted) if plain is None else (keys, plain)
-    data, offsets = (part.data for part in to_offsets(keys))
+    _, offsets_buffer, data_buffer = keys.buffers()
+    offsets, data = memoryview(offsets_buffer).cast("q")[keys.offset :], memoryview(data_buffer or b"")
     return _search(boundary, number)(
         range(len(keys)), wanted, key=lambda row: data[offsets[row] : offsets[row + 1]].tobytes()
     )

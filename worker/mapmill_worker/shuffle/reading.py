@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from mapmill_common.layout import output_path
 from mapmill_common.proto.job_pb2 import Blob
@@ -10,6 +11,9 @@ from mapmill_common.proto.task_pb2 import StageOutputs
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.records.rows import Rows
 from mapmill_worker.attempt import Attempt
+
+# A reduce task reads a small share of each run, and whole blocks.
+RUN_BLOCK_BYTES = 128 << 10
 
 
 def map_outputs(inputs: Iterable[StageOutputs], attempt: Attempt) -> Iterator[BlockReader]:
@@ -29,4 +33,18 @@ def bucket_rows(inputs: Iterable[StageOutputs], attempt: Attempt) -> Iterator[Ro
             ends = np.frombuffer(run.bucket_ends, "<u4")
             places = np.frombuffer(run.buckets, "<u4").searchsorted(wanted).tolist()
             start, end = (run.first_row + (int(ends[place - 1]) if place else 0) for place in places)
-            yield from attempt.counted(reader.rows(start, end))
+            yield from attempt.counted(detached(reader.rows(start, end)))
+
+
+def detached(pieces: Iterator[Rows]) -> Iterator[Rows]:
+    """A short slice of a run is copied. As a view it would keep the whole of its blocks in memory."""
+    held, size = [], 0
+    for piece in pieces:
+        held.append(piece)
+        size += piece.get_total_buffer_size()
+        if size > 6 * RUN_BLOCK_BYTES:
+            yield from held
+            yield from pieces
+            return
+    if held:
+        yield pa.concat_batches(held)

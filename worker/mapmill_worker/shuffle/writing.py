@@ -33,13 +33,9 @@ from mapmill_worker.shuffle.groups import SLICE_BYTES
 from mapmill_worker.shuffle.hashing import buckets_of
 from mapmill_worker.shuffle.merging import WINDOW_BYTES
 from mapmill_worker.shuffle.ordering import integer_order, sort_rows
+from mapmill_worker.shuffle.reading import RUN_BLOCK_BYTES
 from mapmill_worker.shuffle.reducing import grouped, one_value
-
-SAMPLES_PER_RUN = 256
-# Every reduce task holds every run's samples, so a long key gives only its beginning.
-SAMPLE_BYTES = 256
-# A reduce task reads a small share of each run, and whole blocks.
-RUN_BLOCK_BYTES = 128 << 10
+from mapmill_worker.shuffle.samples import write_sampled
 
 
 def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> Iterator[Rows]:
@@ -70,10 +66,7 @@ def write_runs(
         run = writer.index.runs.add(first_row=writer.rows, rows=len(rows), bytes=weight(rows))
         if shuffle.ordered:
             rows = sort_rows(rows)
-            sampled = np.arange(0, len(rows), -(-len(rows) // SAMPLES_PER_RUN))
-            run.sample_rows.extend(sampled.tolist())
-            codes = with_codes(take(rows.drop_columns("value"), sampled))["code"]
-            run.samples.extend(code[:SAMPLE_BYTES] for code in codes.to_pylist())
+            write_sampled(rows, run, writer, attempt.task.attempt.task)
             bucket_bytes += run.bytes
         else:
             buckets = _buckets(rows, shuffle, count, attempt)
@@ -85,7 +78,7 @@ def write_runs(
             if is_bundled(rows):
                 sizes[used] = np.diff(bundle_bounds(rows)[np.append(0, sizes[used].cumsum())])
             bucket_bytes += sizes * (run.bytes // sizes.sum())
-        writer.write(rows, RUN_BLOCK_BYTES)
+            writer.write(rows, RUN_BLOCK_BYTES)
         del rows
     used = np.flatnonzero(bucket_bytes)
     return Output(buckets=used.tolist(), bucket_bytes=bucket_bytes[used].tolist())

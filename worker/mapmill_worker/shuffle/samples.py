@@ -1,0 +1,30 @@
+"""The map side of a total sort: a sorted run, with samples of its keys in the index."""
+
+import numpy as np
+
+from mapmill_common.proto.blocks_pb2 import Run
+from mapmill_common.records.blocks import BlockWriter
+from mapmill_common.records.rows import Rows, take, with_codes
+from mapmill_worker.shuffle.reading import RUN_BLOCK_BYTES
+
+SAMPLES_PER_RUN = 256
+# Every reduce task holds every run's samples, so a long key gives only its beginning.
+SAMPLE_BYTES = 256
+_GOLDEN_RATIO = 0.618034
+
+
+def write_sampled(rows: Rows, run: Run, writer: BlockWriter, task: int) -> None:
+    """Each block starts with a sample, so a reader knows the one block in which a key falls."""
+    blocks_before = len(writer.index.row_ends)
+    # Runs are often alike. Cut at the same places, their samples would stand in clumps.
+    first = int((task + len(writer.index.runs)) * _GOLDEN_RATIO % 1 * len(rows) * RUN_BLOCK_BYTES / run.bytes)
+    for part in (rows[:first], rows[first:]):
+        writer.write(part, RUN_BLOCK_BYTES)
+    bounds = [0, *(end - run.first_row for end in writer.index.row_ends[blocks_before:])]
+    blocks = len(bounds) - 1
+    each = max(1, SAMPLES_PER_RUN // blocks)
+    places = np.interp(np.arange(blocks * each) / each, np.arange(len(bounds)), bounds)
+    sampled = np.array(sorted(set(places.astype(np.int64).tolist())))
+    run.sample_rows.extend(sampled.tolist())
+    codes = with_codes(take(rows.drop_columns("value"), sampled))["code"]
+    run.samples.extend(code[:SAMPLE_BYTES] for code in codes.to_pylist())
