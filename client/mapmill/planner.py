@@ -11,7 +11,7 @@ from mapmill.options import current_options
 from mapmill_common.errors import UsageError
 from mapmill_common.limits import MAX_NAME_CHARACTERS
 from mapmill_common.proto import job_pb2 as pb
-from mapmill_common.splits import TASK_BYTES, can_cut
+from mapmill_common.splits import LARGE_TASK_BYTES, can_cut
 
 # A file that cannot be cut is first moved into blocks once it is this share of the input.
 _WHOLE_FILE_SHARE = 4
@@ -115,7 +115,7 @@ class Planner:
         kind = source.format.WhichOneof("kind") or "text"
         name = "read_files" if kind == "whole" else f"read_{kind}"
         stage = pb.Stage(description=name, files=pb.FileInput(files=files, format=source.format))
-        share = min(sum(file.size for file in files) // _WHOLE_FILE_SHARE, _WHOLE_FILE_SHARE * TASK_BYTES)
+        share = min(sum(file.size for file in files) // _WHOLE_FILE_SHARE, LARGE_TASK_BYTES)
         largest = current_options().split_size or share
         if (
             direct

@@ -8,8 +8,11 @@ from mapmill_common.proto.formats_pb2 import FileFormat
 MIN_TASKS = 16
 """Even a small input is cut this finely, because the function may be the slow part."""
 TASK_BYTES = 16 << 20
+ENOUGH_TASKS = 64
+"""Each reduce task reads from every map task. So past this many, splits first grow in size."""
+LARGE_TASK_BYTES = 64 << 20
 MANY_TASKS = 50_000
-"""Past this many, splits grow in size rather than in number."""
+"""Past this many, they grow again."""
 
 _COMPRESSION = {b".gz": "gzip", b".bz2": "bz2", b".xz": "xz", b".zst": "zstd"}
 # Codecs with no state, in which the bytes of LF and CR stand for nothing else.
@@ -17,8 +20,12 @@ _LINE_SAFE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp850", "koi8-", 
 
 
 def default_split_size(total_bytes: int) -> int:
-    size = min(-(-total_bytes // MIN_TASKS), TASK_BYTES)
-    return max(size, total_bytes // MANY_TASKS, 1)
+    return max(1, min(-(-total_bytes // MIN_TASKS), largest_split_size(total_bytes)))
+
+
+def largest_split_size(total_bytes: int) -> int:
+    size = min(max(TASK_BYTES, -(-total_bytes // ENOUGH_TASKS)), LARGE_TASK_BYTES)
+    return max(size, -(-total_bytes // MANY_TASKS))
 
 
 def compression_of(name: bytes) -> str | None:

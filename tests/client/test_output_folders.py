@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 import mapmill as mm
+from mapmill.launchers import node
 from mapmill_common.errors import OutputError
 from mapmill_common.store import publishing
+from mapmill_worker.supervisor import WorkerSettings
 from tests.harness import read_folder
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -66,17 +68,29 @@ def test_a_place_that_cannot_be_written_is_refused_before_any_work(lines, tmp_pa
     assert not ran.exists()
 
 
-def test_each_part_is_synced_before_it_appears_in_the_store(lines, monkeypatch):
-    synced, fsync = [], os.fsync
+@pytest.fixture
+def synced(monkeypatch):
+    """The size of each file that is synced, and its number of links. Publishing makes the second."""
+    seen, fsync = [], os.fsync
 
     def noting(descriptor):
         status = os.fstat(descriptor)
-        if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:  # publishing makes the second link
-            synced.append(status.st_size)
+        if stat.S_ISREG(status.st_mode):
+            seen.append((status.st_size, status.st_nlink))
         fsync(descriptor)
 
     monkeypatch.setattr(os, "fsync", noting)
-    monkeypatch.setattr(publishing, "_sync", lambda path: None)
+    return seen
+
+
+def test_each_part_is_synced_before_it_appears_in_a_store_that_lasts(lines, synced, monkeypatch):
+    monkeypatch.setattr(node, "WorkerSettings", lambda *given, **_: WorkerSettings(*given, in_process=True))
     with mm.local(inline=True):
         lines.write_text("out")
-    assert sorted(synced) == [5, 17]
+    assert sorted(synced) == [(5, 1), (5, 2), (17, 1), (17, 2)]
+
+
+def test_an_embedded_cluster_syncs_each_part_once_as_it_publishes(lines, synced):
+    with mm.local(inline=True):
+        lines.write_text("out")
+    assert sorted(synced) == [(5, 2), (17, 2)]

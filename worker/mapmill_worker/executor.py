@@ -15,6 +15,7 @@ from mapmill_common.limits import MAX_MESSAGE_BYTES
 from mapmill_common.proto.task_pb2 import Failure, Report, StagePlan, Task
 from mapmill_common.sizes import format_size
 from mapmill_common.store.base import Store
+from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import open_store
 from mapmill_worker.cache import DiskCache
 from mapmill_worker.cached_store import CachedStores
@@ -50,7 +51,9 @@ class Executor:
 
 def _shared_store(setup: Setup) -> Store:
     if setup.shared is not None:
-        return open_store(setup.shared)
+        return (
+            FolderStore(setup.shared, temporary=True) if setup.temporary_store else open_store(setup.shared)
+        )
     from mapmill_common.connection import Connection
     from mapmill_common.store.remote import RemoteStore
 

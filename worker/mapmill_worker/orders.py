@@ -12,6 +12,7 @@ class Setup:
     memory_bytes: int
     cache_folder: str
     cache_bytes: int
+    temporary_store: bool = False
 
 
 class Order(NamedTuple):

@@ -52,6 +52,8 @@ class WorkerSettings:
     in_process: bool = False
     cache_bytes: int | None = None
     """Disk for copies of remote input, for all executors together. 0 turns the cache off."""
+    temporary_store: bool = False
+    """The store is a folder that ends with this process."""
 
 
 class Supervisor:
@@ -82,6 +84,7 @@ class Supervisor:
             self._memory_bytes,
             self._cache.folder,
             cache_bytes,
+            settings.temporary_store,
         )
         start_executor = partial(InlineExecutor if settings.in_process else ExecutorProcess, setup)
         self._slots += [Slot(start_executor, self._observe) for _ in range(slots)]

@@ -23,7 +23,15 @@ class Node:
         host, _, port = listen.rpartition(":")
         self._address = f"{_LOOPBACK_FOR.get(host, host)}:{port}"
         self.worker = Supervisor(
-            WorkerSettings(self._address, secret, scratch.store, slots, memory_bytes, in_process=in_process)
+            WorkerSettings(
+                self._address,
+                secret,
+                scratch.store,
+                slots,
+                memory_bytes,
+                in_process=in_process,
+                temporary_store=True,
+            )
         )
 
     def run(self, on_ready: Callable[[str], None]) -> None:

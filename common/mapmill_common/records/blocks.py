@@ -3,6 +3,7 @@
 import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import IO
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from mapmill_common.store.base import Store
 
 BLOCK_BYTES = 256 << 10
 _MAGIC = b"mapmill1"
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _FOOTER = struct.Struct("<QQ8s")
 # A guess at the index's size, which spares most files a second request and small ones a third.
 _TAIL_BYTES = 16 << 10
@@ -37,11 +39,9 @@ class BlockWriter:
 
     def write(self, rows: Rows, block_bytes: int = BLOCK_BYTES) -> None:
         self.logical_bytes += rows.nbytes
+        schema = rows.schema.serialize()
         for block in slices(rows, block_bytes):
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, block.schema) as stream:
-                stream.write_batch(block)
-            data = sink.getvalue()
+            data = b"".join((schema, block.serialize(), _END_OF_STREAM))
             self._file.write(data)
             self.file_bytes += len(data)
             self.rows += len(block)
@@ -80,11 +80,13 @@ class BlockReader:
         if not index.row_ends or end > index.row_ends[-1]:
             raise DamagedFile(self.path, "has too few rows")
         first, last = bisect_right(index.row_ends, start), bisect_right(index.row_ends, end - 1)
+        has_classes = bool(index.classes)
         for number, block in enumerate(self._blocks(first, last + 1, read_bytes), first):
-            if index.classes:
+            if has_classes:
                 current_needs().classes.update(index.classes)
             block_start = index.row_ends[number] - len(block)
-            yield block[max(0, start - block_start) : end - block_start]
+            whole = start <= block_start and index.row_ends[number] <= end
+            yield block if whole else block[max(0, start - block_start) : end - block_start]
 
     def _blocks(self, first: int, end: int, read_bytes: int) -> Iterator[Rows]:
         ends = self.index.byte_ends
@@ -96,7 +98,7 @@ class BlockReader:
                 block = data[(ends[number - 1] if number else 0) - start : ends[number] - start]
                 if checksum(block) != self.index.checksums[number]:
                     raise DamagedFile(self.path, "fails its checksum")
-                yield pa.ipc.open_stream(pa.py_buffer(block)).read_next_batch()
+                yield _decoded(block)
             first = stop
 
     def _bytes(self, start: int, size: int) -> bytes:
@@ -121,3 +123,14 @@ class BlockReader:
         if checksum(index) != expected:
             raise DamagedFile(self.path, "has a corrupt index")
         return BlockIndex.FromString(index)
+
+
+def _decoded(block: memoryview) -> Rows:
+    """Opening the block as a stream would parse its schema again, which takes longer than the rest."""
+    schema_end = 8 + int.from_bytes(block[4:8], "little")
+    return pa.ipc.read_record_batch(pa.py_buffer(block[schema_end:]), _schema(bytes(block[:schema_end])))
+
+
+@lru_cache(maxsize=64)
+def _schema(message: bytes) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(message))

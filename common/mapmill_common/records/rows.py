@@ -120,6 +120,9 @@ def concat(pieces: Sequence[Rows], keyed: bool = True) -> Rows:
     """With `keyed`, the keys can still be compared afterwards."""
     if len(pieces) == 1:
         return pieces[0]
+    schema = pieces[0].schema
+    if all(schema.equals(piece.schema, check_metadata=True) for piece in pieces):
+        return pa.concat_batches(pieces)
     if keyed and len(set(map(key_form, pieces))) > 1:
         pieces = [with_codes(piece) for piece in pieces]
     if any(map(is_bundled, pieces)):

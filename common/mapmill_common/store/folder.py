@@ -1,5 +1,6 @@
 """A store that is a folder: the shared volume, or this machine's whole file system."""
 
+import io
 import os
 import shutil
 import stat
@@ -12,11 +13,16 @@ from mapmill_common.errors import StoreError
 from mapmill_common.layout import OWN_FOLDER, version_at
 from mapmill_common.store import publishing
 from mapmill_common.store.base import FileInfo, Part, Store
+from mapmill_common.store.write_behind import WriteBehind
 
 
 class FolderStore(Store):
-    def __init__(self, root: str | os.PathLike[str] | None) -> None:
-        """No path leads out of `root`. With None, paths are absolute and may lead anywhere."""
+    def __init__(self, root: str | os.PathLike[str] | None, temporary: bool = False) -> None:
+        """No path leads out of `root`. With None, paths are absolute and may lead anywhere.
+
+        Nobody reads a `temporary` store after a loss of power, so no writer waits for the disk.
+        """
+        self._temporary = temporary
         self.root = None if root is None else os.path.realpath(root)
 
     def local_path(self, path: str) -> str:
@@ -50,7 +56,9 @@ class FolderStore(Store):
         return partial(_read, self._resolve(path))
 
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
-        return _whole_file(self.place_for(path), synced)
+        return _whole_file(
+            self.place_for(path), WriteBehind if synced else io.FileIO, synced and not self._temporary
+        )
 
     def place_for(self, path: str) -> str:
         """Where a new file belongs, in a folder that now exists."""
@@ -134,10 +142,10 @@ def _info(path: str, status: os.stat_result) -> FileInfo:
 
 
 @contextmanager
-def _whole_file(target: str, synced: bool) -> Iterator[BinaryIO]:
+def _whole_file(target: str, kind: type[io.FileIO], synced: bool) -> Iterator[BinaryIO]:
     draft = os.path.join(os.path.dirname(target), f".draft-{os.urandom(8).hex()}")
     try:
-        with open(draft, "xb") as file:
+        with io.BufferedWriter(kind(draft, "x")) as file:
             publishing.copy_access(target, draft)
             yield file
             if synced and file.tell():
