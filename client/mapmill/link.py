@@ -8,6 +8,7 @@ import grpc
 
 from mapmill.launchers.base import Launcher
 from mapmill.leases import Leases
+from mapmill.packs import Packs
 from mapmill.uploads import Uploads
 from mapmill_common.connection import ClusterChanged, Connection, MasterAway
 from mapmill_common.errors import ClusterError
@@ -29,6 +30,7 @@ class Link:
         self.remote = RemoteStore(self.connection)
         self.stores = Stores(FolderStore(launcher.store_folder) if launcher.store_folder else self.remote)
         self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id)
+        self.packs = Packs(self.uploads)
         self.leases = Leases(lambda request: self.try_once(self.master.KeepJobs, request))
         self.state_lost = False
 

@@ -5,10 +5,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from operator import itemgetter
 from typing import TypeAlias
 
 from mapmill_common.errors import InputError, UsageError
-from mapmill_common.proto.job_pb2 import InputFile
+from mapmill_common.proto.job_pb2 import FileInput
 from mapmill_common.store.base import FileInfo, Store
 from mapmill_common.store.locations import Stores, is_plain
 
@@ -42,11 +43,18 @@ class Paths:
         if not self._given:
             raise InputError("no input paths were given")
 
-    def files(self, stores: Stores) -> list[InputFile]:
-        found = [file for given in self._given for file in self._expand(given, stores)]
-        return sorted(found, key=lambda file: file.name)
+    def files(self, stores: Stores) -> FileInput:
+        found = sorted(
+            (file for given in self._given for file in self._expand(given, stores)), key=itemgetter(0)
+        )
+        files = FileInput()
+        add = files.files.add
+        for name, place, info in found:
+            add(location=place, name=name, size=info.size, version=info.version)
+        return files
 
-    def _expand(self, given: str, stores: Stores) -> list[InputFile]:
+    def _expand(self, given: str, stores: Stores) -> list[tuple[bytes, str, FileInfo]]:
+        """Each file's name, its location and what its store says of it."""
         start, pattern = given, []
         store, path = stores.resolve(location(given, self._working_folder))
         info = store.stat(path)
@@ -59,16 +67,14 @@ class Paths:
         if not matches:
             where = f" (in {self._working_folder})" if is_plain(given) and not os.path.isabs(given) else ""
             raise InputError(f"no input file matches {given}{where}")
-        files = []
+        files, plain = [], is_plain(given)
+        folder = os.path.join(self._working_folder, "") if plain and not os.path.isabs(given) else ""
         for name, match in matches.items():
-            place = location(name, self._working_folder)
-            if is_plain(place) and not match.size and not os.path.isfile(place):
+            if plain and not match.size and not os.path.isfile(folder + name):
                 raise InputError(
                     f"{name} is a pipe or a device, which tasks cannot share; save it to a file first"
                 )
-            files.append(
-                InputFile(location=place, name=os.fsencode(name), size=match.size, version=match.version)
-            )
+            files.append((os.fsencode(name), folder + name, match))
         return files
 
 
@@ -89,10 +95,14 @@ def _walk(
     elif (real := os.path.realpath(store.local_path(info.path) or info.path)) not in above:  # a link may loop
         if first == ["**"] and rest:
             yield from _walk(store, info, name, rest, above)
+        prefix, left = posixpath.join(name, ""), pattern if first == ["**"] else rest
         for child in store.list(info.path):
-            base = posixpath.basename(child.path.rstrip("/"))
+            base = child.path.rstrip("/").rpartition("/")[2]
             if base.startswith((".", "_")) and not (child.is_folder and _PARTITION_FOLDER.fullmatch(base)):
                 continue
-            if not first or fnmatchcase(base, first[0]):
-                left = pattern if first == ["**"] else rest
-                yield from _walk(store, child, posixpath.join(name, base), left, above | {real})
+            if first and not fnmatchcase(base, first[0]):
+                continue
+            if left or child.is_folder:
+                yield from _walk(store, child, prefix + base, left, above | {real})
+            else:
+                yield prefix + base, child

@@ -111,17 +111,15 @@ class Planner:
                 return pb.Stage(description="enumerate", stored={"stages": stages}, steps=[{"enumerate": {}}])
 
     def _files(self, source: plan.Files, direct: bool) -> pb.Stage:
-        files = source.paths.files(self._cluster.stores)
+        found = source.paths.files(self._cluster.stores)
+        found.format.CopyFrom(source.format)
         kind = source.format.WhichOneof("kind") or "text"
         name = "read_files" if kind == "whole" else f"read_{kind}"
-        stage = pb.Stage(description=name, files=pb.FileInput(files=files, format=source.format))
-        share = min(sum(file.size for file in files) // _WHOLE_FILE_SHARE, LARGE_TASK_BYTES)
-        largest = current_options().split_size or share
-        if (
-            direct
-            or kind == "whole"
-            or all(f.size <= largest or can_cut(f.name, source.format) for f in files)
-        ):
+        stage = pb.Stage(description=name, files=found)
+        sizes = [file.size for file in found.files]
+        largest = current_options().split_size or min(sum(sizes) // _WHOLE_FILE_SHARE, LARGE_TASK_BYTES)
+        large = (found.files[at] for at, size in enumerate(sizes) if size > largest)
+        if direct or kind == "whole" or all(can_cut(file.name, source.format) for file in large):
             return stage
         stage.to_store.keep_origins = True
         return pb.Stage(description="records", stored={"stages": [self.add_stage(stage)]})

@@ -10,6 +10,8 @@ from mapmill.job import Job, remember
 from mapmill.link import Link
 from mapmill.options import current_name, current_options
 from mapmill_common.errors import UsageError
+from mapmill_common.layout import OWN_VERSION
+from mapmill_common.limits import SMALL_FILE_BYTES
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.master_pb2 import JobRef
 from mapmill_common.store.locations import SHARED, is_plain
@@ -55,6 +57,17 @@ def _settle_destination(cluster: Cluster, job: pb.Job) -> pb.Destination | None:
 
 def _upload_inputs(link: Link, job: pb.Job) -> None:
     files = [file for stage in job.stages for file in stage.files.files if is_plain(file.location)]
-    for file, upload in zip(files, link.uploads.put_files([file.location for file in files]), strict=True):
-        file.name = file.name or os.fsencode(file.location)
-        file.location, file.size, file.version = SHARED + upload.path, upload.size, ""
+    sizes = {file.location: file.size for file in files}
+    large = [path for path, size in sizes.items() if size > SMALL_FILE_BYTES]
+    whole = dict(zip(large, link.uploads.put_files(large), strict=True))
+    packed = link.packs.put({path: size for path, size in sizes.items() if path not in whole})
+    for file in files:
+        path = file.location
+        file.name = file.name or os.fsencode(path)
+        if path in whole:
+            upload, file.size = whole[path]
+            file.version = ""
+        else:
+            upload, file.offset, file.size = packed[path]
+            file.version = OWN_VERSION
+        file.location = SHARED + upload

@@ -56,21 +56,25 @@ class Uploads:
         self._put_missing({upload: partial(_buffered, path)})
         return upload.path
 
+    def holds(self, upload: Upload) -> bool:
+        """Whether this cluster's store still has it."""
+        info = self._store.stat(upload.path) if upload.path.startswith(self._upload("", 0).path) else None
+        return info is not None and info.size == upload.size
+
     def _upload(self, digest: str, size: int) -> Upload:
         return Upload(layout.upload_path(self._cluster_id(), digest), size)
 
     def _measure(self, path: str) -> tuple[str, int]:
-        with _readable(path) as file:
+        with readable(path) as file:
             status = os.fstat(file.fileno())
             identity, digest = self._digests.get(path, ((), ""))
-            if identity != _identity(status):
-                # A file that was written within one tick of its clock could change again without a sign.
-                at_rest = time.time() - status.st_ctime > _CLOCK_TICK_SECONDS
+            if identity != identity_of(status):
+                at_rest = is_at_rest(status)
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
-                if _identity(os.fstat(file.fileno())) != _identity(status):
+                if identity_of(os.fstat(file.fileno())) != identity_of(status):
                     raise changed(path)
                 if at_rest:
-                    self._digests[path] = _identity(status), digest
+                    self._digests[path] = identity_of(status), digest
         return digest, status.st_size
 
     def _put_missing(self, openers: Mapping[Upload, Opener]) -> None:
@@ -92,11 +96,16 @@ def stat_all(store: Store, paths: Sequence[str]) -> Sequence[FileInfo | None]:
     return store.stat_many(paths) if isinstance(store, RemoteStore) else [store.stat(path) for path in paths]
 
 
-def _identity(status: os.stat_result) -> tuple[int, ...]:
+def identity_of(status: os.stat_result) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _readable(path: str) -> io.FileIO:
+def is_at_rest(status: os.stat_result) -> bool:
+    """A file that was written within one tick of its clock could change again without a sign."""
+    return time.time() - status.st_ctime > _CLOCK_TICK_SECONDS
+
+
+def readable(path: str) -> io.FileIO:
     try:
         return io.FileIO(path)
     except OSError as error:
@@ -104,13 +113,13 @@ def _readable(path: str) -> io.FileIO:
 
 
 def _buffered(path: str) -> BinaryIO:
-    return io.BufferedReader(_readable(path))
+    return io.BufferedReader(readable(path))
 
 
 @contextmanager
 def _verified(path: str, digest: str) -> Iterator[BinaryIO]:
     """Raises on leaving unless what was read has the digest, which keeps the upload from appearing."""
-    with _readable(path) as file:
+    with readable(path) as file:
         reader = _Digesting(file)
         yield io.BufferedReader(reader)
     if reader.digest.hexdigest() != digest:

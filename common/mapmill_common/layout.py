@@ -5,6 +5,8 @@ import re
 from mapmill_common.proto.task_pb2 import AttemptId
 
 OWN_FOLDER = ".mapmill"
+OWN_VERSION = "immutable"
+_OWN_PREFIX = f"{OWN_FOLDER}/"
 _OUTPUT_NAME = re.compile(r"(\d+)-(\d+)-(\d+)")
 
 
@@ -22,7 +24,7 @@ def upload_path(cluster_id: str, digest: str) -> str:
 
 def version_at(path: str, version: str) -> str:
     """Our own files never change, so touching an upload or sending it again must not look like a change."""
-    return "immutable" if path.startswith(f"{OWN_FOLDER}/") else version
+    return OWN_VERSION if path.startswith(_OWN_PREFIX) else version
 
 
 def output_path(folder: str, stage: int, task: int, attempt: int) -> str:

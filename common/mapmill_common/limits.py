@@ -6,6 +6,8 @@ FINE_BUCKETS = 1024
 MAX_MESSAGE_BYTES = 256 << 20
 MAX_JOB_BYTES = MAX_MESSAGE_BYTES // 2
 """Half of what a message may hold, which leaves room for what the master adds."""
+SMALL_FILE_BYTES = 256 << 10
+"""Up to this size, input files are uploaded many to a pack, and read in one go."""
 MAX_NAME_CHARACTERS = 1_000
 MAX_STAGES = 20_000
 MAX_TASKS = 1_000_000

@@ -4,6 +4,7 @@ import codecs
 import os
 
 from mapmill_common.proto.formats_pb2 import FileFormat
+from mapmill_common.proto.job_pb2 import InputFile
 
 MIN_TASKS = 16
 """Even a small input is cut this finely, because the function may be the slow part."""
@@ -15,6 +16,7 @@ MANY_TASKS = 50_000
 """Past this many, they grow again."""
 
 _COMPRESSION = {b".gz": "gzip", b".bz2": "bz2", b".xz": "xz", b".zst": "zstd"}
+_ENDINGS = tuple(_COMPRESSION)
 # Codecs with no state, in which the bytes of LF and CR stand for nothing else.
 _LINE_SAFE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp850", "koi8-", "mac-")
 
@@ -28,7 +30,13 @@ def largest_split_size(total_bytes: int) -> int:
     return max(size, -(-total_bytes // MANY_TASKS))
 
 
+def name_of(file: InputFile) -> bytes:
+    return file.name or file.location.encode()
+
+
 def compression_of(name: bytes) -> str | None:
+    if not name[-4:].lower().endswith(_ENDINGS):
+        return None
     return _COMPRESSION.get(os.path.splitext(name)[1].lower())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from google.protobuf.message import Message
 
-from mapmill_common.proto.job_pb2 import Blob, InputFile, Job, Stage, StoredInput
+from mapmill_common.proto.job_pb2 import Blob, FileInput, Job, Stage, StoredInput
 from mapmill_common.store.locations import SHARED
 
 _BUILT_IN_STEPS = ("enumerate", "top")
@@ -47,9 +47,9 @@ def store_paths(message: Message) -> Iterator[str]:
     if isinstance(message, Blob):
         if message.path:
             yield message.path
-    elif isinstance(message, InputFile):
-        if message.location.startswith(SHARED):
-            yield message.location.removeprefix(SHARED)
+    elif isinstance(message, FileInput):
+        locations = (file.location for file in message.files)
+        yield from (location.removeprefix(SHARED) for location in locations if location.startswith(SHARED))
     else:
         for field, value in message.ListFields():
             if isinstance(value, Message):

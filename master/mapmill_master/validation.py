@@ -89,8 +89,12 @@ def _check_files(stage: Stage, embedded: bool) -> None:
         raise Refusal(f"{encoding!r} is not an encoding") from None
     total = 0
     for file in stage.files.files:
-        _check_location(file.location, embedded)
         total += file.size
+        if file.HasField("offset"):
+            _require(file.name and file.version, "a file with an offset needs a name and a version")
+            check_limit(file.size, limits.SMALL_FILE_BYTES, "bytes in a file with an offset")
+        if not (embedded and file.location.startswith("/")):
+            _check_location(file.location, embedded)
     check_limit(total, _MAX_SIZE, "bytes of input")
 
 

@@ -1,5 +1,6 @@
 """A client, a master and a worker that share no files."""
 
+import gzip
 import sys
 
 import pytest
@@ -127,3 +128,14 @@ def test_without_the_secret_nobody_submits_pulls_or_reads(real, tmp_path, monkey
         done = run([*MAPMILL, *arguments], **variables)
         assert (done.returncode, done.stdout) == (1, "")
         assert "secret" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_packed_files_read_as_they_do_alone_and_an_error_names_the_line(real, tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"\xef\xbb\xbf1\r\n2")
+    (tmp_path / "b.txt").write_bytes(b"")
+    (tmp_path / "c.txt.gz").write_bytes(gzip.compress(b"3\n"))
+    (tmp_path / "d.txt").write_bytes(b"4\n" * 1000 + b"five\n")
+    with real.connect():
+        assert [line for _, line in mm.read_text(tmp_path)] == ["1", "2", "3", *["4"] * 1000, "five"]
+        with pytest.raises(mm.JobFailed, match=r"d\.txt, line 1001"):
+            mm.read_text(tmp_path).map_values(int).collect()

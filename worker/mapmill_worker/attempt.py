@@ -13,6 +13,7 @@ from mapmill_common.records.blocks import BlockReader
 from mapmill_common.records.columns import to_python
 from mapmill_common.records.rows import Rows, value_count
 from mapmill_common.store.locations import Stores
+from mapmill_worker.input_files import InputFiles
 from mapmill_worker.shuffle.groups import Groups, LargeGroup
 from mapmill_worker.shuffle.spill import SpillSpace
 
@@ -22,6 +23,7 @@ class Attempt:
     plan: StagePlan
     task: Task
     stores: Stores
+    files: InputFiles
     space: SpillSpace
     function: Callable[[Function], Any]
     open_blocks: Callable[[Blob], BlockReader]

@@ -1,9 +1,9 @@
 """Say why an attempt failed: the user's own traceback, the file and line or the key, and the record."""
 
 import errno
-import os
 import reprlib
 import traceback
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from mapmill_common.errors import DamagedFile, InputError, OutputError, UsageError
@@ -12,6 +12,7 @@ from mapmill_common.records.batch import Origin
 from mapmill_common.store.locations import Stores
 from mapmill_common.tracebacks import user_traceback
 from mapmill_worker.formats.readers import line_of
+from mapmill_worker.input_files import InputFiles, shown_name
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 500
@@ -83,10 +84,9 @@ def _place(record: Record, stores: Stores) -> tuple[str, int]:
     if record.origin is None:
         return "", 0
     file = record.origin.file
-    name = os.fsdecode(file.name) or file.location
-    store, path = stores.resolve(file.location)
+    name = shown_name(file)
     try:
-        with store.open(path, file.version) as source:
+        with closing(InputFiles(stores)) as files, files.open(file) as source:
             return name, line_of(source, record.origin) or 0
     except (OSError, InputError):
         return name, 0  # the first failure matters more than this one

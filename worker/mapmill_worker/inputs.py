@@ -1,17 +1,15 @@
 """A task's input as batches: from users' files, from stored pairs, or from a shuffle."""
 
-import os
 from bisect import bisect_right
 from collections.abc import Iterator
 
 from mapmill_common.errors import InputError
-from mapmill_common.layout import OWN_FOLDER
-from mapmill_common.proto.job_pb2 import InputFile
-from mapmill_common.proto.task_pb2 import FileRange, RowRange
+from mapmill_common.proto.task_pb2 import RowRange
 from mapmill_common.records.batch import Batch, Origin, Repeated
 from mapmill_common.records.rows import Rows, slices, to_batch, windows
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.formats.readers import read_range
+from mapmill_worker.formats.readers import range_reader
+from mapmill_worker.input_files import shown_name
 from mapmill_worker.shuffle import builtin
 from mapmill_worker.shuffle.groups import SLICE_BYTES
 from mapmill_worker.shuffle.joining import join
@@ -25,44 +23,29 @@ def read_input(attempt: Attempt) -> Iterator[Batch]:
     """Ahead of a user's reducer, each value is a key's values."""
     if attempt.task.HasField("partition"):
         yield from _partition(attempt)
-    for file_range in attempt.task.files.ranges:
-        yield from _file_range(file_range, attempt)
+    if attempt.task.HasField("files"):
+        yield from _file_ranges(attempt)
     for row_range in attempt.task.rows.ranges:
         yield from _row_range(row_range, attempt)
 
 
-def _name(file: InputFile) -> str:
-    return os.fsdecode(file.name) or file.location
-
-
-def _file_range(part: FileRange, attempt: Attempt) -> Iterator[Batch]:
+def _file_ranges(attempt: Attempt) -> Iterator[Batch]:
     file_format = attempt.plan.stage.files.format
-    store, path = attempt.stores.resolve(part.file.location)
-    skip = attempt.skip if attempt.plan.options.skip_bad_records else None
-    name, records = _name(part.file), 0
-    try:
-        with store.open(path, part.file.version) as file:
-            for values in read_range(file, part, file_format, skip):
-                origin = Origin(part.file, file_format, part.start, records)
-                records += len(values)
-                yield Batch(Repeated([name] * len(values)), values, origin)
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"cannot read {name}: {error.strerror or error}") from None
-    finally:
-        attempt.stats.records_read += records
-        attempt.stats.bytes_read += part.end - part.start
-
-
-def check_files_unchanged(attempt: Attempt) -> None:
-    """After reading, and after a failure too, since a changed file would be the true cause of that."""
+    read = range_reader(file_format, attempt.skip if attempt.plan.options.skip_bad_records else None)
     for part in attempt.task.files.ranges:
-        store, path = attempt.stores.resolve(part.file.location)
-        now = store.stat(path)
-        # An upload is named by its content, and its time changes whenever it is used again.
-        pinned = now and (path.startswith(f"{OWN_FOLDER}/") or now.version == part.file.version)
-        if not now or not pinned or now.size != part.file.size:
-            change = "changed" if now else "been deleted"
-            raise InputError(f"the input file {_name(part.file)} has {change} since the job began")
+        file, start = part.file, part.start
+        name, records = shown_name(file), 0
+        try:
+            with attempt.files.open(file) as content:
+                for values in read(content, part):
+                    origin = Origin(file, file_format, start, records)
+                    records += len(values)
+                    yield Batch(Repeated([name] * len(values)), values, origin)
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+        finally:
+            attempt.stats.records_read += records
+            attempt.stats.bytes_read += part.end - start
 
 
 def _row_range(part: RowRange, attempt: Attempt) -> Iterator[Batch]:
@@ -77,7 +60,7 @@ def _row_range(part: RowRange, attempt: Attempt) -> Iterator[Batch]:
             count = min(len(rows), origins[following].row - row) if following < len(origins) else len(rows)
             mark = origins[following - 1]
             origin = Origin(source.files[mark.file], source.format, mark.start, mark.record + row - mark.row)
-            yield Batch(Repeated([_name(origin.file)] * count), rows["value"][:count], origin)
+            yield Batch(Repeated([shown_name(origin.file)] * count), rows["value"][:count], origin)
             rows, row = rows[count:], row + count
 
 

@@ -12,7 +12,8 @@ from mapmill_common.store.locations import Stores
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.code import CodeCache
 from mapmill_worker.failures import failure
-from mapmill_worker.inputs import check_files_unchanged, read_input
+from mapmill_worker.input_files import InputFiles
+from mapmill_worker.inputs import read_input
 from mapmill_worker.outputs import write_output
 from mapmill_worker.shuffle.spill import SpillSpace
 from mapmill_worker.steps import run_steps
@@ -52,12 +53,14 @@ class TaskRunner:
             self._open_path.cache_clear()
         code = self._code.activate(plan.job_id, plan.code)
         space = SpillSpace(self._spill_folder, self._memory_bytes)
-        attempt = Attempt(plan, task, self._stores, space, code.function, self._open_blocks)
+        files = InputFiles(self._stores)
+        attempt = Attempt(plan, task, self._stores, files, space, code.function, self._open_blocks)
         with collecting_needs(), running_task(attempt.counters, whole_process=not self._in_process):
             try:
                 output = write_output(run_steps(read_input(attempt), attempt), attempt)
             finally:
-                check_files_unchanged(attempt)
+                files.close()
+                files.check_unchanged()
         attempt.stats.bytes_spilled = space.bytes_on_disk
         output.stats.CopyFrom(attempt.stats)
         output.counters.update(attempt.counters)

@@ -41,12 +41,12 @@ def input_files(given: list[str], stores: Stores, recursive: bool) -> list[Input
 
 
 def _matches(pattern: str, stores: Stores, recursive: bool) -> list[InputFile]:
-    files = []
+    files: list[InputFile] = []
     missing = None
     for choice in _choices(pattern):
         choice = _FILE_URI.sub("/", choice).replace("[^", "[!")
         try:
-            found = Paths(choice).files(stores)
+            found = Paths(choice).files(stores).files
         except InputError as error:  # one choice that matches is enough
             missing = error
             continue

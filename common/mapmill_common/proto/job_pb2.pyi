@@ -130,16 +130,18 @@ class FileInput(_message.Message):
     def __init__(self, files: _Optional[_Iterable[_Union[InputFile, _Mapping]]] = ..., format: _Optional[_Union[_formats_pb2.FileFormat, _Mapping]] = ...) -> None: ...
 
 class InputFile(_message.Message):
-    __slots__ = ("location", "name", "size", "version")
+    __slots__ = ("location", "name", "size", "version", "offset")
     LOCATION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
     location: str
     name: bytes
     size: int
     version: str
-    def __init__(self, location: _Optional[str] = ..., name: _Optional[bytes] = ..., size: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
+    offset: int
+    def __init__(self, location: _Optional[str] = ..., name: _Optional[bytes] = ..., size: _Optional[int] = ..., version: _Optional[str] = ..., offset: _Optional[int] = ...) -> None: ...
 
 class StoredInput(_message.Message):
     __slots__ = ("stages", "job_id", "files", "layout", "splits")

@@ -47,6 +47,10 @@ class Store(ABC):
     def read(self, path: str, start: int, size: int) -> bytes:
         """Up to `size` bytes in one request. A negative `start` counts from the end, as in a slice."""
 
+    def read_pinned(self, path: str, size: int, version: str) -> bytes | None:
+        """A small file's content, if the store has a quick way to it and it is still as it was pinned."""
+        return None
+
     def reader(self, path: str) -> Callable[[int, int], bytes]:
         """`read`, for many reads of one file."""
         return partial(self.read, path)

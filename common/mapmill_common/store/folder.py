@@ -39,12 +39,15 @@ class FolderStore(Store):
             entries = list(os.scandir(self._resolve(folder)))
         except (FileNotFoundError, NotADirectoryError):
             return
+        prefix = os.path.join(folder, "")
         for entry in entries:
-            path = os.path.join(folder, entry.name)
-            if entry.is_symlink() and self.root is not None and not self._holds(os.path.realpath(entry)):
+            if self.root is not None and entry.is_symlink() and not self._holds(os.path.realpath(entry)):
                 continue
-            with suppress(FileNotFoundError):  # deleted since the listing, or a link to nothing
-                yield _info(path, entry.stat())
+            try:
+                status = entry.stat()
+            except FileNotFoundError:  # deleted since the listing, or a link to nothing
+                continue
+            yield _info(prefix + entry.name, status)
 
     def open(self, path: str, version: str = "") -> BinaryIO:
         return open(self._resolve(path), "rb")
@@ -54,6 +57,19 @@ class FolderStore(Store):
 
     def reader(self, path: str) -> Callable[[int, int], bytes]:
         return partial(_read, self._resolve(path))
+
+    def read_pinned(self, path: str, size: int, version: str) -> bytes | None:
+        try:
+            descriptor = os.open(self._resolve(path), os.O_RDONLY)
+            try:
+                content, status = os.read(descriptor, size), os.fstat(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError:
+            return None
+        return (
+            content if len(content) == status.st_size == size and _version(path, status) == version else None
+        )
 
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
         return _whole_file(
@@ -136,9 +152,14 @@ def _read(target: str, start: int, size: int) -> bytes:
 
 
 def _info(path: str, status: os.stat_result) -> FileInfo:
+    return FileInfo(
+        path, status.st_size, _version(path, status), stat.S_ISDIR(status.st_mode), status.st_mtime
+    )
+
+
+def _version(path: str, status: os.stat_result) -> str:
     # The inode shows a replacement that kept the size and the time, as `cp -p` and `rsync -t` do.
-    version = version_at(path, f"{status.st_mtime_ns}-{status.st_ino}")
-    return FileInfo(path, status.st_size, version, stat.S_ISDIR(status.st_mode), status.st_mtime)
+    return version_at(path, f"{status.st_mtime_ns}-{status.st_ino}")
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from mapmill_common.cache_names import range_name
 from mapmill_common.proto.job_pb2 import FileInput
 from mapmill_common.proto.task_pb2 import Task
-from mapmill_common.splits import can_cut, default_split_size
+from mapmill_common.splits import can_cut, default_split_size, name_of
 from mapmill_master.splitting.base import Splits, check_task_count, divide_up
 
 OPEN_COST_BYTES = 4096
@@ -15,13 +15,13 @@ _Range = tuple[int, int, int]  # file, start, end
 class FileSplits(Splits):
     def __init__(self, source: FileInput, split_size: int, pack: bool = True) -> None:
         self._files = source.files
-        sizes = [file.size for file in source.files]
+        sizes = [file.size for file in self._files]
         cut_size = split_size or default_split_size(sum(sizes))
         pack_size = split_size or default_split_size(sum(sizes) + OPEN_COST_BYTES * len(sizes))
         self._splits: list[list[_Range]] = []
         room = 0
-        for index, (file, size) in enumerate(zip(source.files, sizes, strict=True)):
-            if size > cut_size and can_cut(file.name or file.location.encode(), source.format):
+        for index, size in enumerate(sizes):
+            if size > cut_size and can_cut(name_of(self._files[index]), source.format):
                 self._cut(index, size, divide_up(size, cut_size))
                 room = 0
                 continue
@@ -40,9 +40,15 @@ class FileSplits(Splits):
 
     def describe(self, index: int, task: Task) -> None:
         task.files.SetInParent()
+        add = task.files.ranges.add
         for file, start, end in self._splits[index]:
-            task.files.ranges.add(file=self._files[file], start=start, end=end)
+            add(start=start, end=end).file.CopyFrom(self._files[file])
 
     def cache_names(self, index: int) -> list[str]:
         ranges = ((self._files[file], start, end) for file, start, end in self._splits[index])
-        return [range_name(file.location, file.version, file.size, start, end) for file, start, end in ranges]
+        return [
+            range_name(
+                file.location, file.version, file.offset + file.size, file.offset + start, file.offset + end
+            )
+            for file, start, end in ranges
+        ]

@@ -1,14 +1,18 @@
 """The readers and writers on bytes in memory, with no cluster."""
 
 import io
+import re
 from collections import Counter
 
+import pytest
+
+from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonlFormat, ParquetFormat, PartFormat
 from mapmill_common.proto.job_pb2 import InputFile
 from mapmill_common.proto.task_pb2 import FileRange
 from mapmill_common.records.batch import Batch, Origin
 from mapmill_common.records.columns import to_python
-from mapmill_worker.formats.readers import line_of, read_range
+from mapmill_worker.formats.readers import line_of, range_reader
 from mapmill_worker.formats.writers import describer, write_part
 
 TEXT = FileFormat()
@@ -21,11 +25,25 @@ def csv_format(encoding="", **options):
 
 
 def read(data, file_format=TEXT, name="in", split_size=None, skipped=None):
-    size = split_size or len(data) or 1
-    file, records = io.BytesIO(data), []
+    """Both as a file that stands open, and as a small one that was read in one go."""
+    skipped_too = None if skipped is None else []
+    try:
+        at_once = _read(io.BytesIO(data), data, file_format, name, split_size, skipped_too)
+    except InputError as error:
+        with pytest.raises(InputError, match=re.escape(str(error))):
+            _read(io.BufferedReader(io.BytesIO(data)), data, file_format, name, split_size, skipped)
+        raise
+    records = _read(io.BufferedReader(io.BytesIO(data)), data, file_format, name, split_size, skipped)
+    assert repr(records) == repr(at_once)
+    assert not skipped_too or skipped[-len(skipped_too) :] == skipped_too
+    return records
+
+
+def _read(file, data, file_format, name, split_size, skipped):
+    size, records = split_size or len(data) or 1, []
     for start in range(0, len(data) or 1, size):
         part = FileRange(file=InputFile(name=name.encode()), start=start, end=min(start + size, len(data)))
-        for column in read_range(file, part, file_format, None if skipped is None else skipped.append):
+        for column in range_reader(file_format, None if skipped is None else skipped.append)(file, part):
             records += to_python(column)
     assert not file.closed
     return records

@@ -10,7 +10,7 @@ from mapmill_common.proto.formats_pb2 import FileFormat, ParquetFormat
 from mapmill_common.proto.task_pb2 import FileRange
 from mapmill_common.records.batch import BATCH_BYTES
 from mapmill_common.records.columns import encode
-from mapmill_worker.formats.readers import read_range
+from mapmill_worker.formats.readers import range_reader
 from tests.worker.formats.files import PARQUET, read, write_values
 
 
@@ -69,7 +69,7 @@ def test_a_file_cannot_pass_its_bytes_off_as_pickles():
 def test_batches_stay_small_where_one_long_value_repeats():
     data = parquet({"a": ["x" * 10_000] * 2000})
     sizes = [
-        column.nbytes for column in read_range(io.BytesIO(data), FileRange(end=len(data)), PARQUET, None)
+        column.nbytes for column in range_reader(PARQUET, None)(io.BytesIO(data), FileRange(end=len(data)))
     ]
     assert sum(sizes) > 20_000_000
     assert max(sizes) < 2 * BATCH_BYTES

@@ -13,7 +13,7 @@ from mapmill_common.proto.job_pb2 import InputFile
 from mapmill_common.proto.task_pb2 import FileRange
 from mapmill_common.records.batch import BATCH_ROWS, Origin
 from mapmill_worker.formats import lines
-from mapmill_worker.formats.readers import line_of, read_range
+from mapmill_worker.formats.readers import line_of, range_reader
 from tests.worker.formats.files import JSONL, TEXT, line, read
 
 COMPRESSORS = {
@@ -98,7 +98,7 @@ def test_whole_files_are_bytes_or_text():
 
 def test_many_short_lines_come_in_bounded_batches():
     part = FileRange(end=3 * BATCH_ROWS)
-    assert list(map(len, read_range(io.BytesIO(b"\n" * part.end), part, TEXT, None))) == [BATCH_ROWS] * 3
+    assert list(map(len, range_reader(TEXT, None)(io.BytesIO(b"\n" * part.end), part))) == [BATCH_ROWS] * 3
 
 
 def test_a_records_line_counts_earlier_splits_and_lines_that_gave_no_record():

@@ -1,6 +1,7 @@
 """From a file's bytes to blocks of whole lines in UTF-8, which is all that the text formats ever see."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
@@ -19,7 +20,14 @@ codecs.register_error(_MARK_BAD_BYTES, lambda error: ("\udcff", error.end))
 
 def line_blocks(source: Source) -> Iterator[bytes]:
     """Each block ends with a line end, except perhaps the file's last. The byte order mark is gone."""
-    blocks = whole_lines(_as_utf8(source, chunks(source)))
+    if (content := _in_memory(source)) is not None and _is_utf8(source):
+        content = content.removeprefix(codecs.BOM_UTF8)
+        return iter([content] if content else [])
+    return _streamed_blocks(source)
+
+
+def _streamed_blocks(source: Source) -> Iterator[bytes]:
+    blocks = whole_lines(chunks(source) if _is_utf8(source) else _transcoded(source, chunks(source)))
     if source.start == 0 and (first := next(blocks, b"").removeprefix(codecs.BOM_UTF8)):
         yield first
     yield from blocks
@@ -27,6 +35,8 @@ def line_blocks(source: Source) -> Iterator[bytes]:
 
 def chunks(source: Source) -> Iterator[bytes]:
     """The bytes of the lines that start in the source's range, decompressed."""
+    if (content := _in_memory(source)) is not None:
+        return iter([content])
     if compression := compression_of(source.name):
         from mapmill_worker.formats.compression import decompressed
 
@@ -74,11 +84,22 @@ def _line_start(file: BinaryIO, position: int, limit: float = float("inf")) -> i
     return position
 
 
-def _as_utf8(source: Source, data: Iterator[bytes]) -> Iterator[bytes]:
+def _in_memory(source: Source) -> bytes | None:
+    """The bytes of a small file that is wanted whole, and is not compressed."""
+    file = source.file
+    if type(file) is not io.BytesIO or source.start or compression_of(source.name):
+        return None
+    content = file.getvalue()
+    return content if len(content) == source.end <= BATCH_BYTES else None
+
+
+def _is_utf8(source: Source) -> bool:
     encoding = source.format.encoding
-    if not encoding or source.format.text.binary or codecs.lookup(encoding).name.startswith("utf-8"):
-        return data
-    return _transcoded(source, data)
+    return (
+        encoding in ("utf-8", "")
+        or source.format.text.binary
+        or codecs.lookup(encoding).name.startswith("utf-8")
+    )
 
 
 def _transcoded(source: Source, data: Iterator[bytes]) -> Iterator[bytes]:

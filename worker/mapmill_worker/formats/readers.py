@@ -9,9 +9,9 @@ from typing import BinaryIO, Protocol
 
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import FileFormat
-from mapmill_common.proto.job_pb2 import InputFile
 from mapmill_common.proto.task_pb2 import FileRange, SkippedRecord
 from mapmill_common.records.batch import BATCH_ROWS, Column, Origin
+from mapmill_common.splits import name_of
 from mapmill_worker.formats.source import Source
 from mapmill_worker.formats.text_reader import TEXT, WHOLE
 
@@ -23,11 +23,12 @@ class Reader(Protocol):
         """The line on which each record of `read` starts. It may be slow."""
 
 
-def read_range(
-    file: BinaryIO, part: FileRange, file_format: FileFormat, skip: Callable[[SkippedRecord], None] | None
-) -> Iterator[Column]:
-    """The values that start in the range. A malformed one is an InputError, or goes to `skip`."""
-    return _reader(file_format).read(Source(file, _name(part.file), file_format, part.start, part.end, skip))
+def range_reader(
+    file_format: FileFormat, skip: Callable[[SkippedRecord], None] | None
+) -> Callable[[BinaryIO, FileRange], Iterator[Column]]:
+    """It gives the values that start in a range. A malformed one is an InputError, or goes to `skip`."""
+    read = _reader(file_format).read
+    return lambda file, part: read(Source(file, name_of(part.file), file_format, part.start, part.end, skip))
 
 
 # The lines that were last worked out, so that skipping many records does not read the file for each.
@@ -43,7 +44,7 @@ def line_of(file: BinaryIO, origin: Origin) -> int | None:
             return lines[origin.record - first.record]
     position = file.tell()
     size = file.seek(0, os.SEEK_END)
-    source = Source(file, _name(origin.file), origin.format, origin.start, size, skip=lambda record: None)
+    source = Source(file, name_of(origin.file), origin.format, origin.start, size, skip=lambda record: None)
     lines = array("q")
     with suppress(InputError):  # The file may be damaged further on.
         for line in islice(
@@ -53,10 +54,6 @@ def line_of(file: BinaryIO, origin: Origin) -> int | None:
     file.seek(position)
     _known = origin, lines
     return lines[0] if lines else None
-
-
-def _name(file: InputFile) -> bytes:
-    return file.name or file.location.encode()
 
 
 def _reader(file_format: FileFormat) -> Reader:

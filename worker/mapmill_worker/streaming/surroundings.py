@@ -14,6 +14,7 @@ from mapmill_common.proto.streaming_pb2 import Command
 from mapmill_common.store.base import Store
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.code import open_blob
+from mapmill_worker.input_files import shown_name
 
 _JOBS_KEPT = 4
 _fetched: OrderedDict[tuple[str, str], tempfile.TemporaryDirectory[str]] = OrderedDict()
@@ -41,7 +42,7 @@ def _task_facts(attempt: Attempt) -> dict[str, object]:
     if is_map:
         facts["mapreduce_job_maps mapred_map_tasks"] = attempt.plan.task_count
     if len(ranges := attempt.task.files.ranges) == 1:
-        name = os.fsdecode(ranges[0].file.name) or ranges[0].file.location
+        name = shown_name(ranges[0].file)
         facts["mapreduce_map_input_file map_input_file"] = f"file:{name}" if name.startswith("/") else name
         facts["mapreduce_map_input_start map_input_start"] = ranges[0].start
         facts["mapreduce_map_input_length map_input_length"] = ranges[0].end - ranges[0].start
@@ -51,7 +52,7 @@ def _task_facts(attempt: Attempt) -> dict[str, object]:
 def input_of(attempt: Attempt) -> str:
     """For an error."""
     places = [
-        (os.fsdecode(part.file.name) or part.file.location)
+        shown_name(part.file)
         + (f", bytes {part.start} to {part.end}" if part.end - part.start < part.file.size else "")
         for part in attempt.task.files.ranges
     ]
