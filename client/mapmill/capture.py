@@ -22,7 +22,7 @@ def capture(function: Any, step: str) -> Captured:
     name = re.sub(r"\W", "", str(getattr(function, "__name__", type(function).__name__)))[:40]
     with collecting_needs() as needs:
         try:
-            return Captured(name, FunctionPickler().dumps(function), frozenset(needs.modules))
+            return Captured(name, FunctionPickler().plain_bytes(function), frozenset(needs.modules))
         except UsageError:
             raise
         except Exception as error:

@@ -12,7 +12,7 @@ from mapmill.arguments import one_of, whole_number
 from mapmill.capture import capture
 from mapmill.job import Job, remember_without_lease
 from mapmill.paths import PathLike
-from mapmill.results import result_batches, result_dict, result_pairs
+from mapmill.results import result_batches, result_dict, result_list, result_pairs
 from mapmill_common.errors import UsageError
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.formats_pb2 import PartFormat
@@ -117,7 +117,7 @@ class Dataset(Generic[K, V]):
         return result_pairs(self._stored())
 
     def collect(self) -> list[tuple[K, V]]:
-        return list(iter(self))
+        return result_list(self._stored())
 
     def take(self, n: int) -> list[tuple[K, V]]:
         """The first n pairs, without running what is not needed."""

@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 import weakref
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mapmill.prints import Prints
@@ -17,7 +18,7 @@ from mapmill_common.proto.master_pb2 import JobRef, JobStatus, WatchJobRequest
 if TYPE_CHECKING:
     from mapmill.cluster import Cluster
     from mapmill.dataset import Dataset
-    from mapmill_common.proto.job_pb2 import Destination
+    from mapmill_common.proto.job_pb2 import Destination, StoredFile
 
 _ENDED = (JobStatus.SUCCEEDED, JobStatus.FAILED, JobStatus.CANCELLED)
 _thread = threading.local()
@@ -81,10 +82,13 @@ class Job:
 
     def wait(self) -> Job:
         """Return when the job has succeeded, or raise JobFailed. Ctrl-C cancels the job."""
+        return self._wait(None)
+
+    def _wait(self, on_early_result: Callable[[StoredFile], None] | None) -> Job:
         with self._waiting:
             try:
                 if not self._followed:
-                    self._follow()
+                    self._follow(on_early_result)
             except KeyboardInterrupt:
                 self.settled = True
                 link = self.cluster.link
@@ -116,8 +120,9 @@ class Job:
             self._status = status
         return self._status
 
-    def _follow(self) -> None:
+    def _follow(self, on_early_result: Callable[[StoredFile], None] | None) -> None:
         link, prints = self.cluster.link, Prints()
+        self._watch.early_results = on_early_result is not None
         try:
             # Inline, the terminal may belong to a debugger.
             with Progress(self._status, animate=not self.cluster.launcher.in_process) as progress:
@@ -127,6 +132,9 @@ class Job:
                         if update.logs:
                             with progress.set_aside():
                                 prints.add(update.logs)
+                        if on_early_result:
+                            for file in update.early_results:
+                                on_early_result(file)
                     self._followed = self._status.state in _ENDED
         finally:
             prints.flush()
@@ -157,6 +165,11 @@ def remember_without_lease(job: Job) -> None:
     """For an ended job whose result must go with its dataset, though `last_job` still tells of it."""
     twin = remember(Job(job.cluster, job.status()))
     twin.settled = twin._followed = True
+
+
+def wait_for_results(job: Job, on_early_result: Callable[[StoredFile], None]) -> Sequence[StoredFile]:
+    """As `wait`, and meanwhile pass on the files that the result will most likely begin with."""
+    return job._wait(on_early_result).status().results
 
 
 def state_of(status: JobStatus) -> str:

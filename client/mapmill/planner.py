@@ -83,7 +83,7 @@ class Planner:
     def _function(self, function: Captured) -> pb.Function:
         if id(function) not in self._functions:
             self._uses(function.modules)
-            self._functions[id(function)] = pb.Function(pickle=self._cluster.blob(bytes(function.pickle)))
+            self._functions[id(function)] = pb.Function(pickle=self._cluster.blob(function.pickle))
         return self._functions[id(function)]
 
     def _uses(self, modules: frozenset[str]) -> None:

@@ -1,13 +1,14 @@
 """Read a job's stored result in the client."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from mapmill import plan
-from mapmill.job import Job
+from mapmill.job import Job, wait_for_results
 from mapmill_common.errors import JobFailed, MapmillError, UsageError
+from mapmill_common.proto.job_pb2 import StoredFile
 from mapmill_common.records.batch import Batch
 from mapmill_common.tracebacks import user_traceback
 
@@ -28,16 +29,55 @@ def result_dataset(job: Job) -> "Dataset[Any, Any]":
 
 def result_batches(job: Job) -> Iterator[Batch]:
     """The job stays referred to, and so its result stays stored, until the last batch is read."""
+    read = _file_reader(job)
+    for file in job.wait().status().results:
+        yield from read(file)
+
+
+def _file_reader(job: Job) -> Callable[[StoredFile], Iterator[Batch]]:
     # Imported while the job runs, so that the wait hides what pyarrow takes.
     from mapmill_common.records.blocks import BlockReader
     from mapmill_common.records.rows import to_batch
 
-    for file in job.wait().status().results:
-        yield from map(to_batch, BlockReader.open(job.cluster.stores.shared, file.blob).rows(0, file.rows))
+    return lambda file: map(
+        to_batch, BlockReader.open(job.cluster.stores.shared, file.blob).rows(0, file.rows)
+    )
 
 
 def result_pairs(job: Job) -> Iterator[tuple[Any, Any]]:
     return chain.from_iterable(map(_pairs, result_batches(job)))
+
+
+def result_list(job: Job) -> list[tuple[Any, Any]]:
+    # The garbage collector would search one growing list again and again, but lets go of plain tuples.
+    batches: list[tuple[tuple[Any, Any], ...]] = []
+    _load(job, lambda pairs: batches.append(tuple(pairs)), batches.clear)
+    return list(chain.from_iterable(batches))
+
+
+def _load(job: Job, add: Callable[[Iterator[tuple[Any, Any]]], None], clear: Callable[[], None]) -> None:
+    """Add the result's batches in order. Those of finished tasks are added while others still run."""
+    read, loaded, spoilt = _file_reader(job), {}, False
+
+    def load(file: StoredFile) -> None:
+        for batch in read(file):
+            add(_pairs(batch))
+        loaded[file.blob.path] = True
+
+    def load_early(file: StoredFile) -> None:
+        nonlocal spoilt
+        try:
+            if not spoilt and file.blob.path not in loaded:  # a new connection names them again
+                load(file)
+        except Exception:  # the job may yet fail with a better error; if not, this one comes again
+            spoilt = True
+
+    files = wait_for_results(job, load_early)
+    if spoilt or list(loaded) != [file.blob.path for file in files[: len(loaded)]]:
+        loaded.clear()
+        clear()
+    for file in files[len(loaded) :]:
+        load(file)
 
 
 def _pairs(batch: Batch) -> Iterator[tuple[Any, Any]]:
@@ -52,8 +92,9 @@ def _pairs(batch: Batch) -> Iterator[tuple[Any, Any]]:
 
 
 def result_dict(job: Job) -> dict[Any, Any]:
+    result: dict[Any, Any] = {}
     try:
-        result = dict(result_pairs(job))
+        _load(job, result.update, result.clear)
     except TypeError as error:
         raise UsageError(f"to_dict() needs keys that a dict can hold ({error}); use collect()") from None
     if len(result) < job.status().result_rows:

@@ -4,6 +4,7 @@ A class that only the script defines cannot be imported there. A function carrie
 value carries only the class's id, and the file that holds the values carries each definition once.
 """
 
+import copyreg
 import dis
 import functools
 import pickle
@@ -78,14 +79,20 @@ def imported_names(code: types.CodeType) -> Iterator[str]:
 
 
 class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    # cloudpickle chains its own table to this one, and a miss in that chain takes longer than a small pickle.
+    dispatch_table = copyreg.dispatch_table
+
     def __init__(self) -> None:
         self._chunks: list[bytes] = []
         super().__init__(types.SimpleNamespace(write=self._chunks.append), protocol=5)
 
     def dumps(self, value: object) -> Pickled:
+        return Pickled(self.plain_bytes(value))
+
+    def plain_bytes(self, value: object) -> bytes:
         try:
             pickle.Pickler.dump(self, value)
-            return Pickled(b"".join(self._chunks))
+            return b"".join(self._chunks)
         finally:
             self._chunks.clear()
             self.clear_memo()
@@ -109,7 +116,8 @@ class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
             for module, name in _GLOBAL_GENERATORS:
                 if value is getattr(sys.modules.get(module), name, None):
                     return _module_attribute, (module, name)
-        return NotImplemented
+        reducer = cloudpickle.Pickler._dispatch_table.get(kind)
+        return reducer(value) if reducer else NotImplemented
 
     def _reduce_function(self, function: types.FunctionType) -> Any:
         reduced = super().reducer_override(function)
@@ -141,7 +149,7 @@ class ValuePickler(FunctionPickler):
             if reduced is not NotImplemented and reduced[-1] is _set_class_state:
                 class_id = cloudpickle._get_or_create_tracker_id(cls)
                 if class_id not in current_needs().classes:
-                    current_needs().classes[class_id] = bytes(FunctionPickler().dumps(cls))
+                    current_needs().classes[class_id] = FunctionPickler().plain_bytes(cls)
                 reduced = _class_by_id, (class_id,)
             self._reduced[cls] = reduced
         return self._reduced[cls]

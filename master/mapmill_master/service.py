@@ -29,6 +29,7 @@ Handler = Callable[["MasterService", Request, Context], Awaitable[Response]]
 
 UPDATE_SECONDS = 0.2
 _FIRST_UPDATE_SECONDS = 0.05
+_EARLY_RESULT_SECONDS = 0.05
 STALL_SECONDS = 3.0
 _LOG_CHECK_SECONDS = 10.0
 _REFUSAL_CHARACTERS = 600  # it travels percent-encoded in metadata, which may hold 8 KB
@@ -111,7 +112,7 @@ class MasterService:
 
     @_rpc
     async def WatchJob(self, request: pb.WatchJobRequest, context: Context) -> None:
-        job_id, position, sent = request.job_id, request.log_position, None
+        job_id, position, sent, passed = request.job_id, request.log_position, None, 0
         ended = asyncio.Event()
         watchers = self._driver.watchers.setdefault(job_id, set())
         watchers.add(ended)
@@ -126,12 +127,17 @@ class MasterService:
                         pb.JobUpdate(status=_so_far(status), logs=logs, log_position=position)
                     )
                     logs, position = self._logs.read(job_id, position)
-                if logs or status != sent:
-                    await context.write(pb.JobUpdate(status=status, logs=logs, log_position=position))
+                job = self._scheduler.jobs.get(job_id) if request.early_results else None
+                early, passed = job.early_results(passed) if job else ([], passed)
+                if logs or early or status != sent:
+                    await context.write(
+                        pb.JobUpdate(status=status, logs=logs, log_position=position, early_results=early)
+                    )
                     sent = status
                 if request.once or status.state >= pb.JobStatus.SUCCEEDED:
                     return
-                await _briefly(ended, UPDATE_SECONDS)
+                in_last_stage = job and any(stage.running for stage in job.results)
+                await _briefly(ended, _EARLY_RESULT_SECONDS if in_last_stage else UPDATE_SECONDS)
         finally:
             watchers.discard(ended)
             if not watchers:

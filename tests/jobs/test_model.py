@@ -3,6 +3,7 @@
 import random
 import sys
 from collections import namedtuple
+from dataclasses import make_dataclass
 from datetime import date
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ import pytest
 import mapmill as mm
 
 Point = namedtuple("Point", "x y")
+Sale = make_dataclass("Sale", ["cents"], namespace={"__module__": __name__})
 KINDS = (type(None), (int, float, Decimal), str, bytes, date, tuple)
 KEYS = [
     lambda r: r.randrange(-5, 30),
@@ -34,6 +36,8 @@ VALUES = [
     lambda r: {"a": r.randrange(9), "b": "t"},
     lambda r: {"a": r.choice([1] * 30 + [None, "t"]), "\0b": (date.max, (b"",))},
     lambda r: r.choice([{"a": 1, "b": 2}] * 30 + [{"b": 2, "a": 1}, {"a": 1}, {"b": 2}, {"\udc80": 1}]),
+    lambda r: Point(r.randrange(9), r.choice(["t"] * 30 + [None, 0.5])),
+    lambda r: Sale(r.choice([1] * 30 + [2**70, [1]])),
     lambda r: r.choice([{}, {"b": 1, "a": [2]}, {"a": None}, {1: 2}, Point(0, [1]), (), ([],)]),
 ]
 

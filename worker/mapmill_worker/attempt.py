@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import pyarrow as pa
+
 from mapmill_common.errors import InputError
 from mapmill_common.proto.job_pb2 import Blob, Function
 from mapmill_common.proto.task_pb2 import SkippedRecord, StagePlan, Task, TaskStats
 from mapmill_common.records.blocks import BlockReader
+from mapmill_common.records.buffers import Numbers
 from mapmill_common.records.columns import to_python
 from mapmill_common.records.rows import Rows, value_count
 from mapmill_common.store.locations import Stores
 from mapmill_worker.input_files import InputFiles
-from mapmill_worker.shuffle.groups import Groups, LargeGroup
 from mapmill_worker.shuffle.spill import SpillSpace
 
 
@@ -48,9 +50,8 @@ class Attempt:
             self.stats.bytes_read += rows.nbytes
             yield rows
 
-    def note_heaviest_key(self, groups: Groups | LargeGroup) -> None:
-        sizes = groups.sizes()
+    def note_heaviest_key(self, sizes: Numbers, key_of: Callable[[int], pa.Array]) -> None:
         heaviest = int(sizes.argmax())
         if sizes[heaviest] > self.stats.heaviest_key_rows:
             self.stats.heaviest_key_rows = int(sizes[heaviest])
-            self.stats.heaviest_key = reprlib.repr(to_python(groups.key_of(heaviest))[0])
+            self.stats.heaviest_key = reprlib.repr(to_python(key_of(heaviest))[0])

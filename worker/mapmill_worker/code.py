@@ -52,7 +52,8 @@ class JobCode:
         identity = function.SerializeToString()
         if identity not in self._functions:
             if function.HasField("pickle"):
-                self._functions[identity] = pickle.loads(self._bytes(function.pickle))
+                with open_blob(self._store, function.pickle) as file:
+                    self._functions[identity] = pickle.load(file)
             else:
                 self._functions[identity] = pkgutil.resolve_name(function.import_path)
         return self._functions[identity]

@@ -28,24 +28,28 @@ class JobRef(_message.Message):
     def __init__(self, job_id: _Optional[str] = ...) -> None: ...
 
 class WatchJobRequest(_message.Message):
-    __slots__ = ("job_id", "log_position", "once")
+    __slots__ = ("job_id", "log_position", "once", "early_results")
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     LOG_POSITION_FIELD_NUMBER: _ClassVar[int]
     ONCE_FIELD_NUMBER: _ClassVar[int]
+    EARLY_RESULTS_FIELD_NUMBER: _ClassVar[int]
     job_id: str
     log_position: int
     once: bool
-    def __init__(self, job_id: _Optional[str] = ..., log_position: _Optional[int] = ..., once: bool = ...) -> None: ...
+    early_results: bool
+    def __init__(self, job_id: _Optional[str] = ..., log_position: _Optional[int] = ..., once: bool = ..., early_results: bool = ...) -> None: ...
 
 class JobUpdate(_message.Message):
-    __slots__ = ("status", "logs", "log_position")
+    __slots__ = ("status", "logs", "log_position", "early_results")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     LOGS_FIELD_NUMBER: _ClassVar[int]
     LOG_POSITION_FIELD_NUMBER: _ClassVar[int]
+    EARLY_RESULTS_FIELD_NUMBER: _ClassVar[int]
     status: JobStatus
     logs: _containers.RepeatedCompositeFieldContainer[_task_pb2.LogChunk]
     log_position: int
-    def __init__(self, status: _Optional[_Union[JobStatus, _Mapping]] = ..., logs: _Optional[_Iterable[_Union[_task_pb2.LogChunk, _Mapping]]] = ..., log_position: _Optional[int] = ...) -> None: ...
+    early_results: _containers.RepeatedCompositeFieldContainer[_job_pb2.StoredFile]
+    def __init__(self, status: _Optional[_Union[JobStatus, _Mapping]] = ..., logs: _Optional[_Iterable[_Union[_task_pb2.LogChunk, _Mapping]]] = ..., log_position: _Optional[int] = ..., early_results: _Optional[_Iterable[_Union[_job_pb2.StoredFile, _Mapping]]] = ...) -> None: ...
 
 class JobStatus(_message.Message):
     __slots__ = ("id", "name", "state", "stages", "error", "waiting_for", "counters", "skipped", "warnings", "results", "result_rows", "results_deleted", "submitted_at", "ended_at")

@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from mapmill_common.pickling import Pickled, ValuePickler
-from mapmill_common.records import buffers
+from mapmill_common.records import buffers, objects
 from mapmill_common.records.batch import WIDEST_STRUCT, Column, Repeated
 from mapmill_common.records.buffers import BYTES, FLOAT, INT, TEXT
 
@@ -75,6 +75,8 @@ def encode(column: Column, known_kind: type | None = None) -> pa.Array:
             return column.cast(_WIDER[column.type])
         return _in_plain_layout(column) if _has_odd_layout(column.type) else column
     native = native_column(column, known_kind)
+    if native is None:
+        native = _object_column(column)
     return _pickled(column) if native is None else native
 
 
@@ -149,6 +151,19 @@ def _fields(values: list[Any], places: Iterable[Any]) -> list[pa.Array]:
     return [encode(list(map(itemgetter(place), values))) for place in places]
 
 
+def _object_column(values: list[Any]) -> pa.Array | None:
+    """It passes for pickles: its first field holds the objects' fields, and its second their class."""
+    cls = type(values[0])
+    if len(values) < _FEWEST_DICTS or not objects.fields_kind(cls) or not _all_are(cls, map(type, values)):
+        return None
+    fields = native_column(objects.taken_apart(values))
+    if fields is None or holds_pickles(fields.type):
+        return None
+    class_field = pa.field("class", pa.null(), metadata={b"pickle": ValuePickler().plain_bytes(cls)})
+    marked = [pa.field("fields", fields.type, metadata=_PICKLE_MARK), class_field]
+    return pa.StructArray.from_arrays([fields, pa.nulls(len(values))], fields=marked)
+
+
 def _pickled(values: list[Any]) -> pa.Array:
     dumps = ValuePickler().dumps
     pickles = [
@@ -169,14 +184,21 @@ def concat(columns: Sequence[pa.Array]) -> pa.Array:
         mask = pa.concat_arrays([column.is_null() for column in columns])
         if is_tuple(kind):
             return tuple_column(fields, mask)
-        return pa.StructArray.from_arrays(fields, kind.names, mask=mask)
+        typed = [
+            field.with_type(child.type).with_nullable(True) for field, child in zip(kind, fields, strict=True)
+        ]
+        return pa.StructArray.from_arrays(fields, fields=typed, mask=mask)
     if all(isinstance(column, pa.LargeListArray) and not column.null_count for column in columns):
         sizes = [buffers.to_numpy(column.value_lengths()) for column in columns]
         bounds = buffers.from_numpy(np.concatenate([[0], *sizes]).cumsum())
         return pa.LargeListArray.from_arrays(bounds, concat([encode(column.flatten()) for column in columns]))
     return pa.concat_arrays(
-        [column if is_pickled(column.type) else _pickled(to_python(column)) for column in columns]
+        [column if _is_plain_pickles(column.type) else _pickled(to_python(column)) for column in columns]
     )
+
+
+def _is_plain_pickles(kind: pa.DataType) -> bool:
+    return is_pickled(kind) and kind.num_fields == 1
 
 
 def _field_names(kind: pa.DataType) -> list[Any]:
@@ -198,16 +220,28 @@ def to_python(column: Column) -> list[Any]:
         present = iter(to_python(column.drop_null()))
         return [next(present) if valid else None for valid in column.is_valid().to_pylist()]
     children = [to_python(child) for child in column.flatten()]
-    if is_pickled(kind):
+    if _is_plain_pickles(kind):
         return [pickle.loads(data) for data in children[0]]
+    if is_pickled(kind):
+        return objects.put_together(pickle.loads(kind.field(1).metadata[b"pickle"]), children[0])
     if is_tuple(kind):
         return list(zip(*children, strict=True))
-    return list(map(_dict_maker(len(children))(*kind.names), *children))
+    names = kind.names
+    return _dict_maker(len(names))(dict.fromkeys(names), zip(*children, strict=True), *names)
 
 
 @cache
-def _dict_maker(width: int) -> Callable[..., Callable[..., dict[str, Any]]]:
-    """names -> values -> dict, three times as fast as dict(zip()). No text of the user's is compiled."""
+def _dict_maker(width: int) -> Callable[..., list[dict[str, Any]]]:
+    """Several times as fast as dict(zip()), since no dict has to grow. No text of the user's is compiled."""
     names, values = ([f"{letter}{i}" for i in range(width)] for letter in "nv")
-    items = ", ".join(map("{}: {}".format, names, values))
-    return eval(f"lambda {', '.join(names)}: lambda {', '.join(values)}: {{{items}}}")  # type: ignore[no-any-return]
+    source = f"""
+def make(template, rows, {", ".join(names)}):
+    made = []
+    for {", ".join(values)}, in rows:
+        row = template.copy()
+        {"; ".join(map("row[{}] = {}".format, names, values))}
+        made.append(row)
+    return made"""
+    scope: dict[str, Any] = {}
+    exec(source, scope)
+    return scope["make"]  # type: ignore[no-any-return]

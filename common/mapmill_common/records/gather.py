@@ -9,6 +9,7 @@ from typing import Any
 
 from mapmill_common.errors import UsageError
 from mapmill_common.pickling import Pickled, ValuePickler
+from mapmill_common.records import objects
 from mapmill_common.records.batch import BATCH_BYTES, WIDEST_STRUCT, Batch
 
 # Few enough that the objects are still in the processor's cache when they are encoded.
@@ -17,6 +18,11 @@ _FIRST_ROWS = 4
 
 _FIXED_SIZE = frozenset({int, float, bool, NoneType, date})
 _SCALARS = _FIXED_SIZE | {str}
+
+
+class _FieldsKinds(dict[type, type | None]):
+    def __missing__(self, cls: type) -> type | None:
+        return self.setdefault(cls, objects.fields_kind(cls))
 
 
 def as_pair(item: Any) -> tuple[Any, Any]:
@@ -38,10 +44,11 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
     A shuffle takes only immutable keys, so for one they are left as they are.
     """
     dumps = ValuePickler().dumps
+    fields_kind = _FieldsKinds()
     size = 0
 
     def frozen(value: Any) -> Any:
-        """A tuple or a dict of plain values can still become columns. All else is pickled."""
+        """A tuple, a dict or a plain object of plain values can still become columns. All else is pickled."""
         nonlocal size
         kind = type(value)
         if kind is tuple or kind is dict:
@@ -50,8 +57,15 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
                 return value if kind is tuple else value.copy()
         elif kind in _FIXED_SIZE:
             return value
-        if kind is not str and kind is not bytes and kind is not Pickled:
-            value = dumps(value)
+        elif kind is str or kind is bytes or kind is Pickled:
+            size += len(value)
+            return value
+        elif (form := fields_kind[kind]) and (
+            text_bytes := _flat_size(value if form is tuple else value.__dict__)
+        ) >= 0:
+            size += text_bytes
+            return value if form is tuple else objects.snapshot(value)
+        value = dumps(value)
         size += len(value)
         return value
 

@@ -2,11 +2,15 @@
 
 import heapq
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
+
+import numpy as np
 
 from mapmill_common.errors import UsageError
 from mapmill_common.records.batch import Batch
-from mapmill_common.records.columns import to_python
+from mapmill_common.records.buffers import FLOAT, INT, from_numpy, to_numpy
+from mapmill_common.records.columns import encode, to_python
 from mapmill_common.records.keys import key_codes
 
 Pair = tuple[Any, Any]
@@ -16,7 +20,7 @@ def top(batches: Iterable[Batch], count: int) -> list[Pair]:
     """Largest first, ties by key, NaN last."""
     best: list[Pair] = []
     nans: list[Pair] = []
-    for batch in batches:
+    for batch in map(_contenders, batches, repeat(count)):
         pairs = list(zip(to_python(batch.keys), to_python(batch.values), strict=True))
         try:
             if found := [pair for pair in pairs if pair[1] != pair[1]]:
@@ -26,6 +30,28 @@ def top(batches: Iterable[Batch], count: int) -> list[Pair]:
         except TypeError as error:
             raise UsageError(f"top() needs values that can be compared: {error}") from None
     return (best + nans)[:count]
+
+
+def _contenders(batch: Batch, count: int) -> Batch:
+    """Where the values are plain numbers, without those that have `count` others above them."""
+    keys, values = batch.keys, batch.values
+    if (
+        isinstance(values, list)
+        or values.type not in (INT, FLOAT)
+        or values.null_count
+        or not 0 < count < len(values)
+    ):
+        return batch
+    numbers = to_numpy(values)
+    if np.isnan(numbers).any():
+        return batch
+    rows = np.flatnonzero(numbers >= np.partition(numbers, -count)[-count])
+    keys = (
+        [keys[row] for row in rows.tolist()]
+        if isinstance(keys, list)
+        else encode(keys).take(from_numpy(rows))
+    )
+    return Batch(keys, from_numpy(numbers[rows]))
 
 
 def _largest(pairs: list[Pair], count: int) -> list[Pair]:

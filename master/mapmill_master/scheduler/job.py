@@ -215,6 +215,22 @@ class JobRun:
                 files.append(StoredFile(blob=blob, rows=win.rows, bytes=win.size, part_name=name))
         return files
 
+    def early_results(self, passed: int) -> tuple[list[StoredFile], int]:
+        """The stored pairs of the leading finished tasks but the first `passed`, and how many tasks lead."""
+        files, before = [], 0
+        for stage in self.results:
+            if not stage.spec.HasField("to_store"):
+                break
+            while win := stage.wins.get(passed - before):
+                if win.rows:
+                    blob = Blob(path=output_path(self.folder, stage.index, passed - before, win.number))
+                    files.append(StoredFile(blob=blob, rows=win.rows, bytes=win.size))
+                passed += 1
+            before += stage.count
+            if not stage.count or passed < before:
+                break
+        return files, passed
+
     def _numbered_tasks(self) -> list[tuple[StageRun, int]]:
         """An empty part counts where its number means something, or as the only one, to hold the header."""
         fixed = {

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -24,6 +25,8 @@ from mapmill_worker.formats.sql_values import for_sqlite
 # Each range runs the query again, so there are few.
 _MIN_RANGES, _MAX_RANGES, _RANGE_ROWS = 8, 64, 250_000
 _FIRST_FETCH_ROWS = 64
+# Integers that span little more than their count are taken for row numbers, which are evenly spread.
+_DENSE_SPAN = 1.25
 _LAST_SEMICOLON = re.compile(r";\s*(--[^\n']*\s*)*\Z")
 
 
@@ -53,10 +56,15 @@ def query_rows(query: SqlQuery, ranges: Iterable[Batch]) -> Iterator[Batch]:
 def _bounds(query: SqlQuery) -> list[Any]:
     with transaction(query.url, writing=False) as connection:
         column, rows = _split_column(connection, query)
-        count = _execute(connection, query, f"SELECT COUNT({column}) FROM {rows}").scalar_one()
+        # SQLite is slow at numbering rows, and unlike others has a least and a greatest of every type.
+        ends = f"MIN({column}), MAX({column})" if connection.dialect.name == "sqlite" else "NULL, NULL"
+        found: Any = _execute(connection, query, f"SELECT COUNT({column}), {ends} FROM {rows}").one()
+        count, least, most = found
         if not count:
             return []
         step = -(-count // min(max(count // _RANGE_ROWS, _MIN_RANGES), _MAX_RANGES))
+        if type(least) is type(most) is int and count <= most - least + 1 <= count * _DENSE_SPAN:
+            return list(range(least + step, most + 1, step))
         numbered = (
             f"SELECT {column} AS bound, ROW_NUMBER() OVER (ORDER BY {column}) - 1 AS place "
             f"FROM {rows} WHERE {column} IS NOT NULL"
@@ -103,16 +111,18 @@ def _batches(result: sa.CursorResult[Any]) -> Iterator[Batch]:
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f"the query gives {count} columns named {name!r}; rename them with AS")
-    size = _FIRST_FETCH_ROWS
-    while rows := result.fetchmany(size):
+    size, rows = _FIRST_FETCH_ROWS, result.fetchmany(_FIRST_FETCH_ROWS)
+    while rows:
         yield Batch([None] * len(rows), _records(names, rows))
         sample = rows[:: -(-len(rows) // _FIRST_FETCH_ROWS)]
         row_bytes = sum(_rough_size(value) for row in sample for value in row) // len(sample)
         size = max(1, min(size * 8, BATCH_ROWS, BATCH_BYTES // max(row_bytes, 1)))
+        # The first fetch took what SQLAlchemy had read ahead. Its row objects cost more than the query.
+        rows = result.cursor.fetchmany(size) if result.cursor else []
 
 
 def _records(names: list[str], rows: Sequence[Sequence[Any]]) -> Column:
-    columns = [native_column(list(column)) for column in zip(*rows, strict=True)]
+    columns = [native_column(list(map(itemgetter(at), rows))) for at in range(len(names))]
     if all(column is not None for column in columns):
         return pa.StructArray.from_arrays(columns, names)
     return [dict(zip(names, row, strict=True)) for row in rows]

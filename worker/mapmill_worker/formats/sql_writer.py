@@ -1,6 +1,7 @@
 """All of a job's rows into a table, in one transaction."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -17,6 +18,8 @@ from mapmill_worker.formats.sql_commits import CommitLog
 from mapmill_worker.formats.sql_connection import quoted, statement, transaction
 from mapmill_worker.formats.sql_values import column_type, stored_values
 
+# In one statement. SQLite takes many rows to a statement twice as fast as one.
+_SQLITE_PARAMETERS = 200
 _STAND_IN = "mapmill_had_no_rows"
 """Names a constraint on a table that was made with no rows to tell its columns."""
 
@@ -154,10 +157,29 @@ class _Target:
 
     def _insert(self, blocks: Iterator[list[tuple[Any, ...]]]) -> None:
         names = ", ".join(quoted(self._connection, name) for name in self._schema.shapes)
-        places = [f"value_{at}" for at in range(len(self._schema.shapes))]
-        insert = statement(f"INSERT INTO {self._quoted_name} ({names}) VALUES (:{', :'.join(places)})")
-        compiled = insert.compile(self._connection)
+        width = len(self._schema.shapes)
+
+        @cache
+        def inserter(count: int) -> Callable[[list[tuple[Any, ...]]], object]:
+            """For `count` rows at a time. It goes straight to the driver, which is several times as fast."""
+            places = [f"value_{at}" for at in range(count * width)]
+            values = ", ".join(
+                f"(:{', :'.join(places[at : at + width])})" for at in range(0, len(places), width)
+            )
+            compiled = statement(f"INSERT INTO {self._quoted_name} ({names}) VALUES {values}").compile(
+                self._connection
+            )
+            return lambda rows: self._connection.exec_driver_sql(
+                compiled.string,
+                rows if compiled.positional else [dict(zip(places, row, strict=True)) for row in rows],
+            )
+
+        most = max(1, _SQLITE_PARAMETERS // width) if self._sqlite else 1
         for rows in blocks:
-            # Straight to the driver, which is several times as fast as having SQLAlchemy look at each row.
-            named = rows if compiled.positional else [dict(zip(places, row, strict=True)) for row in rows]
-            self._connection.exec_driver_sql(compiled.string, named)
+            full = len(rows) - len(rows) % most if most > 1 else 0
+            if full:
+                inserter(most)(
+                    [tuple(chain.from_iterable(rows[at : at + most])) for at in range(0, full, most)]
+                )
+            if full < len(rows):
+                inserter(1)(rows[full:])

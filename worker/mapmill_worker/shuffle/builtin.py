@@ -26,6 +26,7 @@ from mapmill_common.records.rows import (
     windows,
     with_columns,
 )
+from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.groups import LargeGroup, whole_groups
 from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
 from mapmill_worker.shuffle.ordering import integer_order
@@ -36,9 +37,11 @@ _AGGREGATE_BYTES = 2 * WINDOW_BYTES
 _OBJECTS_AT_ONCE = 8192
 
 
-def combine(pieces: Iterable[Rows], name: str) -> Iterator[Rows]:
+def combine(pieces: Iterable[Rows], name: str, attempt: Attempt) -> Iterator[Rows]:
     partials = (_as_partial(piece, name) for piece in pieces)
-    return _aggregated(windows(partials, _AGGREGATE_BYTES, weigh=_aggregating_weight), name)
+    # Unlike a loop, `map` holds no window while the next is made.
+    filled = windows(partials, _AGGREGATE_BYTES, weigh=_aggregating_weight)
+    return map(_aggregate, filled, repeat(name), repeat(attempt))
 
 
 def _aggregating_weight(rows: Rows) -> int:
@@ -46,13 +49,8 @@ def _aggregating_weight(rows: Rows) -> int:
     return max(weight(rows), 2 * int(rows.nbytes))
 
 
-def _aggregated(windows: Iterable[Rows], name: str) -> Iterator[Rows]:
-    """Unlike a loop, this holds no window while the next is made."""
-    return map(_aggregate, windows, repeat(name))
-
-
 def finish(partials: Iterable[Rows], name: str, space: SpillSpace) -> Iterator[Batch]:
-    aggregated = _aggregated(windows(partials, WINDOW_BYTES), name)
+    aggregated = map(_aggregate, windows(partials, WINDOW_BYTES), repeat(name))
     for groups in whole_groups(sorted_rows(aggregated, space), space):
         if isinstance(groups, LargeGroup):
             rows = _aggregate(concat(list(groups.spill.read(0, groups.spill.rows))), name)
@@ -73,8 +71,8 @@ def _as_partial(rows: Rows, name: str) -> Rows:
     )
 
 
-def _aggregate(rows: Rows, name: str) -> Rows:
-    """One row for each key, in the order first seen."""
+def _aggregate(rows: Rows, name: str, attempt: Attempt | None = None) -> Rows:
+    """One row for each key, in the order first seen. Only the map side can tell the heaviest key."""
     encoded = compared(rows).dictionary_encode()
     groups = to_numpy(encoded.indices)
     if has_codes(rows) or name in ("min", "max"):
@@ -83,6 +81,8 @@ def _aggregate(rows: Rows, name: str) -> Rows:
         result = take(rows, np.concatenate([[0], np.flatnonzero(highest[1:] != highest[:-1]) + 1]))
     else:
         result = make_rows(key=encoded.dictionary)
+    if attempt:
+        attempt.note_heaviest_key(np.bincount(groups), lambda group: result["key"].slice(group, 1))
     totals = {"value": _fold(rows["value"], groups, result, name)}
     if name == "mean":
         totals["count"] = _fold(rows["count"], groups, make_rows(key=result["key"]), "sum")

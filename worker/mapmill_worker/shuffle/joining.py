@@ -27,7 +27,7 @@ _SIDES = ("key", "value", "right")
 def join(left: Iterable[Rows], right: Iterable[Rows], how: int, attempt: Attempt) -> Iterator[Batch]:
     both = chain((_sided(rows, True) for rows in right), (_sided(rows, False) for rows in left))
     for groups in whole_groups(sorted_rows(windows(both, WINDOW_BYTES), attempt.space), attempt.space):
-        attempt.note_heaviest_key(groups)
+        attempt.note_heaviest_key(groups.sizes(), groups.key_of)
         yield from _join_large(groups, how) if isinstance(groups, LargeGroup) else _combinations(groups, how)
 
 

@@ -20,7 +20,7 @@ from mapmill_worker.shuffle.values import DiskValues
 def grouped(pieces: Iterable[Rows], attempt: Attempt, in_memory: bool = False) -> Iterator[Batch]:
     """Batches in which each value is a key's list of values, or its DiskValues."""
     for groups in whole_groups(pieces, attempt.space):
-        attempt.note_heaviest_key(groups)
+        attempt.note_heaviest_key(groups.sizes(), groups.key_of)
         if isinstance(groups, LargeGroup):
             on_disk = DiskValues(groups.spill, (0, groups.spill.rows))
             yield Batch(groups.first["key"], [list(on_disk) if in_memory else on_disk])

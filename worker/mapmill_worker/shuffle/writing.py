@@ -45,7 +45,7 @@ def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> 
 
         pieces = combined(batches, shuffle.streaming, attempt)
     elif shuffle.combine.builtin:
-        pieces = builtin.combine(pieces, shuffle.combine.builtin)
+        pieces = builtin.combine(pieces, shuffle.combine.builtin, attempt)
     elif shuffle.HasField("combine"):
         step = one_value(attempt.function(shuffle.combine), "combiner")
         pieces = (
