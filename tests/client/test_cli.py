@@ -115,6 +115,12 @@ def test_a_finished_job_shows_its_costs_counters_and_prints_with_users_text_as_t
 
 
 @pytest.mark.usefixtures("connected")
+def test_a_built_in_reducer_shows_the_heaviest_key_where_it_is_combined(mapmill):
+    mm.from_pairs([("cold", 1), *[("hot", 1)] * 5], splits=1).reduce("sum").collect()
+    assert "'hot' (5 values)" in mapmill("status", mm.last_job().id)
+
+
+@pytest.mark.usefixtures("connected")
 def test_a_failed_job_has_status_1_and_shows_its_error(mapmill):
     job = mm.from_pairs({1: 0}).map_values(lambda value: 1 / value).submit()
     assert "ZeroDivisionError" in mapmill("logs", job.id, "-f", status=1)

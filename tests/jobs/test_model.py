@@ -30,6 +30,8 @@ VALUES = [
     lambda r: r.random(),
     lambda r: r.choice([1] * 40 + [127, 128, -129, 2**15, -(2**31) - 1]),
     lambda r: r.choice([None, True, 2**70, 1, b"b"]),
+    lambda r: r.choice([7, 7.0, -0.0, 0, 1e300, float("inf"), 1 - 2**53] * 9 + [2**53 + 1, 10**400]),
+    lambda r: r.choice([1] * 60 + [True, 1.0, 2, None, "1"]),
     lambda r: "é" * r.randrange(100),
     lambda r: (r.randrange(9), r.choice(["t", None])),
     lambda r: [r.randrange(9)] * r.randrange(3),

@@ -7,10 +7,11 @@ mixture or a subclass, so those, like every other value, become pickles.
 import pickle
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cache, lru_cache
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import chain, islice, repeat
+from operator import is_, itemgetter
 from types import NoneType
 from typing import Any
 
@@ -34,6 +35,7 @@ _ODD_LAYOUTS = (pa.DictionaryType, pa.RunEndEncodedType, pa.UnionType, pa.ListVi
 _PICKLE_MARK = {b"mapmill": b"pickle"}
 _TUPLE_MARK = {b"mapmill": b"tuple"}
 _PICKLE_FIELD = pa.field("pickle", BYTES, metadata=_PICKLE_MARK)
+_NUMBER_FIELDS = [pa.field("float", FLOAT, metadata=_PICKLE_MARK), pa.field("is_integer", pa.int8())]
 _FEWEST_DICTS = 4
 # Arrow cannot write types that nest 64 deep, as the values of a loop of joins do.
 _DEEPEST_TUPLE = 24
@@ -77,6 +79,8 @@ def encode(column: Column, known_kind: type | None = None) -> pa.Array:
     native = native_column(column, known_kind)
     if native is None:
         native = _object_column(column)
+    if native is None:
+        native = _number_column(column)
     return _pickled(column) if native is None else native
 
 
@@ -106,9 +110,14 @@ def native_column(values: list[Any], known_kind: type | None = None) -> pa.Array
     if not values:
         return pa.nulls(0)
     kind = type(values[0])
+    if not known_kind and len(_first_kinds(values) - {NoneType}) > 1:
+        return None
     try:
         if type(values) is Repeated and kind is str:
             return buffers.repeated_text(values[0], len(values))
+        if type(values) is Repeated and kind in (int, float):
+            number = buffers.to_numpy(buffers.number_array(values[:1], _PLAIN[kind]))
+            return buffers.from_numpy(number.repeat(len(values)))
         if known_kind or _all_are(kind, map(type, values)):
             return _column_of(kind, values)
         kinds = set(map(type, values)) - {NoneType}
@@ -117,6 +126,11 @@ def native_column(values: list[Any], known_kind: type | None = None) -> pa.Array
     except (OverflowError, struct.error, UnicodeEncodeError):
         pass  # an integer past 64 bits, or a lone surrogate
     return None
+
+
+def _first_kinds(values: list[Any]) -> set[type]:
+    """They often show a mixture at once."""
+    return set(map(type, values[:16]))
 
 
 def _all_are(expected: object, found: Iterable[object]) -> bool:
@@ -164,8 +178,27 @@ def _object_column(values: list[Any]) -> pa.Array | None:
     return pa.StructArray.from_arrays([fields, pa.nulls(len(values))], fields=marked)
 
 
+def _number_column(values: list[Any]) -> pa.Array | None:
+    """Integers among floats, as division and JSON give them. It passes for pickles too."""
+    if not _first_kinds(values) <= {int, float} or set(kinds := list(map(type, values))) != {int, float}:
+        return None
+    is_integer = np.frombuffer(bytes(map(is_, kinds, repeat(int))), np.int8)
+    with suppress(struct.error, OverflowError):
+        floats = buffers.number_array(values, FLOAT)
+        if np.abs(buffers.to_numpy(floats)[is_integer.view(bool)]).max() < 2**53:
+            return pa.StructArray.from_arrays([floats, buffers.from_numpy(is_integer)], fields=_NUMBER_FIELDS)
+    return None
+
+
+def _numbers(floats: pa.Array, is_integer: pa.Array) -> list[Any]:
+    numbers, rows = buffers.to_numpy(floats), np.flatnonzero(buffers.to_numpy(is_integer))
+    values = numbers.astype(object)
+    values[rows] = numbers[rows].astype(np.int64).astype(object)
+    return values.tolist()  # type: ignore[no-any-return]
+
+
 def _pickled(values: list[Any]) -> pa.Array:
-    dumps = ValuePickler().dumps
+    dumps = ValuePickler().plain_bytes
     pickles = [
         value if (kind := type(value)) is Pickled else pickle.dumps(value) if kind in _PLAIN else dumps(value)
         for value in values
@@ -192,6 +225,8 @@ def concat(columns: Sequence[pa.Array]) -> pa.Array:
         sizes = [buffers.to_numpy(column.value_lengths()) for column in columns]
         bounds = buffers.from_numpy(np.concatenate([[0], *sizes]).cumsum())
         return pa.LargeListArray.from_arrays(bounds, concat([encode(column.flatten()) for column in columns]))
+    if all(column.type in (INT, FLOAT, pa.struct(_NUMBER_FIELDS)) for column in columns):
+        return encode([value for column in columns for value in to_python(column)])
     return pa.concat_arrays(
         [column if _is_plain_pickles(column.type) else _pickled(to_python(column)) for column in columns]
     )
@@ -219,6 +254,8 @@ def to_python(column: Column) -> list[Any]:
     if column.null_count:
         present = iter(to_python(column.drop_null()))
         return [next(present) if valid else None for valid in column.is_valid().to_pylist()]
+    if is_pickled(kind) and kind.field(0).type == FLOAT:
+        return _numbers(*column.flatten())
     children = [to_python(child) for child in column.flatten()]
     if _is_plain_pickles(kind):
         return [pickle.loads(data) for data in children[0]]

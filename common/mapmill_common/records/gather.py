@@ -10,7 +10,7 @@ from typing import Any
 from mapmill_common.errors import UsageError
 from mapmill_common.pickling import Pickled, ValuePickler
 from mapmill_common.records import objects
-from mapmill_common.records.batch import BATCH_BYTES, WIDEST_STRUCT, Batch
+from mapmill_common.records.batch import BATCH_BYTES, WIDEST_STRUCT, Batch, Repeated
 
 # Few enough that the objects are still in the processor's cache when they are encoded.
 GATHER_ROWS = 8192
@@ -18,6 +18,7 @@ _FIRST_ROWS = 4
 
 _FIXED_SIZE = frozenset({int, float, bool, NoneType, date})
 _SCALARS = _FIXED_SIZE | {str}
+_NOTHING = object()
 
 
 class _FieldsKinds(dict[type, type | None]):
@@ -77,8 +78,11 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
         size = 0
         # The one plain type of each column so far. Noting it here spares `encode` a pass.
         key_kind: type | None = None
-        value_kind: Any = None
+        value_kind: type | None = None
         fixed_kind: Any = None
+        text_kind: Any = None
+        # While every value is one and the same, as in counting, it is kept once.
+        same: Any = _NOTHING
         for pair in islice(rest, min(most, GATHER_ROWS)):
             if pair.__class__ is not tuple:
                 pair = as_pair(pair)
@@ -90,20 +94,30 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
                 key_kind = type(key) if not keys and type(key) in _SCALARS else None
                 key = key if for_shuffle else frozen(key)
             keys.append(key)
+            if value is same:
+                continue
             if type(value) is fixed_kind:
                 values.append(value)
                 continue
-            if type(value) is value_kind:
+            if type(value) is text_kind:
                 values.append(value)
                 size += len(value)
             else:
-                value_kind = type(value) if not values and type(value) in _SCALARS else None
-                fixed_kind = None if value_kind is str else value_kind
+                if not values:
+                    value_kind = type(value) if type(value) in _SCALARS else None
+                    text_kind = str if value_kind is str else None
+                    same = value if value_kind in _FIXED_SIZE else _NOTHING
+                elif value_kind:
+                    values *= 1 if same is _NOTHING else len(keys) - 1
+                    value_kind = fixed_kind = value_kind if type(value) is value_kind else None
+                    text_kind, same = None, _NOTHING
                 values.append(frozen(value))
             if size > BATCH_BYTES:
                 break
         if not values:
             return
+        if same is not _NOTHING:
+            values = Repeated(values * len(keys))
         # Keys are seldom large, so a few of them tell how many to take next.
         sample = keys[:: 1 + len(keys) // 8]
         most = min(most * 16, 1 + BATCH_BYTES * len(sample) // max(1, _text_size(sample)))

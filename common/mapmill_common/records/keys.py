@@ -6,11 +6,11 @@ above that float, and only if it differs its exact digits. So 1, 1.0, True and D
 """
 
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
+from operator import itemgetter
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -23,6 +23,7 @@ from mapmill_common.errors import UsageError
 from mapmill_common.records import buffers, columns
 from mapmill_common.records.batch import Column
 from mapmill_common.records.buffers import BYTES, FLOAT, INT, TEXT, Numbers
+from mapmill_common.records.mixed import in_groups
 
 NONE, NUMBER, STR, BINARY, DATE, DATETIME, INSTANT, ID, TUPLE, SET = (bytes([tag]) for tag in range(1, 11))
 _END = b"\0"
@@ -88,20 +89,9 @@ def _joined(tag: bytes, parts: list[pa.Array]) -> pa.Array:
 
 
 def _mixed_codes(keys: list[Any]) -> pa.Array:
-    return _in_groups(keys, map(_encoder, map(type, keys)), lambda encoder, group: encoder(group))
-
-
-def _in_groups(
-    keys: list[Any], labels: Iterable[Any], encode: Callable[[Any, list[Any]], pa.Array]
-) -> pa.Array:
-    """Encode keys with the same label together, and put the codes back in the keys' order."""
-    groups = defaultdict(list)
-    for row, label in enumerate(labels):
-        groups[label].append(row)
-    if len(groups) < 2:
-        return encode(next(iter(groups)), keys) if keys else buffers.bytes_array([])
-    codes = pa.concat_arrays([encode(label, [keys[row] for row in rows]) for label, rows in groups.items()])
-    return codes.take(buffers.from_numpy(np.concatenate(list(groups.values())).argsort()))
+    if not keys:
+        return buffers.bytes_array([])
+    return in_groups(keys, map(type, keys), lambda kind, group: _encoder(kind)(group))
 
 
 @cache
@@ -129,10 +119,10 @@ def _text_codes(keys: list[str]) -> pa.Array:
 
 def _tuple_codes(keys: list[tuple[Any, ...]]) -> pa.Array:
     def of_length(length: int, group: list[tuple[Any, ...]]) -> pa.Array:
-        items = [key_codes([key[i] for key in group]) for i in range(length)]
+        items = [key_codes(list(map(itemgetter(i), group))) for i in range(length)]
         return _joined(TUPLE, items) if items else buffers.bytes_array([TUPLE + _END] * len(group))
 
-    return _in_groups(keys, map(len, keys), of_length)
+    return in_groups(keys, map(len, keys), of_length)
 
 
 def _set_codes(keys: list[frozenset[Any]]) -> pa.Array:
@@ -141,7 +131,8 @@ def _set_codes(keys: list[frozenset[Any]]) -> pa.Array:
 
 
 def _number_codes(keys: list[Any]) -> pa.Array:
-    if set(map(type, keys)) <= {int, float} and all(-_EXACT_FLOATS <= key <= _EXACT_FLOATS for key in keys):
+    """For keys of one type."""
+    if type(keys[0]) is float or (type(keys[0]) is int and max(-min(keys), max(keys)) <= _EXACT_FLOATS):
         return float_codes(np.array(keys, np.float64))
     nearest, sides = zip(*map(_nearest_float, keys), strict=True)
     codes = float_codes(np.array(nearest)).to_pylist()
