@@ -1,17 +1,16 @@
 """Python values as Arrow columns and back, with nothing changed on the way.
 
 A list becomes a native column only when all of it has one exact plain type. Arrow would quietly retype a
-mixture or a subclass, so those, like every other value, become pickles.
+mixture or a subclass, so those, like every other value, become pickles or a form that passes for them.
 """
 
 import pickle
 import struct
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from datetime import date
-from functools import cache, lru_cache
-from itertools import chain, islice, repeat
-from operator import is_, itemgetter
+from functools import lru_cache
+from itertools import chain, islice
+from operator import itemgetter
 from types import NoneType
 from typing import Any
 
@@ -19,9 +18,19 @@ import numpy as np
 import pyarrow as pa
 
 from mapmill_common.pickling import Pickled, ValuePickler
-from mapmill_common.records import buffers, objects
+from mapmill_common.records import buffers, mixed, objects
 from mapmill_common.records.batch import WIDEST_STRUCT, Column, Repeated
 from mapmill_common.records.buffers import BYTES, FLOAT, INT, TEXT
+from mapmill_common.records.dicts import dicts_of
+from mapmill_common.records.marks import (
+    PICKLE_FIELD,
+    PICKLE_MARK,
+    TUPLE_MARK,
+    holds_pickles,
+    is_pickled,
+    is_plain_pickles,
+    is_tuple,
+)
 
 _PLAIN = {str: TEXT, bytes: BYTES, int: INT, float: FLOAT, bool: pa.bool_(), date: pa.date32()}
 _WIDER = {
@@ -31,35 +40,14 @@ _WIDER = {
     pa.float32(): FLOAT,
 }
 _ODD_LAYOUTS = (pa.DictionaryType, pa.RunEndEncodedType, pa.UnionType, pa.ListViewType, pa.LargeListViewType)
-# Marks on a struct's fields. They cannot clash with a user's column names.
-_PICKLE_MARK = {b"mapmill": b"pickle"}
-_TUPLE_MARK = {b"mapmill": b"tuple"}
-_PICKLE_FIELD = pa.field("pickle", BYTES, metadata=_PICKLE_MARK)
-_NUMBER_FIELDS = [pa.field("float", FLOAT, metadata=_PICKLE_MARK), pa.field("is_integer", pa.int8())]
 _FEWEST_DICTS = 4
 # Arrow cannot write types that nest 64 deep, as the values of a loop of joins do.
 _DEEPEST_TUPLE = 24
 
 
-def is_pickled(kind: pa.DataType) -> bool:
-    return _is_marked(kind, _PICKLE_MARK)
-
-
-def is_tuple(kind: pa.DataType) -> bool:
-    return _is_marked(kind, _TUPLE_MARK)
-
-
-def holds_pickles(kind: pa.DataType) -> bool:
-    return is_pickled(kind) or any(holds_pickles(kind.field(i).type) for i in range(kind.num_fields))
-
-
-def _is_marked(kind: pa.DataType, mark: dict[bytes, bytes]) -> bool:
-    return isinstance(kind, pa.StructType) and kind.num_fields > 0 and kind.field(0).metadata == mark
-
-
 def tuple_column(children: Sequence[pa.Array], mask: pa.Array | None = None) -> pa.Array:
     children = [_pickled(to_python(c)) if _depth(c.type) >= _DEEPEST_TUPLE else c for c in children]
-    fields = [pa.field(str(i), child.type, metadata=_TUPLE_MARK) for i, child in enumerate(children)]
+    fields = [pa.field(str(i), child.type, metadata=TUPLE_MARK) for i, child in enumerate(children)]
     return pa.StructArray.from_arrays(children, fields=fields, mask=mask)
 
 
@@ -80,7 +68,7 @@ def encode(column: Column, known_kind: type | None = None) -> pa.Array:
     if native is None:
         native = _object_column(column)
     if native is None:
-        native = _number_column(column)
+        native = mixed.number_column(column)
     return _pickled(column) if native is None else native
 
 
@@ -110,7 +98,7 @@ def native_column(values: list[Any], known_kind: type | None = None) -> pa.Array
     if not values:
         return pa.nulls(0)
     kind = type(values[0])
-    if not known_kind and len(_first_kinds(values) - {NoneType}) > 1:
+    if not known_kind and len(mixed.first_kinds(values) - {NoneType}) > 1:
         return None
     try:
         if type(values) is Repeated and kind is str:
@@ -126,11 +114,6 @@ def native_column(values: list[Any], known_kind: type | None = None) -> pa.Array
     except (OverflowError, struct.error, UnicodeEncodeError):
         pass  # an integer past 64 bits, or a lone surrogate
     return None
-
-
-def _first_kinds(values: list[Any]) -> set[type]:
-    """They often show a mixture at once."""
-    return set(map(type, values[:16]))
 
 
 def _all_are(expected: object, found: Iterable[object]) -> bool:
@@ -174,27 +157,8 @@ def _object_column(values: list[Any]) -> pa.Array | None:
     if fields is None or holds_pickles(fields.type):
         return None
     class_field = pa.field("class", pa.null(), metadata={b"pickle": ValuePickler().plain_bytes(cls)})
-    marked = [pa.field("fields", fields.type, metadata=_PICKLE_MARK), class_field]
+    marked = [pa.field("fields", fields.type, metadata=PICKLE_MARK), class_field]
     return pa.StructArray.from_arrays([fields, pa.nulls(len(values))], fields=marked)
-
-
-def _number_column(values: list[Any]) -> pa.Array | None:
-    """Integers among floats, as division and JSON give them. It passes for pickles too."""
-    if not _first_kinds(values) <= {int, float} or set(kinds := list(map(type, values))) != {int, float}:
-        return None
-    is_integer = np.frombuffer(bytes(map(is_, kinds, repeat(int))), np.int8)
-    with suppress(struct.error, OverflowError):
-        floats = buffers.number_array(values, FLOAT)
-        if np.abs(buffers.to_numpy(floats)[is_integer.view(bool)]).max() < 2**53:
-            return pa.StructArray.from_arrays([floats, buffers.from_numpy(is_integer)], fields=_NUMBER_FIELDS)
-    return None
-
-
-def _numbers(floats: pa.Array, is_integer: pa.Array) -> list[Any]:
-    numbers, rows = buffers.to_numpy(floats), np.flatnonzero(buffers.to_numpy(is_integer))
-    values = numbers.astype(object)
-    values[rows] = numbers[rows].astype(np.int64).astype(object)
-    return values.tolist()  # type: ignore[no-any-return]
 
 
 def _pickled(values: list[Any]) -> pa.Array:
@@ -203,7 +167,7 @@ def _pickled(values: list[Any]) -> pa.Array:
         value if (kind := type(value)) is Pickled else pickle.dumps(value) if kind in _PLAIN else dumps(value)
         for value in values
     ]
-    return pa.StructArray.from_arrays([buffers.bytes_array(pickles)], fields=[_PICKLE_FIELD])
+    return pa.StructArray.from_arrays([buffers.bytes_array(pickles)], fields=[PICKLE_FIELD])
 
 
 def concat(columns: Sequence[pa.Array]) -> pa.Array:
@@ -225,15 +189,11 @@ def concat(columns: Sequence[pa.Array]) -> pa.Array:
         sizes = [buffers.to_numpy(column.value_lengths()) for column in columns]
         bounds = buffers.from_numpy(np.concatenate([[0], *sizes]).cumsum())
         return pa.LargeListArray.from_arrays(bounds, concat([encode(column.flatten()) for column in columns]))
-    if all(column.type in (INT, FLOAT, pa.struct(_NUMBER_FIELDS)) for column in columns):
+    if all(column.type in (INT, FLOAT, mixed.NUMBERS) for column in columns):
         return encode([value for column in columns for value in to_python(column)])
     return pa.concat_arrays(
-        [column if _is_plain_pickles(column.type) else _pickled(to_python(column)) for column in columns]
+        [column if is_plain_pickles(column.type) else _pickled(to_python(column)) for column in columns]
     )
-
-
-def _is_plain_pickles(kind: pa.DataType) -> bool:
-    return is_pickled(kind) and kind.num_fields == 1
 
 
 def _field_names(kind: pa.DataType) -> list[Any]:
@@ -255,30 +215,12 @@ def to_python(column: Column) -> list[Any]:
         present = iter(to_python(column.drop_null()))
         return [next(present) if valid else None for valid in column.is_valid().to_pylist()]
     if is_pickled(kind) and kind.field(0).type == FLOAT:
-        return _numbers(*column.flatten())
+        return mixed.numbers_of(*column.flatten())
     children = [to_python(child) for child in column.flatten()]
-    if _is_plain_pickles(kind):
+    if is_plain_pickles(kind):
         return [pickle.loads(data) for data in children[0]]
     if is_pickled(kind):
         return objects.put_together(pickle.loads(kind.field(1).metadata[b"pickle"]), children[0])
     if is_tuple(kind):
         return list(zip(*children, strict=True))
-    names = kind.names
-    return _dict_maker(len(names))(dict.fromkeys(names), zip(*children, strict=True), *names)
-
-
-@cache
-def _dict_maker(width: int) -> Callable[..., list[dict[str, Any]]]:
-    """Several times as fast as dict(zip()), since no dict has to grow. No text of the user's is compiled."""
-    names, values = ([f"{letter}{i}" for i in range(width)] for letter in "nv")
-    source = f"""
-def make(template, rows, {", ".join(names)}):
-    made = []
-    for {", ".join(values)}, in rows:
-        row = template.copy()
-        {"; ".join(map("row[{}] = {}".format, names, values))}
-        made.append(row)
-    return made"""
-    scope: dict[str, Any] = {}
-    exec(source, scope)
-    return scope["make"]  # type: ignore[no-any-return]
+    return dicts_of(kind.names, children)

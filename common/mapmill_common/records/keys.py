@@ -23,6 +23,7 @@ from mapmill_common.errors import UsageError
 from mapmill_common.records import buffers, columns
 from mapmill_common.records.batch import Column
 from mapmill_common.records.buffers import BYTES, FLOAT, INT, TEXT, Numbers
+from mapmill_common.records.marks import is_tuple
 from mapmill_common.records.mixed import in_groups
 
 NONE, NUMBER, STR, BINARY, DATE, DATETIME, INSTANT, ID, TUPLE, SET = (bytes([tag]) for tag in range(1, 11))
@@ -40,7 +41,7 @@ def key_codes(keys: Column) -> pa.Array:
             return _joined(STR if array.type == TEXT else BINARY, [escaped(array)])
         if array.type == FLOAT or (array.type == INT and _fit_floats(buffers.to_numpy(array))):
             return float_codes(buffers.to_numpy(array))
-        if columns.is_tuple(array.type):
+        if is_tuple(array.type):
             return _joined(TUPLE, [key_codes(child) for child in array.flatten()])
     elif array is not None and 0 < array.null_count < len(array):
         codes = pa.concat_arrays([buffers.bytes_array([NONE]), key_codes(array.drop_null())])

@@ -16,7 +16,8 @@ import pyarrow as pa
 
 from mapmill_common.errors import OutputError
 from mapmill_common.records.batch import Column
-from mapmill_common.records.columns import is_pickled, is_tuple, to_python
+from mapmill_common.records.columns import to_python
+from mapmill_common.records.marks import is_pickled, is_tuple
 
 MAX_COLUMNS = 10_000
 CONTAINERS = frozenset({list, tuple, dict})

@@ -1,12 +1,24 @@
 """A list of several types, taken apart so that each type can be handled in bulk."""
 
+import struct
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mapmill_common.records.buffers import from_numpy
+from mapmill_common.records.buffers import FLOAT, from_numpy, number_array, to_numpy
+from mapmill_common.records.marks import PICKLE_MARK
+
+NUMBERS = pa.struct([pa.field("float", FLOAT, metadata=PICKLE_MARK), pa.field("is_integer", pa.int8())])
+
+
+def first_kinds(values: list[Any]) -> set[type]:
+    """They often show a mixture at once."""
+    return set(map(type, values[:16]))
 
 
 def in_groups(
@@ -24,3 +36,22 @@ def in_groups(
     places = np.empty(len(values), np.int64)
     places[order] = np.arange(len(values))
     return pa.concat_arrays(arrays).take(from_numpy(places))
+
+
+def number_column(values: list[Any]) -> pa.Array | None:
+    """Integers among floats, as division and JSON give them."""
+    if not first_kinds(values) <= {int, float} or set(kinds := list(map(type, values))) != {int, float}:
+        return None
+    is_integer = np.frombuffer(bytes(map(is_, kinds, repeat(int))), np.int8)
+    with suppress(struct.error, OverflowError):
+        floats = number_array(values, FLOAT)
+        if np.abs(to_numpy(floats)[is_integer.view(bool)]).max() < 2**53:
+            return pa.StructArray.from_arrays([floats, from_numpy(is_integer)], type=NUMBERS)
+    return None
+
+
+def numbers_of(floats: pa.Array, is_integer: pa.Array) -> list[Any]:
+    numbers, rows = to_numpy(floats), np.flatnonzero(to_numpy(is_integer))
+    values = numbers.astype(object)
+    values[rows] = numbers[rows].astype(np.int64).astype(object)
+    return values.tolist()  # type: ignore[no-any-return]

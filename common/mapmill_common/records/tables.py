@@ -7,9 +7,10 @@ from itertools import accumulate
 import pyarrow as pa
 
 from mapmill_common.records.batch import Batch, Column
-from mapmill_common.records.columns import holds_pickles, is_tuple, list_array, to_python
+from mapmill_common.records.columns import list_array, to_python
 from mapmill_common.records.fields import has_nulls
 from mapmill_common.records.kinds import classify, fields_of, items_of, positions_of, refusal
+from mapmill_common.records.marks import holds_pickles, is_tuple
 from mapmill_common.records.schema import Depth, Schema
 from mapmill_common.records.shapes import arrow_type, shape_of
 

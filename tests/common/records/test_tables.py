@@ -5,7 +5,8 @@ import pytest
 
 from mapmill_common.errors import OutputError
 from mapmill_common.records.batch import Batch
-from mapmill_common.records.columns import encode, holds_pickles, to_python
+from mapmill_common.records.columns import encode, to_python
+from mapmill_common.records.marks import holds_pickles
 from mapmill_common.records.tables import to_arrow_array, to_table
 
 

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from mapmill_common.records import buffers
 from mapmill_common.records.batch import BATCH_BYTES, BATCH_ROWS, Column
-from mapmill_common.records.columns import encode, holds_pickles
+from mapmill_common.records.columns import encode
+from mapmill_common.records.marks import holds_pickles
 from mapmill_common.splits import compression_of
 from mapmill_worker.formats.compression import KeptOpen, decompressed
 from mapmill_worker.formats.source import Source
