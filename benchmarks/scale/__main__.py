@@ -21,7 +21,9 @@ _MEASUREMENTS = {
 
 def main() -> int:
     parser = command_line(__doc__, _MEASUREMENTS)
-    parser.add_argument("--repeats", type=int, default=2, help="where two clusters are compared")
+    parser.add_argument(
+        "--repeats", type=int, default=2, help="where two times are compared; the best counts"
+    )
     arguments = parser.parse_args()
     settings = Settings(arguments.seed, arguments.scale, arguments.repeats)
     rows, failed = [], False

@@ -24,13 +24,16 @@ _COPIES = 5
 
 
 def tenfold(settings: Settings) -> Iterator[Finding]:
-    (small, _), (large, _) = _sort_on_budget(settings, 1), _sort_on_budget(settings, 10)
+    turns = [
+        [_sort_on_budget(settings, factor, turn)[0] for factor in (1, 10)] for turn in range(settings.repeats)
+    ]
+    small, large = map(min, zip(*turns, strict=True))
     detail = f"{large:.2f} s and {small:.2f} s"
     yield Finding(f"Time for ten times the input, sort with {_BUDGET_MB} MB", detail, large / small, most=12)
 
 
 def big_sort(settings: Settings) -> Iterator[Finding]:
-    seconds, peak_mb = _sort_on_budget(settings, 10)
+    seconds, peak_mb = _sort_on_budget(settings, 10, 0)
     what = f"Peak resident MB of an executor, sorting {4 * settings.scale:g} GB"
     yield Finding(what, f"{seconds:.2f} s", peak_mb, most=_BUDGET_MB)
 
@@ -75,10 +78,11 @@ def rounds(settings: Settings) -> Iterator[Finding]:
 
 
 @functools.cache
-def _sort_on_budget(settings: Settings, factor: int) -> tuple[float, float]:
+def _sort_on_budget(settings: Settings, factor: int, turn: int) -> tuple[float, float]:
     """Seconds, and the largest peak of an executor in MB."""
     with TemporaryDirectory() as scratch:
         work = settings.work("records", factor, Path(scratch, "sorted"))
+        expected = _survey(work.data / "records")[1]  # first, so that both sizes start from the page cache
         with mm.local(workers=CORES, memory=_BUDGET_MB << 20):
             warm_up()
             executors = _executors()
@@ -86,7 +90,7 @@ def _sort_on_budget(settings: Settings, factor: int) -> tuple[float, float]:
             peak_mb = max(map(_peak_mb, executors))  # fails if one was replaced, and its peak lost
         ordered, checksum = _survey(work.out)
         require(ordered, "the output is not in order")
-        require(checksum == _survey(work.data / "records")[1], "the output has other lines than the input")
+        require(checksum == expected, "the output has other lines than the input")
     return seconds, peak_mb
 
 

@@ -1,7 +1,8 @@
 """Time each source, step, action and sink beside plain Python in one process, on tiny and on large input.
 
 A large row is reached if it is as fast as the plain way, and costs at most three times as much for each
-record as its nearest ordinary row. The exit status is 1 if a row fails or its two answers differ.
+record as its nearest ordinary row. Rows that are at or near a miss also get a floor.
+The exit status is 1 if a row fails or its two answers differ.
 """
 
 import gc
@@ -22,7 +23,8 @@ from benchmarks.answers import agree
 from benchmarks.compose import on_compose
 from benchmarks.reporting import CORES, command_line, conditions, figure, progress
 from benchmarks.wide import programs, reading, results, sources, steps
-from benchmarks.wide.report import Timing, report
+from benchmarks.wide.floors import FLOORS, measure_floor
+from benchmarks.wide.report import Timing, floor_report, report
 from benchmarks.wide.row import Case, Row
 
 _LIBRARY = {row.name: row for row in [*reading.ROWS, *steps.ROWS, *results.ROWS]}
@@ -68,7 +70,7 @@ def main() -> int:
     rows = [ROWS[name] for name in arguments.only]
     rows = [row for row in rows if embedded or (row.name in _LIBRARY and not row.embedded_only)]
     cloudpickle.register_pickle_by_value(benchmarks)  # as a script's own functions travel
-    tiny, large, faults = {}, {}, {}
+    tiny, large, faults, floors = {}, {}, {}, {}
     with closing(mm.local(workers=CORES)) if embedded else on_compose() as cluster:
         for row in rows:
             warm = row.name in _LIBRARY
@@ -81,10 +83,15 @@ def main() -> int:
                         progress(
                             f"{row.name:18}{figure(done.seconds)} s, plain {figure(done.plain_seconds)} s"
                         )
+                        if embedded and row.name in FLOORS:
+                            folder = sources.prepare(row.source, records, arguments.seed)
+                            floors[row.name] = measure_floor(row.name, folder)
             except Exception as error:
                 faults[row.name] = "mismatch" if isinstance(error, Mismatch) else "failed"
                 progress(f"{row.name}: {traceback.format_exc()}")
     print(f"{conditions(arguments)}, {arguments.on}\n\n{report(rows, tiny, large, faults)}")
+    if floors:
+        print(floor_report(floors, large))
     return int(bool(faults))
 
 

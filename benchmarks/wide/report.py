@@ -29,6 +29,14 @@ def report(rows: list[Row], tiny: dict[str, Timing], large: dict[str, Timing], f
     return table(_HEADER, lines)
 
 
+def floor_report(floors: dict[str, tuple[str, float]], large: dict[str, Timing]) -> str:
+    rows = (
+        [name, what, *map(figure, (floor, large[name].seconds, large[name].plain_seconds))]
+        for name, (what, floor) in floors.items()
+    )
+    return table(["Row", "Work that it cannot avoid", "Floor s", "Seconds", "Plain s"], rows)
+
+
 def _large_cells(row: Row, large: dict[str, Timing]) -> list[str]:
     records, seconds, plain = large[row.name]
     reached = plain / seconds >= row.least

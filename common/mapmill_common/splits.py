@@ -21,12 +21,12 @@ _ENDINGS = tuple(_COMPRESSION)
 _LINE_SAFE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp850", "koi8-", "mac-")
 
 
-def default_split_size(total_bytes: int) -> int:
-    return max(1, min(-(-total_bytes // MIN_TASKS), largest_split_size(total_bytes)))
+def default_split_size(total_bytes: int, large_bytes: int = LARGE_TASK_BYTES) -> int:
+    return max(1, min(-(-total_bytes // MIN_TASKS), largest_split_size(total_bytes, large_bytes)))
 
 
-def largest_split_size(total_bytes: int) -> int:
-    size = min(max(TASK_BYTES, -(-total_bytes // ENOUGH_TASKS)), LARGE_TASK_BYTES)
+def largest_split_size(total_bytes: int, large_bytes: int) -> int:
+    size = max(TASK_BYTES, min(-(-total_bytes // ENOUGH_TASKS), large_bytes))
     return max(size, -(-total_bytes // MANY_TASKS))
 
 

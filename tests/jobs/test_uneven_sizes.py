@@ -1,5 +1,6 @@
 """Pieces stay small where a few keys or values are far larger than the average."""
 
+import random
 from collections import namedtuple
 from types import SimpleNamespace
 
@@ -13,6 +14,7 @@ from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import all_values, for_shuffle, slices
 from mapmill_worker.shuffle.bundles import bundled
 from mapmill_worker.shuffle.joining import join
+from mapmill_worker.shuffle.reading import detached
 from mapmill_worker.shuffle.spill import SpillSpace
 
 LARGE = "x" * 50_000
@@ -70,3 +72,20 @@ def test_keys_longer_than_their_samples_are_sorted(cluster, tmp_path, descending
     assert len(parts) > 1
     pairs.sort(key=lambda pair: pair[0], reverse=descending)
     assert [line for part in parts for line in part] == [f"{key}\t{n}" for key, n in pairs]
+
+
+def test_a_short_slice_of_a_run_keeps_none_of_its_block_in_memory():
+    block = rows_of([(n, "x" * 100) for n in range(1000)])
+    (piece,) = detached(iter([block[995:], block[:5]]))
+    assert piece["key"].to_pylist() == [*range(995, 1000), *range(5)]
+    assert piece.get_total_buffer_size() < block.nbytes // 50
+
+
+def test_alike_runs_give_even_ranges(cluster, tmp_path):
+    def lines(task, count):
+        dice = random.Random(task)
+        return [(dice.random(), "x" * 1000) for _ in range(count)]
+
+    mm.from_pairs(enumerate([2000] * 16), splits=16).map(lines).sort().write_text(tmp_path / "out")
+    sizes = [part.stat().st_size for part in (tmp_path / "out").glob("part-*")]
+    assert len(sizes) == 8 and max(sizes) < 1.05 * min(sizes)

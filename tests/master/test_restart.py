@@ -4,9 +4,11 @@ import sqlite3
 
 import pytest
 
+from mapmill_common.proto.job_pb2 import Job
 from mapmill_master.journal import FILE_NAME, JournalError, StateFolder
+from mapmill_master.scheduler import lifecycle
 from mapmill_master.scheduler.outbox import Key, Write
-from tests.master.jobs import done, map_job, map_reduce_job, missed
+from tests.master.jobs import done, map_job, map_reduce_job, missed, source
 from tests.master.rig import Rig, path_of, result_paths
 
 
@@ -110,3 +112,26 @@ def test_a_file_that_is_no_journal_is_refused(tmp_path):
     (tmp_path / FILE_NAME).write_bytes(b"something else" * 100)
     with pytest.raises(JournalError, match="cannot open the master's state"):
         StateFolder(str(tmp_path), "id")
+
+
+@pytest.mark.parametrize(("rule", "tasks"), [(0, 512), (64 << 20, 128)])
+def test_a_job_is_cut_by_the_rule_of_the_master_that_took_it(monkeypatch, rule, tasks):
+    rig, file = Rig("a"), {"location": "shared://in", "size": 8 << 30, "version": "1"}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(lifecycle, "LARGE_TASK_BYTES", rule)
+        rig.submit(Job(id="job", stages=[{"files": {"files": [file]}, "to_store": {}}]))
+    rig.run("a", 2)
+    rig.restart()
+    assert [(stage.done, stage.tasks) for stage in rig.status().stages] == [(2, tasks)]
+
+
+def test_early_results_stop_at_the_first_task_that_has_not_won():
+    rig = Rig("a")
+    rig.submit(Job(id="job", stages=[source(2), source(2)], result_stages=[0, 1]))
+    tasks, job = [rig.pull("a") for _ in range(4)], rig.scheduler.jobs["job"]
+    named, passed = [], 0
+    for task in (tasks[2], tasks[0], tasks[1]):
+        rig.report("a", done(task))
+        files, passed = job.early_results(passed)
+        named.append([file.blob.path for file in files])
+    assert named == [[], [path_of(tasks[0])], [path_of(tasks[1]), path_of(tasks[2])]]

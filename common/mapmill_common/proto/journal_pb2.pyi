@@ -18,14 +18,16 @@ class JobEntry(_message.Message):
     def __init__(self, unfinished: _Optional[_Union[UnfinishedJob, _Mapping]] = ..., ended: _Optional[_Union[EndedJob, _Mapping]] = ...) -> None: ...
 
 class UnfinishedJob(_message.Message):
-    __slots__ = ("job", "submitted_at", "publishing")
+    __slots__ = ("job", "submitted_at", "publishing", "large_task_bytes")
     JOB_FIELD_NUMBER: _ClassVar[int]
     SUBMITTED_AT_FIELD_NUMBER: _ClassVar[int]
     PUBLISHING_FIELD_NUMBER: _ClassVar[int]
+    LARGE_TASK_BYTES_FIELD_NUMBER: _ClassVar[int]
     job: _job_pb2.Job
     submitted_at: float
     publishing: bool
-    def __init__(self, job: _Optional[_Union[_job_pb2.Job, _Mapping]] = ..., submitted_at: _Optional[float] = ..., publishing: bool = ...) -> None: ...
+    large_task_bytes: int
+    def __init__(self, job: _Optional[_Union[_job_pb2.Job, _Mapping]] = ..., submitted_at: _Optional[float] = ..., publishing: bool = ..., large_task_bytes: _Optional[int] = ...) -> None: ...
 
 class EndedJob(_message.Message):
     __slots__ = ("status", "leased", "keep_until")

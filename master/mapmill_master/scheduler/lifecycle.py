@@ -10,6 +10,7 @@ from mapmill_common.limits import MAX_UNFINISHED_JOBS
 from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.journal_pb2 import JobEntry, StageEntry, UnfinishedJob, UploadEntry, WinEntry
 from mapmill_common.proto.master_pb2 import JobStatus
+from mapmill_common.splits import LARGE_TASK_BYTES
 from mapmill_master.refusals import PastLimit, check_limit
 from mapmill_master.scheduler import status
 from mapmill_master.scheduler.archive import Archive
@@ -43,7 +44,9 @@ class Lifecycle:
             len(self.jobs) + 1, MAX_UNFINISHED_JOBS, "unfinished jobs", "wait for some, or cancel them"
         )
         self._archive.name_results(spec)
-        job = self._new_job(UnfinishedJob(job=spec, submitted_at=self._clock.now))
+        job = self._new_job(
+            UnfinishedJob(job=spec, submitted_at=self._clock.now, large_task_bytes=LARGE_TASK_BYTES)
+        )
         job.start()
         job.advance()  # may still refuse it, for its number of tasks
         job.save()

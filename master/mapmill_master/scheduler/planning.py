@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 
 def split(stage: StageRun) -> Splits:
     spec, split_size = stage.spec, stage.job.spec.options.split_size
+    large_bytes = stage.job.entry.large_task_bytes
     if spec.HasField("files"):
         # A command is told which file it reads.
-        return FileSplits(spec.files, split_size, pack=not (spec.steps and spec.steps[0].HasField("command")))
+        pack = not (spec.steps and spec.steps[0].HasField("command"))
+        return FileSplits(spec.files, split_size, pack, large_bytes)
     if spec.HasField("shuffle"):
         return _partitions(stage)
     files = [RowFile(file.blob, file.rows, file.bytes) for file in spec.stored.files]
@@ -29,7 +31,7 @@ def split(stage: StageRun) -> Splits:
         for source in stage.inputs
         for task, win in enumerate(_wins(source))
     )
-    return RowSplits(spec, files, split_size)
+    return RowSplits(spec, files, split_size, large_bytes)
 
 
 def plan_of(stage: StageRun) -> StagePlan:

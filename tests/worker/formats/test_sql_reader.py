@@ -49,11 +49,22 @@ def test_split_on_gives_exactly_the_rows_of_the_whole_query(database, kind, valu
     assert sorted(row["n"] for row in found) == list(range(len(values)))
 
 
-def test_ranges_are_even_however_the_values_are_spread(database):
+def make_numbers(database, numbers):
     database.run(
-        "CREATE TABLE t (n BIGINT)", f"INSERT INTO t VALUES {', '.join(f'({n**9})' for n in range(80))}"
+        "CREATE TABLE t (n BIGINT)", f"INSERT INTO t VALUES {', '.join(map('({})'.format, numbers))}"
     )
+
+
+@pytest.mark.parametrize("numbers", [[n**9 for n in range(80)], range(-40, 40), range(2**63 - 80, 2**63)])
+def test_ranges_are_even_however_the_values_are_spread(database, numbers):
+    make_numbers(database, numbers)
     assert list(map(len, by_range(database.url, "SELECT n FROM t", split_on="n"))) == [10] * 8
+
+
+@pytest.mark.parametrize("count", [1, 63, 64, 65, 576, 577])
+def test_no_row_is_lost_between_two_fetches(database, count):
+    make_numbers(database, range(count))
+    assert rows(database.url, "SELECT n FROM t ORDER BY n") == [{"n": n} for n in range(count)]
 
 
 def test_parameters_are_bound_and_other_colons_are_left_alone(database):

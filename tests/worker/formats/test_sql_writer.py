@@ -14,16 +14,23 @@ from mapmill_worker.formats.sql_connection import DatabaseAway
 from tests.worker.formats.files import batches_of, summaries_of
 
 
-def write(database, rows, job="job", table="t", if_exists="FAIL", where=None, through=iter):
+def write(database, rows, job="job", table="t", if_exists="FAIL", where=None, through=iter, size=1):
     conditions = {name: to_message(value, name) for name, value in (where or {}).items()}
     target = SqlTable(url=database.url, table=table, omit_keys=True, if_exists=if_exists, where=conditions)
-    batches = batches_of([(None, row) for row in rows], size=1)
+    batches = batches_of([(None, row) for row in rows], size=size)
     write_table(through(batches), target, summaries_of(batches, target), job)
 
 
 def test_a_new_table_has_every_field_with_a_type_that_holds_all_its_values(database):
     write(database, [{"a": 1, "z": None}, {"b": "007", "a": 2.5}])
     assert database.run("SELECT * FROM t ORDER BY a") == [(1.0, None, None), (2.5, None, "007")]
+
+
+@pytest.mark.parametrize("width", [1, 3, 101, 250])
+def test_every_row_of_a_long_batch_is_written_in_order(sqlite, width):
+    rows = [tuple(range(n, n + width)) for n in range(450)]
+    write(sqlite, [{f"c{at}": value for at, value in enumerate(row)} for row in rows], size=400)
+    assert sqlite.run("SELECT * FROM t ORDER BY rowid") == rows
 
 
 def test_names_are_quoted_and_values_are_bound(database):

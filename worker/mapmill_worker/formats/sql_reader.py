@@ -62,9 +62,10 @@ def _bounds(query: SqlQuery) -> list[Any]:
         count, least, most = found
         if not count:
             return []
-        step = -(-count // min(max(count // _RANGE_ROWS, _MIN_RANGES), _MAX_RANGES))
+        ranges = min(max(count // _RANGE_ROWS, _MIN_RANGES), _MAX_RANGES)
         if type(least) is type(most) is int and count <= most - least + 1 <= count * _DENSE_SPAN:
-            return list(range(least + step, most + 1, step))
+            return list(range(least, most + 1, -(-(most - least + 1) // ranges)))[1:]
+        step = -(-count // ranges)
         numbered = (
             f"SELECT {column} AS bound, ROW_NUMBER() OVER (ORDER BY {column}) - 1 AS place "
             f"FROM {rows} WHERE {column} IS NOT NULL"
