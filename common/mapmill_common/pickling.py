@@ -7,6 +7,7 @@ value carries only the class's id, and the file that holds the values carries ea
 import copyreg
 import dis
 import functools
+import inspect
 import pickle
 import sys
 import types
@@ -78,6 +79,20 @@ def imported_names(code: types.CodeType) -> Iterator[str]:
             yield from imported_names(constant)
 
 
+def _read_in_class_bodies(code: types.CodeType) -> Iterator[str]:
+    """The names that classes defined in this code read before they have set them."""
+    if not code.co_flags & inspect.CO_OPTIMIZED:
+        own = set()
+        for instruction in dis.get_instructions(code):
+            if instruction.opname == "STORE_NAME":
+                own.add(instruction.argval)
+            elif instruction.opname == "LOAD_NAME" and instruction.argval not in own:
+                yield instruction.argval
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _read_in_class_bodies(constant)
+
+
 class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
     # cloudpickle chains its own table to this one, and a miss in that chain takes longer than a small pickle.
     dispatch_table = copyreg.dispatch_table
@@ -125,6 +140,10 @@ class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
             current_needs().modules.add(function.__module__)
         else:
             current_needs().modules.update(imported_names(function.__code__))
+            _, attributes = reduced[2]
+            for name in _read_in_class_bodies(function.__code__):  # which cloudpickle overlooks
+                if name in function.__globals__ and not name.startswith("__"):
+                    attributes["__globals__"][name] = function.__globals__[name]
         return reduced
 
     def _reduce_class(self, cls: type) -> Any:

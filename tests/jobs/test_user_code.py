@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass
 from datetime import datetime
 from random import random as bound_random
@@ -263,3 +264,37 @@ def test_a_missing_time_groups_with_none():
 
     keys = [None, NotATime(1, 1, 1), np.datetime64("NaT", "s")]
     assert mm.from_pairs((key, 1) for key in keys).reduce("count").collect() == [(None, 3)]
+
+
+def test_top_and_max_keep_what_a_value_shares_with_itself(cluster):
+    def tangled(number):
+        shared = {"n": number}
+        return number, shared, shared
+
+    values = mm.from_pairs(enumerate(range(20)), splits=1).map_values(tangled)
+    found = [*values.top(8), *values.reduce("max").collect()]
+    assert len(found) == 28 and all(left is right for _, (_, left, right) in found)
+
+
+def test_an_object_whose_class_cannot_be_sent_is_a_bad_record(cluster):
+    def locked(number):
+        class Locked:
+            lock = threading.Lock()
+
+        return Locked() if number == 2 else number
+
+    values = mm.from_pairs(enumerate(range(4))).map_values(locked)
+    with pytest.raises(mm.JobFailed, match=r"(?s)cannot pickle.*Record: 2"):
+        values.collect()
+    with mm.options(skip_bad_records=1):
+        assert values.to_dict() == {0: 0, 1: 1, 3: 3}
+
+
+def test_a_class_inside_a_function_sees_the_globals(cluster):
+    def kind_of_lock(_):
+        class Holder:
+            kind = threading.Lock.__name__
+
+        return Holder.kind
+
+    assert mm.from_pairs({0: 0}).map_values(kind_of_lock).to_dict() == {0: threading.Lock.__name__}

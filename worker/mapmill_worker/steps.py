@@ -10,6 +10,7 @@ from mapmill_common.proto.job_pb2 import Step
 from mapmill_common.records import ranking
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import from_numpy
+from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import from_batch, to_batch
 from mapmill_worker import functions
 from mapmill_worker.attempt import Attempt
@@ -89,8 +90,7 @@ def _numbered(batches: Iterable[Batch], position: int) -> Iterator[Batch]:
 
 
 def _top(batches: Iterable[Batch], count: int) -> Iterator[Batch]:
-    if best := ranking.top(batches, count):
-        yield Batch([key for key, _ in best], [value for _, value in best])
+    yield from _encoded(gather(ranking.top(batches, count)))
 
 
 def _first(batches: Iterator[Batch], count: int) -> Iterator[Batch]:

@@ -22,11 +22,11 @@ from mapmill_common.records import buffers, mixed, objects
 from mapmill_common.records.batch import WIDEST_STRUCT, Column, Repeated
 from mapmill_common.records.buffers import BYTES, FLOAT, INT, TEXT
 from mapmill_common.records.dicts import dicts_of
+from mapmill_common.records.flat import flat_size
 from mapmill_common.records.marks import (
     PICKLE_FIELD,
     PICKLE_MARK,
     TUPLE_MARK,
-    holds_pickles,
     is_pickled,
     is_plain_pickles,
     is_tuple,
@@ -153,8 +153,8 @@ def _object_column(values: list[Any]) -> pa.Array | None:
     cls = type(values[0])
     if len(values) < _FEWEST_DICTS or not objects.fields_kind(cls) or not _all_are(cls, map(type, values)):
         return None
-    fields = native_column(objects.taken_apart(values))
-    if fields is None or holds_pickles(fields.type):
+    parts = objects.taken_apart(values)
+    if min(map(flat_size, parts)) < 0 or (fields := native_column(parts)) is None:
         return None
     class_field = pa.field("class", pa.null(), metadata={b"pickle": ValuePickler().plain_bytes(cls)})
     marked = [pa.field("fields", fields.type, metadata=PICKLE_MARK), class_field]
@@ -214,7 +214,7 @@ def to_python(column: Column) -> list[Any]:
     if column.null_count:
         present = iter(to_python(column.drop_null()))
         return [next(present) if valid else None for valid in column.is_valid().to_pylist()]
-    if is_pickled(kind) and kind.field(0).type == FLOAT:
+    if mixed.is_numbers(kind):
         return mixed.numbers_of(*column.flatten())
     children = [to_python(child) for child in column.flatten()]
     if is_plain_pickles(kind):

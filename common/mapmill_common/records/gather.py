@@ -2,28 +2,28 @@
 
 import reprlib
 from collections.abc import Iterable, Iterator
-from datetime import date
 from itertools import islice
-from types import NoneType
 from typing import Any
 
 from mapmill_common.errors import UsageError
 from mapmill_common.pickling import Pickled, ValuePickler
 from mapmill_common.records import objects
-from mapmill_common.records.batch import BATCH_BYTES, WIDEST_STRUCT, Batch, Repeated
+from mapmill_common.records.batch import BATCH_BYTES, Batch, Repeated
+from mapmill_common.records.flat import FIXED_SIZE, flat_size, sampled_size
 
 # Few enough that the objects are still in the processor's cache when they are encoded.
 GATHER_ROWS = 8192
 _FIRST_ROWS = 4
 
-_FIXED_SIZE = frozenset({int, float, bool, NoneType, date})
-_SCALARS = _FIXED_SIZE | {str}
+_SCALARS = FIXED_SIZE | {str}
 _NOTHING = object()
 
 
 class _FieldsKinds(dict[type, type | None]):
     def __missing__(self, cls: type) -> type | None:
-        return self.setdefault(cls, objects.fields_kind(cls))
+        if form := objects.fields_kind(cls):
+            ValuePickler().dumps(cls)  # if that fails, it does so while the record is in hand
+        return self.setdefault(cls, form)
 
 
 def as_pair(item: Any) -> tuple[Any, Any]:
@@ -53,18 +53,18 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
         nonlocal size
         kind = type(value)
         if kind is tuple or kind is dict:
-            if (text_bytes := _flat_size(value)) >= 0:
-                size += text_bytes
+            if (flat_bytes := flat_size(value)) >= 0:
+                size += flat_bytes
                 return value if kind is tuple else value.copy()
-        elif kind in _FIXED_SIZE:
+        elif kind in FIXED_SIZE:
             return value
         elif kind is str or kind is bytes or kind is Pickled:
             size += len(value)
             return value
         elif (form := fields_kind[kind]) and (
-            text_bytes := _flat_size(value if form is tuple else value.__dict__)
+            flat_bytes := flat_size(value if form is tuple else value.__dict__)
         ) >= 0:
-            size += text_bytes
+            size += flat_bytes
             return value if form is tuple else objects.snapshot(value)
         value = dumps(value)
         size += len(value)
@@ -106,9 +106,10 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
                 if not values:
                     value_kind = type(value) if type(value) in _SCALARS else None
                     text_kind = str if value_kind is str else None
-                    same = value if value_kind in _FIXED_SIZE else _NOTHING
+                    same = value if value_kind in FIXED_SIZE else _NOTHING
                 elif value_kind:
-                    values *= 1 if same is _NOTHING else len(keys) - 1
+                    if same is not _NOTHING:
+                        values *= len(keys) - 1
                     value_kind = fixed_kind = value_kind if type(value) is value_kind else None
                     text_kind, same = None, _NOTHING
                 values.append(frozen(value))
@@ -118,36 +119,14 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
             return
         if same is not _NOTHING:
             values = Repeated(values * len(keys))
-        # Keys are seldom large, so a few of them tell how many to take next.
-        sample = keys[:: 1 + len(keys) // 8]
-        most = min(most * 16, 1 + BATCH_BYTES * len(sample) // max(1, _text_size(sample)))
+        # Keys and integers are seldom large, so a few pairs tell how many to take next.
+        step = 1 + len(keys) // 4
+        sample = keys[::step]
+        sampled = sampled_size(sample) + sampled_size(map(_fields_of, values[::step]))
+        most = min(most * 16, 1 + BATCH_BYTES * len(sample) // max(1, sampled))
         yield Batch(keys, values, key_kind=key_kind, value_kind=value_kind)
 
 
-def _text_size(keys: Iterable[Any]) -> int:
-    return sum(
-        len(key) if isinstance(key, str | bytes) else _text_size(key)
-        for key in keys
-        if isinstance(key, str | bytes | tuple | frozenset)
-    )
-
-
-def _flat_size(fields: Any) -> int:
-    """Of the text in a tuple or a dict that holds only what cannot change; otherwise -1."""
-    if len(fields) > WIDEST_STRUCT:
-        return -1
-    if type(fields) is dict:
-        for name in fields:
-            if type(name) is not str:
-                return -1
-        fields = fields.values()
-    size = 0
-    for field in fields:
-        kind = type(field)
-        if kind is str or kind is bytes:
-            size += len(field)
-        elif kind not in _FIXED_SIZE:
-            if kind is not tuple or (inner := _flat_size(field)) < 0:
-                return -1
-            size += inner
-    return size
+def _fields_of(frozen: Any) -> Any:
+    fields = getattr(frozen, "__dict__", frozen)
+    return tuple(fields.values()) if type(fields) is dict else fields

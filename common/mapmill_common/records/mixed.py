@@ -16,6 +16,10 @@ from mapmill_common.records.marks import PICKLE_MARK
 NUMBERS = pa.struct([pa.field("float", FLOAT, metadata=PICKLE_MARK), pa.field("is_integer", pa.int8())])
 
 
+def is_numbers(kind: pa.DataType) -> bool:
+    return bool(kind.equals(NUMBERS, check_metadata=True))
+
+
 def first_kinds(values: list[Any]) -> set[type]:
     """They often show a mixture at once."""
     return set(map(type, values[:16]))

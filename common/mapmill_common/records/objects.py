@@ -3,11 +3,12 @@
 For these alone, taking the fields out and putting them back is sure to give what a pickle would.
 """
 
-import copyreg
 from collections import deque
 from itertools import repeat
 from types import GetSetDescriptorType
 from typing import Any
+
+import cloudpickle
 
 # By these a class takes part in its pickling, or would notice a copy.
 _HOOKS = frozenset(
@@ -34,7 +35,7 @@ class _Plain:
 def fields_kind(cls: type) -> type | None:
     """`dict` for a plain object, `tuple` for a named tuple, and None for anything else."""
     bases = [base for base in cls.__mro__ if base is not object and base is not tuple]
-    if not bases or cls in copyreg.dispatch_table:
+    if not bases or cls in cloudpickle.Pickler.dispatch_table:
         return None
     if any(base.__flags__ & _NATIVE_TYPE or not _HOOKS.isdisjoint(vars(base)) for base in bases):
         return None

@@ -129,3 +129,22 @@ def test_a_missing_side_of_a_join_is_none():
     ones, halves = (encoded([Sale("a", cents)] * 4)[0]["value"] for cents in (1, 0.5))
     joined = columns.concat([ones, pa.nulls(1), halves])
     assert columns.to_python(joined) == [*[Sale("a", 1)] * 4, None, *[Sale("a", 0.5)] * 4]
+
+
+def test_objects_that_were_never_gathered_keep_their_cycles_and_shared_parts():
+    def tangled(number):
+        shared = {"n": number}
+        sale = Sale(shared, shared)
+        sale.root = sale
+        return sale
+
+    for sale in columns.to_python(columns.encode(list(map(tangled, range(8))))):
+        assert sale.root is sale and sale.country is sale.cents
+
+
+@pytest.mark.parametrize("large", [1 << 200_000, ((0.5,) * 28,) * 28], ids=["integer", "grid"])
+@pytest.mark.parametrize(
+    "wrap", [lambda x: x, lambda x: Sale("a", x), lambda x: {"a": x}, lambda x: Point(1, x)]
+)
+def test_values_that_are_large_without_any_text_make_short_batches(large, wrap):
+    assert max(map(len, gather([(0, wrap(large))] * 500))) < 50

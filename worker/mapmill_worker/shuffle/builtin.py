@@ -15,6 +15,7 @@ from mapmill_common.errors import UsageError
 from mapmill_common.records import columns
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import FLOAT, INT, Numbers, from_numpy, to_numpy
+from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import (
     Rows,
     compared,
@@ -101,7 +102,8 @@ def _fold(values: pa.Array, groups: Numbers, firsts: Rows, name: str) -> pa.Arra
                 results = np.zeros(len(firsts), numbers.dtype)
                 np.add.at(results, groups, numbers)
                 return from_numpy(results)
-    return columns.encode(_fold_objects(values, groups, firsts, name))
+    folded = gather(zip(repeat(None), _fold_objects(values, groups, firsts, name)))
+    return columns.concat([columns.encode(batch.values, batch.value_kind) for batch in folded])
 
 
 def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str) -> list[Any]:
