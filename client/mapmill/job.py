@@ -121,6 +121,14 @@ class Job:
         return self._status
 
     def _follow(self, on_early_result: Callable[[StoredFile], None] | None) -> None:
+        if self._status.all_told:
+            self._followed = True
+        else:
+            self._watch_to_the_end(on_early_result)
+        for warning in self._status.warnings:
+            warnings.warn(warning, stacklevel=_first_level_outside_mapmill())
+
+    def _watch_to_the_end(self, on_early_result: Callable[[StoredFile], None] | None) -> None:
         link, prints = self.cluster.link, Prints()
         self._watch.early_results = on_early_result is not None
         try:
@@ -138,8 +146,6 @@ class Job:
                     self._followed = self._status.state in _ENDED
         finally:
             prints.flush()
-        for warning in self._status.warnings:
-            warnings.warn(warning, stacklevel=_first_level_outside_mapmill())
 
     def _bring_home(self) -> None:
         if self._download is not None:

@@ -28,7 +28,11 @@ class Link:
         self.connection = Connection(launcher.address(), launcher.secret, **patience)
         self.master = self.connection.master
         self.remote = RemoteStore(self.connection)
-        self.stores = Stores(FolderStore(launcher.store_folder) if launcher.store_folder else self.remote)
+        self.stores = Stores(
+            FolderStore(launcher.store_folder, temporary=launcher.shares_disk)
+            if launcher.store_folder
+            else self.remote
+        )
         self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id)
         self.packs = Packs(self.uploads)
         self.leases = Leases(lambda request: self.try_once(self.master.KeepJobs, request))

@@ -26,6 +26,7 @@ def submit(cluster: Cluster, planned: pb.Job) -> Job:
     job.MergeFrom(planned)  # so what the planner has set stands
     job.id = job.id or f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(5).hex()}"
     job.name = job.name or current_name()
+    job.awaited = job.leased
     with link.explained():
         download = _settle_destination(cluster, job) if job.HasField("destination") else None
         if not cluster.shares_disk:

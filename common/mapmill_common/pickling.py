@@ -71,7 +71,8 @@ def restore_classes(classes: dict[str, type]) -> None:
 
 def imported_names(code: types.CodeType) -> Iterator[str]:
     """The modules that import statements anywhere in this code name."""
-    for instruction in dis.get_instructions(code):
+    imports = dis.opmap["IMPORT_NAME"] in code.co_code[::2]  # taking the code apart is slow
+    for instruction in dis.get_instructions(code) if imports else ():
         if instruction.opname == "IMPORT_NAME" and instruction.argval:
             yield instruction.argval
     for constant in code.co_consts:

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 ROUND_SECONDS = 300.0
 """How often the whole folder is looked over, for old uploads and for files that came late."""
+_SWEEP_SECONDS = 0.2
+"""A sweep around a result waits, so as not to hold up the job's answer. A release often takes its place."""
 _log = logging.getLogger("mapmill.master")
 
 
@@ -29,14 +31,25 @@ class Housekeeper:
         self._cluster_id = driver.scheduler.cluster_id
         self._publisher = Publisher(driver, stores)
         self._thread = ThreadPoolExecutor(1, "housekeeper")
+        self._sweeps: dict[str, Sweep] = {}
 
     def carry_out(self, decision: Decision) -> None:
-        if isinstance(decision, Sweep):
-            self._thread.submit(_tolerate, lambda: self._sweep(decision))
+        if isinstance(decision, Sweep) and not decision.keep:
+            self._sweeps.pop(decision.job_id, None)
+            self._thread.submit(_tolerate, partial(self._sweep, decision))
+        elif isinstance(decision, Sweep):
+            if not self._sweeps:
+                asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._start_sweeps)
+            self._sweeps[decision.job_id] = decision
         elif isinstance(decision, Audit):
             self._driver.spawn(self._audit(decision))
         elif isinstance(decision, Publish):
             self._driver.spawn(self._publisher.publish(decision))
+
+    def _start_sweeps(self) -> None:
+        orders, self._sweeps = self._sweeps, {}
+        for order in orders.values():
+            self._thread.submit(_tolerate, partial(self._sweep, order))
 
     def _sweep(self, order: Sweep) -> None:
         folder = job_folder(self._cluster_id, order.job_id)
@@ -60,6 +73,7 @@ class Housekeeper:
         Files go only once the journal says so, and the journal needs room for that. So they go early. Should
         the master die in between, the job that comes back finds its files lost, and computes them again.
         """
+        self._start_sweeps()
         if not await self._sweep_early():
             with self._driver as scheduler:
                 scheduler.disk_full()
@@ -98,6 +112,7 @@ class Housekeeper:
         return await asyncio.get_running_loop().run_in_executor(self._thread, _tolerate, work)
 
     def close(self) -> None:
+        self._start_sweeps()
         self._thread.shutdown()
 
 

@@ -1,8 +1,8 @@
 """The gRPC face of the scheduler. No answer leaves before what it rests on is in the journal."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -28,7 +28,7 @@ Context = grpc.aio.ServicerContext[Any, Any]
 Handler = Callable[["MasterService", Request, Context], Awaitable[Response]]
 
 UPDATE_SECONDS = 0.2
-_FIRST_UPDATE_SECONDS = 0.05
+_TINY_JOB_SECONDS = 0.05
 _EARLY_RESULT_SECONDS = 0.05
 STALL_SECONDS = 3.0
 _LOG_CHECK_SECONDS = 10.0
@@ -86,7 +86,14 @@ class MasterService:
                     raise
             with self._driver as scheduler:
                 scheduler.submit(job)
-        return await self._status(job.id)
+        if job.awaited and job.id in self._scheduler.jobs:
+            with self._watching(job.id) as ended:
+                await _briefly(ended, _TINY_JOB_SECONDS)
+        status = await self._status(job.id)
+        status.all_told = (
+            job.awaited and status.state >= pb.JobStatus.SUCCEEDED and not self._logs.end(job.id)
+        )
+        return status
 
     @_rpc
     async def GetJob(self, request: pb.JobRef, context: Context) -> pb.JobStatus:
@@ -113,12 +120,7 @@ class MasterService:
     @_rpc
     async def WatchJob(self, request: pb.WatchJobRequest, context: Context) -> None:
         job_id, position, sent, passed = request.job_id, request.log_position, None, 0
-        ended = asyncio.Event()
-        watchers = self._driver.watchers.setdefault(job_id, set())
-        watchers.add(ended)
-        try:
-            if not request.once and job_id in self._scheduler.jobs:
-                await _briefly(ended, _FIRST_UPDATE_SECONDS)  # so that a tiny job needs only one update
+        with self._watching(job_id) as ended:
             while True:
                 status, log_end = await self._status(job_id), self._logs.end(job_id)
                 logs, position = self._logs.read(job_id, position)
@@ -138,6 +140,15 @@ class MasterService:
                     return
                 in_last_stage = job and any(stage.running for stage in job.results)
                 await _briefly(ended, _EARLY_RESULT_SECONDS if in_last_stage else UPDATE_SECONDS)
+
+    @contextmanager
+    def _watching(self, job_id: str) -> Iterator[asyncio.Event]:
+        """The event is set when the job ends."""
+        ended = asyncio.Event()
+        watchers = self._driver.watchers.setdefault(job_id, set())
+        watchers.add(ended)
+        try:
+            yield ended
         finally:
             watchers.discard(ended)
             if not watchers:

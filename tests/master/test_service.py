@@ -268,3 +268,15 @@ def test_a_start_clears_strays_and_old_uploads_from_its_own_folder_only(master):
     wait_until(lambda: not any(path.exists() for path in gone))
     master.stop()
     assert all(path.exists() for path in kept)
+
+
+@pytest.mark.parametrize("text", [b"", b"printed"])
+def test_an_awaited_job_is_answered_at_its_end_and_says_whether_text_is_left(master, monkeypatch, text):
+    monkeypatch.setattr(service, "_TINY_JOB_SECONDS", PATIENCE)
+    worker = ScriptedWorker(master)
+    answer = master.stub.SubmitJob.future(map_job(awaited=True))
+    logs = [LogChunk(job_id="job", text=text)] if text else []
+    master.stub.ReportTask(
+        pb.ReportTaskRequest(worker_id=worker.id, reports=[done(worker.pull())], logs=logs)
+    )
+    assert (answer.result().state, answer.result().all_told) == (State.SUCCEEDED, not text)

@@ -10,7 +10,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Job(_message.Message):
-    __slots__ = ("id", "name", "stages", "result_stages", "options", "code", "destination", "limit", "leased")
+    __slots__ = ("id", "name", "stages", "result_stages", "options", "code", "destination", "limit", "leased", "awaited")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     STAGES_FIELD_NUMBER: _ClassVar[int]
@@ -20,6 +20,7 @@ class Job(_message.Message):
     DESTINATION_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     LEASED_FIELD_NUMBER: _ClassVar[int]
+    AWAITED_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     stages: _containers.RepeatedCompositeFieldContainer[Stage]
@@ -29,7 +30,8 @@ class Job(_message.Message):
     destination: Destination
     limit: int
     leased: bool
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., stages: _Optional[_Iterable[_Union[Stage, _Mapping]]] = ..., result_stages: _Optional[_Iterable[int]] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., code: _Optional[_Union[Code, _Mapping]] = ..., destination: _Optional[_Union[Destination, _Mapping]] = ..., limit: _Optional[int] = ..., leased: bool = ...) -> None: ...
+    awaited: bool
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., stages: _Optional[_Iterable[_Union[Stage, _Mapping]]] = ..., result_stages: _Optional[_Iterable[int]] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., code: _Optional[_Union[Code, _Mapping]] = ..., destination: _Optional[_Union[Destination, _Mapping]] = ..., limit: _Optional[int] = ..., leased: bool = ..., awaited: bool = ...) -> None: ...
 
 class Options(_message.Message):
     __slots__ = ("split_size", "max_attempts", "task_timeout_seconds", "skip_bad_records", "no_backups", "priority")

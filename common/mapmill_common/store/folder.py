@@ -20,7 +20,8 @@ class FolderStore(Store):
     def __init__(self, root: str | os.PathLike[str] | None, temporary: bool = False) -> None:
         """No path leads out of `root`. With None, paths are absolute and may lead anywhere.
 
-        Nobody reads a `temporary` store after a loss of power, so no writer waits for the disk.
+        A `temporary` store is private to one script, and nobody reads it after a loss of power. So its own
+        folder is not searched for links, and no writer waits for the disk.
         """
         self._temporary = temporary
         self.root = None if root is None else os.path.realpath(root)
@@ -119,6 +120,8 @@ class FolderStore(Store):
     def _resolve(self, path: str) -> str:
         if self.root is None:
             return path
+        if self._temporary and path.startswith(f"{OWN_FOLDER}/") and ".." not in path:
+            return f"{self.root}/{path}"
         if not path.startswith("/") and "\0" not in path:
             target = _followed(self.root, path)
             if self._holds(target):
