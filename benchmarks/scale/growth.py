@@ -15,7 +15,7 @@ from benchmarks import inputs
 from benchmarks.answers import agree, parts
 from benchmarks.field.engines.by_hand import Loop
 from benchmarks.field.engines.mill import Pairs, links_of, next_ranks
-from benchmarks.reporting import CORES
+from benchmarks.reporting import CORES, progress
 from benchmarks.scale.comparing import Finding, Settings, require, timed, warm_up
 
 _BUDGET_MB = 256
@@ -83,10 +83,15 @@ def _sort_on_budget(settings: Settings, factor: int, turn: int) -> tuple[float, 
     with TemporaryDirectory() as scratch:
         work = settings.work("records", factor, Path(scratch, "sorted"))
         expected = _survey(work.data / "records")[1]  # first, so that both sizes start from the page cache
-        with mm.local(workers=CORES, memory=_BUDGET_MB << 20):
+        # A task that its backup outruns is ended with its executor, whose peak would be lost.
+        with mm.local(workers=CORES, memory=_BUDGET_MB << 20), mm.options(backups=False):
             warm_up()
             executors = _executors()
+            before = psutil.cpu_times()
             seconds, _ = timed(lambda: Pairs.sort(work))
+            used = {name: now - getattr(before, name) for name, now in psutil.cpu_times()._asdict().items()}
+            shares = ", ".join(f"{name} {used[name]:.1f}" for name in ("user", "system", "iowait", "steal"))
+            progress(f"sort of {factor} times the input: {seconds:.2f} s; core seconds: {shares}")
             peak_mb = max(map(_peak_mb, executors))  # fails if one was replaced, and its peak lost
         ordered, checksum = _survey(work.out)
         require(ordered, "the output is not in order")
