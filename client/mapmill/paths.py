@@ -64,11 +64,12 @@ class Paths:
             store, path = stores.resolve(location(start or ".", self._working_folder))
             info = store.stat(path)
         matches = dict(_walk(store, info, start, pattern, frozenset())) if info else {}
+        plain = is_plain(given)
+        relative = plain and not os.path.isabs(given)
         if not matches:
-            where = f" (in {self._working_folder})" if is_plain(given) and not os.path.isabs(given) else ""
+            where = f" (in {self._working_folder})" if relative else ""
             raise InputError(f"no input file matches {given}{where}")
-        files, plain = [], is_plain(given)
-        folder = os.path.join(self._working_folder, "") if plain and not os.path.isabs(given) else ""
+        files, folder = [], os.path.join(self._working_folder, "") if relative else ""
         for name, match in matches.items():
             if plain and not match.size and not os.path.isfile(folder + name):
                 raise InputError(

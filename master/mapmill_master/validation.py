@@ -93,8 +93,7 @@ def _check_files(stage: Stage, embedded: bool) -> None:
         if file.HasField("offset"):
             _require(file.name and file.version, "a file with an offset needs a name and a version")
             check_limit(file.size, limits.SMALL_FILE_BYTES, "bytes in a file with an offset")
-        if not (embedded and file.location.startswith("/")):
-            _check_location(file.location, embedded)
+        _check_location(file.location, embedded)
     check_limit(total, _MAX_SIZE, "bytes of input")
 
 

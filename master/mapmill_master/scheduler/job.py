@@ -210,9 +210,8 @@ class JobRun:
             is_part = spec.HasField("to_parts")
             keeps_empty = is_part and not spec.to_parts.skip_empty
             if (is_part or spec.HasField("to_store")) and (win.rows or keeps_empty):
-                blob = Blob(path=output_path(self.folder, stage.index, task, win.number))
                 name = f"part-{position:05d}{spec.to_parts.suffix}" if is_part else ""
-                files.append(StoredFile(blob=blob, rows=win.rows, bytes=win.size, part_name=name))
+                files.append(self._file_of(stage, task, name))
         return files
 
     def early_results(self, passed: int) -> tuple[list[StoredFile], int]:
@@ -223,13 +222,17 @@ class JobRun:
                 break
             while win := stage.wins.get(passed - before):
                 if win.rows:
-                    blob = Blob(path=output_path(self.folder, stage.index, passed - before, win.number))
-                    files.append(StoredFile(blob=blob, rows=win.rows, bytes=win.size))
+                    files.append(self._file_of(stage, passed - before))
                 passed += 1
             before += stage.count
             if not stage.count or passed < before:
                 break
         return files, passed
+
+    def _file_of(self, stage: StageRun, task: int, part_name: str = "") -> StoredFile:
+        win = stage.wins[task]
+        blob = Blob(path=output_path(self.folder, stage.index, task, win.number))
+        return StoredFile(blob=blob, rows=win.rows, bytes=win.size, part_name=part_name)
 
     def _numbered_tasks(self) -> list[tuple[StageRun, int]]:
         """An empty part counts where its number means something, or as the only one, to hold the header."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from mapmill_common.proto.blocks_pb2 import Run
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.records.keys import key_codes, string_in
-from mapmill_common.records.rows import Rows, has_codes
+from mapmill_common.records.rows import Rows, compared, has_codes
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.reading import detached, map_outputs
 from mapmill_worker.shuffle.samples import SAMPLE_BYTES, SAMPLES_PER_RUN
@@ -110,9 +110,8 @@ def _search(boundary: Boundary, number: int) -> Callable[..., int]:
 
 def _place_in_rows(boundary: Boundary, number: int, rows: Rows) -> int:
     """This runs for every run in every task, so it avoids key codes, Arrow scalars and NumPy."""
-    coded, wanted = has_codes(rows), boundary.code
-    keys = rows.column("code" if coded else "key")
-    if not coded:
+    keys, wanted = compared(rows), boundary.code
+    if not has_codes(rows):
         plain = None if boundary.run == _BEFORE_ALL_RUNS else string_in(wanted, keys.type)
         keys, wanted = (key_codes(keys), wanted) if plain is None else (keys, plain)
     _, offsets_buffer, data_buffer = keys.buffers()
