@@ -22,12 +22,12 @@ _LINE_SAFE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp850", "koi8-", 
 
 
 def default_split_size(total_bytes: int, large_bytes: int = LARGE_TASK_BYTES) -> int:
-    return max(1, min(-(-total_bytes // MIN_TASKS), largest_split_size(total_bytes, large_bytes)))
+    size = min(-(-total_bytes // MIN_TASKS), task_bytes(total_bytes, large_bytes))
+    return max(size, total_bytes // MANY_TASKS, 1)
 
 
-def largest_split_size(total_bytes: int, large_bytes: int) -> int:
-    size = max(TASK_BYTES, min(-(-total_bytes // ENOUGH_TASKS), large_bytes))
-    return max(size, -(-total_bytes // MANY_TASKS))
+def task_bytes(total_bytes: int, large_bytes: int) -> int:
+    return max(TASK_BYTES, min(-(-total_bytes // ENOUGH_TASKS), large_bytes))
 
 
 def name_of(file: InputFile) -> bytes:

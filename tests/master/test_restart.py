@@ -114,9 +114,11 @@ def test_a_file_that_is_no_journal_is_refused(tmp_path):
         StateFolder(str(tmp_path), "id")
 
 
-@pytest.mark.parametrize(("rule", "tasks"), [(0, 512), (64 << 20, 128)])
-def test_a_job_is_cut_by_the_rule_of_the_master_that_took_it(monkeypatch, rule, tasks):
-    rig, file = Rig("a"), {"location": "shared://in", "size": 8 << 30, "version": "1"}
+@pytest.mark.parametrize(
+    ("rule", "size", "tasks"), [(0, 8 << 30, 512), (64 << 20, 8 << 30, 128), (0, 1 << 40, 50_001)]
+)
+def test_a_job_is_cut_by_the_rule_of_the_master_that_took_it(monkeypatch, rule, size, tasks):
+    rig, file = Rig("a"), {"location": "shared://in", "size": size, "version": "1"}
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(lifecycle, "LARGE_TASK_BYTES", rule)
         rig.submit(Job(id="job", stages=[{"files": {"files": [file]}, "to_store": {}}]))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mapmill_common.cache_names import rows_name
 from mapmill_common.proto.job_pb2 import Blob, Stage, StoredInput
 from mapmill_common.proto.task_pb2 import Task
-from mapmill_common.splits import LARGE_TASK_BYTES, MIN_TASKS, largest_split_size
+from mapmill_common.splits import LARGE_TASK_BYTES, MANY_TASKS, MIN_TASKS, task_bytes
 from mapmill_master.graph import calls_function
 from mapmill_master.splitting.base import BUILT_IN_TASK_BYTES, Splits, check_task_count, divide_up
 
@@ -47,7 +47,7 @@ class RowSplits(Splits):
             count = divide_up(size, split_size)
         else:
             few = MIN_TASKS if calls_function(stage) else min(MIN_TASKS, divide_up(size, BUILT_IN_TASK_BYTES))
-            count = max(few, divide_up(size, largest_split_size(size, large_bytes)))
+            count = max(few, min(divide_up(size, task_bytes(size, large_bytes)), MANY_TASKS))
         count = max(1, min(count, self._starts[-1]))
         check_task_count(count)
         return count
