@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING
 
 from mapmill import lifetime, settings
+from mapmill.arguments import flag, text
 from mapmill.launchers.base import Launcher, Running
 from mapmill.scopes import Scope
 from mapmill_common.context import inside_function
@@ -108,10 +109,11 @@ class Cluster:
         """A job that was submitted earlier, by any client."""
         from mapmill.job import Job
 
-        return Job(self, self.link.status(job_id))
+        return Job(self, self.link.status(text("job_id", job_id, "20240501-093000-1a2b3c4d5e")))
 
     def close(self, wait: bool = True) -> None:
         """Disconnect, and end the cluster if it was started here. Its writes finish first."""
+        wait = flag("wait", wait)
         if self._closed or self._process_id != os.getpid():
             return
         try:
@@ -134,6 +136,9 @@ def connect(address: str, secret: str | None = None) -> Cluster:
     The secret defaults to MAPMILL_SECRET, or else to the one that `mapmill master` stored on this machine.
     """
     check_can_start()
+    text("address", address, settings.DEFAULT_ADDRESS)
+    if secret is not None and not isinstance(secret, str):
+        raise UsageError(f'secret must be text, not {type(secret).__name__}; a port goes in "HOST:PORT"')
     cluster = Cluster(Running(address, secret or settings.known_secret()))
     try:
         cluster.link.connection.cluster_id  # noqa: B018
@@ -152,7 +157,7 @@ def local(workers: int | None = None, memory: int | str | None = None, inline: b
     """
     check_can_start()
     slots, memory_bytes = settings.worker_size(workers, memory)
-    if inline:
+    if flag("inline", inline):
         lifetime.note_grpc_in_use()
         from mapmill.launchers.inline import Inline
 

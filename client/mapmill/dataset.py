@@ -8,10 +8,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar
 
 from mapmill import actions, plan
-from mapmill.arguments import one_of, whole_number
-from mapmill.capture import capture
+from mapmill.arguments import check_function, flag, one_of, whole_number
+from mapmill.capture import Captured, capture
 from mapmill.job import Job, remember_without_lease
-from mapmill.paths import PathLike
+from mapmill.paths import PathLike, location
 from mapmill.results import result_batches, result_dict, result_list, result_pairs
 from mapmill_common.errors import UsageError
 from mapmill_common.proto import job_pb2 as pb
@@ -49,26 +49,26 @@ class Dataset(Generic[K, V]):
 
     def map(self, fn: Callable[[K, V], Iterable[tuple[K2, V2]]]) -> "Dataset[K2, V2]":
         """`fn(key, value)` yields, or returns a list of, any number of pairs."""
-        return self._then(plan.Step("map", capture(fn, "map")))
+        return self._then(plan.Step("map", _captured(fn, "map")))
 
     def map_values(self, fn: Callable[[V], V2]) -> "Dataset[K, V2]":
         """`fn(value)` gives the new value."""
-        return self._then(plan.Step("map_values", capture(fn, "map_values")), keeps_records=True)
+        return self._then(plan.Step("map_values", _captured(fn, "map_values")), keeps_records=True)
 
     def key_by(self, fn: Callable[[V], K2]) -> "Dataset[K2, V]":
         """`fn(value)` gives the new key."""
-        return self._then(plan.Step("key_by", capture(fn, "key_by")))
+        return self._then(plan.Step("key_by", _captured(fn, "key_by")))
 
     def filter(self, fn: Callable[[K, V], object]) -> "Dataset[K, V]":
         """Keeps the pairs for which `fn(key, value)` is true."""
-        return self._then(plan.Step("filter", capture(fn, "filter")), keeps_records=True)
+        return self._then(plan.Step("filter", _captured(fn, "filter")), keeps_records=True)
 
     def map_batches(
         self, fn: Callable[[Any, Any], tuple[Any, Any]], size: int | None = None
     ) -> "Dataset[Any, Any]":
         """`fn(keys, values)` takes two Arrow arrays of at most `size` pairs, and returns two more."""
         most = 0 if size is None else whole_number("size", size, least=1)
-        return self._then(plan.Step("map_batches", capture(fn, "map_batches"), most))
+        return self._then(plan.Step("map_batches", _captured(fn, "map_batches"), most))
 
     def enumerate(self) -> "Dataset[int, V]":
         """`(position, value)`, from 0."""
@@ -102,7 +102,8 @@ class Dataset(Generic[K, V]):
 
     def sort(self, descending: bool = False) -> "Dataset[K, V]":
         """A stable total order by key, across output files too."""
-        output = pb.ShuffleOutput(ordered=True, descending=bool(descending))
+        descending = flag("descending", descending, "to sort by something else, write key_by(fn).sort()")
+        output = pb.ShuffleOutput(ordered=True, descending=descending)
         return _from(plan.Shuffle("sort", self._branches, pb.ShuffleInput(sort=pb.Sort(total=True)), output))
 
     def cache(self) -> "Dataset[K, V]":
@@ -132,7 +133,8 @@ class Dataset(Generic[K, V]):
         """A table with the columns that the writers would give."""
         from mapmill_common.records.tables import to_table
 
-        return to_table(result_batches(self._stored()), self._omits_keys(keys))
+        omits_keys = self._omits_keys(keys)
+        return to_table(result_batches(self._stored()), omits_keys)
 
     def count(self) -> int:
         return actions.count(self._branches)
@@ -147,6 +149,7 @@ class Dataset(Generic[K, V]):
 
     def fold(self, fn: Callable[[V2, V], V2], initial: V2) -> V2:
         """`functools.reduce` over the values, streamed through this process."""
+        check_function(fn, "fold")
         return functools.reduce(fn, (value for _, value in self), initial)
 
     def submit(self) -> Job:
@@ -173,7 +176,11 @@ class Dataset(Generic[K, V]):
     ) -> Job:
         """Text that a spreadsheet would run gets a leading apostrophe, unless `raw`."""
         return self._write(
-            PartFormat(kind=PartFormat.CSV, suffix=".csv", raw=raw), folder, keys, overwrite, wait
+            PartFormat(kind=PartFormat.CSV, suffix=".csv", raw=flag("raw", raw)),
+            folder,
+            keys,
+            overwrite,
+            wait,
         )
 
     def write_jsonl(
@@ -222,13 +229,18 @@ class Dataset(Generic[K, V]):
         partition_by: Any = None,
         values_in_memory: bool = False,
     ) -> "Dataset[Any, Any]":
-        reduce = pb.Reduce(sort_values=bool(sort_values), values_in_memory=values_in_memory)
+        if callable(sort_values):
+            check_function(sort_values, "sort_values")
+        elif sort_values is not None:
+            flag("sort_values", sort_values, "or give a function, as in sort_values=lambda row: row[0]")
+        sorts = callable(sort_values) or bool(sort_values)
+        reduce = pb.Reduce(sort_values=sorts, values_in_memory=values_in_memory)
         output = pb.ShuffleOutput(
             partitions=0 if partitions is None else whole_number("partitions", partitions, 1)
         )
         given = {"combine": combine, "partition_by": partition_by}
         functions = {
-            name: capture(function, name) for name, function in given.items() if function is not None
+            name: _captured(function, name) for name, function in given.items() if function is not None
         }
         if isinstance(fn, str):
             if combine is not None:
@@ -237,15 +249,10 @@ class Dataset(Generic[K, V]):
                 "a built-in reducer", fn, _BUILTINS
             )
         else:
-            if fn in (sum, min, max, len):
-                name = "count" if fn is len else fn.__name__
-                raise UsageError(
-                    f"a reducer is called as fn(key, values); for the built-in, write reduce({name!r})"
-                )
-            functions["function"] = capture(fn, "reduce")
+            functions["function"] = _captured(fn, "reduce")
             name, output.bundles = functions["function"].name, True
-            if sort_values and sort_values is not True:
-                functions["sort_values_by"] = capture(sort_values, "sort_values")
+            if callable(sort_values):
+                functions["sort_values_by"] = _captured(sort_values, "sort_values")
         operation = pb.ShuffleInput(reduce=reduce)
         return _from(plan.Shuffle(f"reduce({name})", self._branches, operation, output, functions=functions))
 
@@ -256,13 +263,22 @@ class Dataset(Generic[K, V]):
         return actions.store(self._branches, limit).job
 
     def _omits_keys(self, keys: bool | None) -> bool:
-        return all(branch.plain_records for branch in self._branches) if keys is None else not keys
+        if keys is None:
+            return all(branch.plain_records for branch in self._branches)
+        return not flag("keys", keys, "it says whether the key gets a column")
 
     def _write(
         self, parts: PartFormat, folder: PathLike, keys: bool | None, overwrite: bool, wait: bool
     ) -> Job:
         parts.omit_keys = self._omits_keys(keys)
-        return actions.write_parts(self._branches, parts, folder, overwrite, wait)
+        return actions.write_parts(
+            self._branches, parts, location(folder), flag("overwrite", overwrite), flag("wait", wait)
+        )
+
+
+def _captured(fn: Any, role: str) -> Captured:
+    check_function(fn, role)
+    return capture(fn, role)
 
 
 def _from(source: plan.Source) -> Dataset[Any, Any]:

@@ -7,10 +7,11 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from numbers import Integral, Real
+from numbers import Real
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
+from mapmill.arguments import INT32_MAX, flag, whole_number
 from mapmill.scopes import Scope
 from mapmill_common.errors import UsageError
 from mapmill_common.sizes import parse_size
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from mapmill_common.proto.job_pb2 import Options
 
 _LEAST_MEMORY_BYTES = 256 << 20
-_INT32_MAX = 2**31 - 1
 _INT64_MAX = 2**63 - 1
 _scope: Scope[dict[str, Any]] = Scope("options")
 
@@ -58,11 +58,9 @@ def options(
     if skip_bad_records is not ...:
         given["skip_bad_records"] = whole_number("skip_bad_records", skip_bad_records, 0, _INT64_MAX)
     if backups is not ...:
-        if not isinstance(backups, bool):
-            raise UsageError(f"backups must be True or False, not {backups!r}")
-        given["no_backups"] = not backups
+        given["no_backups"] = not flag("backups", backups)
     if priority is not ...:
-        given["priority"] = whole_number("priority", priority, -_INT32_MAX)
+        given["priority"] = whole_number("priority", priority, -INT32_MAX)
     return _applied(given)
 
 
@@ -77,12 +75,6 @@ def current_name() -> str:
     folder, file = os.path.split(script)
     name: str = _given().get("name") or (os.path.basename(folder) if file == "__main__.py" else file)
     return name.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
-
-
-def whole_number(name: str, value: object, least: int, most: int = _INT32_MAX) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise UsageError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
-    return int(value)
 
 
 def memory_budget(memory: int | str | None) -> int | None:

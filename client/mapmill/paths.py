@@ -1,5 +1,6 @@
 """Files, folders and globs, on the client's disk or in a store."""
 
+import io
 import os
 import posixpath
 import re
@@ -26,7 +27,7 @@ def location(path: PathLike, working_folder: str | None = None) -> str:
 
 
 def _text(path: PathLike) -> str:
-    if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)):
+    if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)) or "\0" in text:
         raise UsageError(f"a path is a str or a Path, and not empty; got {path!r}")
     if is_plain(text) and (scheme := re.match(r"[a-z][a-z0-9+]+://", text)):
         raise UsageError(f"{scheme[0]} is not supported; use a plain path, shared:// or s3://")
@@ -37,7 +38,7 @@ class Paths:
     """Fixed to the working folder now, and expanded at each action."""
 
     def __init__(self, paths: PathsLike) -> None:
-        several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes)
+        several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes | io.IOBase)
         self._given = [_text(path) for path in (paths if several else [paths])]  # type: ignore[arg-type,union-attr]
         self._working_folder = os.getcwd()
         if not self._given:

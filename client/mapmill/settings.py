@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from mapmill.options import memory_budget, whole_number
+from mapmill.arguments import whole_number
+from mapmill.options import memory_budget
 from mapmill_common.secret import SECRET_FILE, stored_secret
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"

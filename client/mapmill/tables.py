@@ -5,7 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from mapmill.arguments import whole_number
+from mapmill.arguments import flag, text_encoding, whole_number
 from mapmill.dataset import Dataset
 from mapmill.paths import PathsLike
 from mapmill.sources import file_dataset
@@ -36,22 +36,21 @@ def read_csv(
             raise UsageError(f"{argument}= must be None or one character that is no line end, not {mark!r}")
     if delimiter is not None and delimiter == quote:
         raise UsageError("delimiter= and quote= must differ")
-    if not isinstance(header, bool):
-        raise UsageError("header= must be True or False; to pass over lines above the header, use skip_rows=")
+    header = flag("header", header, "to pass over lines above the header, use skip_rows=")
     csv = CsvFormat(
         delimiter=delimiter,
         quote=quote,
         no_header=not header,
         skip_rows=whole_number("skip_rows", skip_rows, least=0),
         columns=_selection(columns, header),
-        types=_type_names(types or {}, header),
+        types=_type_names({} if types is None else types, header),
     )
-    return file_dataset(paths, FileFormat(csv=csv, encoding=encoding))
+    return file_dataset(paths, FileFormat(csv=csv, encoding=text_encoding(encoding)))
 
 
 def read_jsonl(paths: PathsLike, encoding: str = "utf-8") -> Dataset[str, Any]:
     """Pairs of `(path, record)`, one for each line that is not blank."""
-    return file_dataset(paths, FileFormat(jsonl=JsonlFormat(), encoding=encoding))
+    return file_dataset(paths, FileFormat(jsonl=JsonlFormat(), encoding=text_encoding(encoding)))
 
 
 def read_parquet(paths: PathsLike, columns: Sequence[str] | None = None) -> Dataset[str, dict[str, Any]]:
@@ -62,7 +61,11 @@ def read_parquet(paths: PathsLike, columns: Sequence[str] | None = None) -> Data
 def _selection(columns: Iterable[object] | None, named: bool) -> list[str]:
     if columns is None:
         return []
-    if isinstance(columns, str) or not isinstance(columns, Iterable):
+    if isinstance(columns, Mapping | set | frozenset):
+        raise UsageError(
+            f"columns= must be a list, in the order that you want, not a {type(columns).__name__}"
+        )
+    if isinstance(columns, str | bytes) or not isinstance(columns, Iterable):
         raise UsageError(f"columns= must be a list, as in columns=[{columns!r}]")
     names = [_column_name(column, named, "columns") for column in columns]
     if not names or len(set(names)) < len(names):

@@ -1,6 +1,6 @@
 """Where a server and its workers meet."""
 
-from mapmill.options import whole_number
+from mapmill.arguments import whole_number
 
 DEFAULT_PORT = 11235
 LOOPBACK = "127.0.0.1"

@@ -8,9 +8,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from mapmill import settings
+from mapmill.arguments import whole_number
 from mapmill.cli.flags import MasterFlag, StateFlag
 from mapmill.cli.secret import cluster_secret
-from mapmill.options import memory_budget, whole_number
+from mapmill.options import memory_budget
 from mapmill_common.secret import is_loopback
 from mapmill_common.sizes import parse_size
 

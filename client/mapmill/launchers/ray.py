@@ -3,8 +3,8 @@
 import os
 
 from mapmill import lifetime
+from mapmill.arguments import text, whole_number
 from mapmill.cluster import Cluster, check_can_start
-from mapmill.options import whole_number
 
 
 def on_ray(
@@ -18,7 +18,13 @@ def on_ray(
     """
     check_can_start()
     count = None if workers is None else whole_number("workers", workers, 1)
+    if address is not None:
+        text("address", address, "auto")
+    if shared is not None:
+        shared = text(
+            "shared", os.fspath(shared) if isinstance(shared, os.PathLike) else shared, "/mnt/shared"
+        )
     lifetime.note_grpc_in_use()
     from mapmill.launchers.ray_cluster import RayCluster
 
-    return Cluster(RayCluster(address, count, None if shared is None else os.fspath(shared)))
+    return Cluster(RayCluster(address, count, shared))
