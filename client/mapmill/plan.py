@@ -2,10 +2,11 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 from mapmill.capture import Captured
 from mapmill.job import Job
+from mapmill.pairs_file import PairsFile
 from mapmill.paths import Paths
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.formats_pb2 import FileFormat, SqlQuery
@@ -42,7 +43,7 @@ class Files:
 class Pairs:
     """A block file made by the client: its bytes, or a temporary file."""
 
-    content: bytes | IO[bytes]
+    content: bytes | PairsFile
     rows: int
     logical_bytes: int
     splits: int
