@@ -45,6 +45,7 @@ class MasterView:
         for job_id in (*ended_ids, *scheduler.jobs):
             status = scheduler.status(job_id)
             status.ClearField("results")
+            status.skipped_count = status.skipped_count or len(status.skipped)  # older entries lack it
             status.ClearField("skipped")
             status.error = shorten(status.error, _LISTED_ERROR_CHARACTERS)
             statuses.append(status)

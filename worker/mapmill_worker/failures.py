@@ -18,6 +18,11 @@ _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 500
 _brief.maxdict = _brief.maxlist = _brief.maxtuple = 30
 
+# These blame the program or the machine, whichever record was in hand.
+_NEVER_THE_RECORD = (ImportError, NameError, MemoryError, UsageError)
+# Libraries derive their errors for malformed data from SyntaxError, as xml.etree does.
+_PYTHON_SYNTAX = (SyntaxError, IndentationError, TabError)
+
 
 class Record(NamedTuple):
     key: Any
@@ -49,6 +54,31 @@ def failure(error: BaseException, stores: Stores) -> Failure:
         where = f"{path}, line {line}" if line else path or f"key {_brief.repr(record.key)}"
         message += f"\nInput: {where}\nRecord: {_brief.repr(record.value)}"
     return Failure(reason=reason, message=_sendable(message))
+
+
+def is_bad_record(error: Exception) -> bool:
+    """Whether `skip_bad_records` may pass over the record that led to this error.
+
+    Only `raise ... from` and groups count as wrapping. An error in an `except` block may be a new matter,
+    as when a function falls back on a slower library.
+    """
+    if type(error) in _PYTHON_SYNTAX:
+        return False
+    seen: set[int] = set()
+    stack: list[BaseException | None] = [error]
+    while stack:
+        if (link := stack.pop()) is None or id(link) in seen:
+            continue
+        if isinstance(link, _NEVER_THE_RECORD) or _is_broken_module(link):
+            return False
+        seen.add(id(link))
+        stack += [link.__cause__, *(link.exceptions if isinstance(link, BaseExceptionGroup) else ())]
+    return True
+
+
+def _is_broken_module(error: BaseException) -> bool:
+    """Wrapping any other SyntaxError, such as `ast.literal_eval` raises, is how to blame the record."""
+    return isinstance(error, SyntaxError) and str(error.filename).endswith(".py")
 
 
 def skipped_record(error: Exception, record: Record, stores: Stores) -> SkippedRecord:

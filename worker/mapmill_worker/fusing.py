@@ -10,7 +10,7 @@ from mapmill_common.records.batch import Batch
 from mapmill_common.records.columns import to_python
 from mapmill_common.records.gather import gather
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.failures import Record, RecordFailed, skipped_record
+from mapmill_worker.failures import Record, RecordFailed, is_bad_record, skipped_record
 from mapmill_worker.functions import Pairs, PairStep, checked
 
 _SLICE_CELLS = 8192
@@ -28,28 +28,35 @@ def run_fused(
     """Gives what `gather` gives."""
     feed = _Feed(batches)
 
-    def apply(pairs: Pairs) -> Pairs:
+    def apply(steps: Sequence[PairStep], pairs: Pairs) -> Pairs:
         for step in steps[:-1]:
             pairs = checked(step.run(pairs)) if step.unchecked else step.run(pairs)
         return steps[-1].run(pairs)
 
     def each_alone() -> Pairs:
         """A record's pairs are all made and frozen before any is kept."""
+        reach, watch = attempt.stats.reaches.add(), _Watch(steps)
+        watching = True  # until a kept record has reached the last step
         for pair in feed.pairs():
             counters = attempt.counters.copy() if attempt.counters else ()
+            watch.reached = 0
             try:
-                results = list(gather(apply(iter([pair])), for_shuffle))
-            except MemoryError:
-                raise
+                results = list(gather(apply(watch.steps if watching else steps, iter([pair])), for_shuffle))
             except Exception as error:
+                if not is_bad_record(error):
+                    raise
+                reach.skipped = max(reach.skipped, watch.reached)
                 attempt.counters.clear()
                 attempt.counters.update(counters)
                 attempt.skip(skipped_record(error, feed.record(), attempt.stores))
             else:
+                if watching:
+                    reach.kept = max(reach.kept, watch.reached)
+                    watching = reach.kept < len(steps)
                 for batch in results:
                     yield from zip(batch.keys, batch.values, strict=True)
 
-    pairs = each_alone() if skips else apply(feed.pairs())
+    pairs = each_alone() if skips else apply(steps, feed.pairs())
     gathered = gather(pairs if limit is None else islice(pairs, limit), for_shuffle)
     while True:
         started, feed.seconds = perf_counter(), 0.0
@@ -63,6 +70,21 @@ def run_fused(
         if batch is None:
             return
         yield batch
+
+
+class _Watch:
+    """The same steps, which note how many of them the record in hand has reached."""
+
+    def __init__(self, steps: Sequence[PairStep]) -> None:
+        self.reached = 0
+        self.steps = [self._watched(step, number) for number, step in enumerate(steps, 1)]
+
+    def _watched(self, step: PairStep, number: int) -> PairStep:
+        def note(pair: Any) -> Any:
+            self.reached = max(self.reached, number)
+            return pair
+
+        return step._replace(run=lambda pairs: step.run(map(note, pairs)))
 
 
 class _Feed:

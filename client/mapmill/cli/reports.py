@@ -13,6 +13,7 @@ from mapmill_common.proto.master_pb2 import JobStatus, StageStatus, WorkerStatus
 from mapmill_common.sizes import format_size
 
 _LONGEST_KEY = 40
+_SKIPPED_SHOWN = 5
 
 
 def job_data(job: JobStatus) -> dict[str, Any]:
@@ -85,8 +86,10 @@ def print_job(job: JobStatus) -> None:
         print()
         print_table(
             ["SKIPPED FROM", ">LINE", "RECORD", "ERROR"],
-            [[skip.path, skip.line or "", skip.record, skip.error] for skip in job.skipped],
+            [[skip.path, skip.line or "", skip.record, skip.error] for skip in job.skipped[:_SKIPPED_SHOWN]],
         )
+        if len(job.skipped) > _SKIPPED_SHOWN:
+            print(f"and {len(job.skipped) - _SKIPPED_SHOWN:,} more, which --json lists")
     for text in filter(None, [*job.warnings, job.error]):
         print_text(f"\n{text}")
 
@@ -117,7 +120,8 @@ def _costs(stage: StageStatus) -> list[object]:
 
 
 def _state(job: JobStatus) -> str:
-    return state_of(job) + (f" ({job.waiting_for})" if job.waiting_for else "")
+    notes = [job.waiting_for, f"{job.skipped_count:,} skipped" if job.skipped_count else ""]
+    return state_of(job) + "".join(f" ({note})" for note in notes if note)
 
 
 def _tasks(stages: Sequence[StageStatus]) -> str:

@@ -26,7 +26,7 @@ from mapmill_common.proto import job_pb2 as mapmill__common_dot_proto_dot_job__p
 from mapmill_common.proto import task_pb2 as mapmill__common_dot_proto_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!mapmill_common/proto/master.proto\x12\nmapmill.v1\x1a\x1emapmill_common/proto/job.proto\x1a\x1fmapmill_common/proto/task.proto\"\x11\n\x0f\x44\x65scribeRequest\"2\n\x0b\x43lusterInfo\x12\x12\n\ncluster_id\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"\x18\n\x06JobRef\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"\\\n\x0fWatchJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x14\n\x0clog_position\x18\x02 \x01(\x04\x12\x0c\n\x04once\x18\x03 \x01(\x08\x12\x15\n\rearly_results\x18\x04 \x01(\x08\"\x9b\x01\n\tJobUpdate\x12%\n\x06status\x18\x01 \x01(\x0b\x32\x15.mapmill.v1.JobStatus\x12\"\n\x04logs\x18\x02 \x03(\x0b\x32\x14.mapmill.v1.LogChunk\x12\x14\n\x0clog_position\x18\x03 \x01(\x04\x12-\n\rearly_results\x18\x04 \x03(\x0b\x32\x16.mapmill.v1.StoredFile\"\xa1\x04\n\tJobStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x05state\x18\x03 \x01(\x0e\x32\x1b.mapmill.v1.JobStatus.State\x12\'\n\x06stages\x18\x04 \x03(\x0b\x32\x17.mapmill.v1.StageStatus\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\x13\n\x0bwaiting_for\x18\x06 \x01(\t\x12\x35\n\x08\x63ounters\x18\x07 \x03(\x0b\x32#.mapmill.v1.JobStatus.CountersEntry\x12*\n\x07skipped\x18\x08 \x03(\x0b\x32\x19.mapmill.v1.SkippedRecord\x12\x10\n\x08warnings\x18\t \x03(\t\x12\'\n\x07results\x18\n \x03(\x0b\x32\x16.mapmill.v1.StoredFile\x12\x13\n\x0bresult_rows\x18\x0b \x01(\x04\x12\x17\n\x0fresults_deleted\x18\x0c \x01(\x08\x12\x14\n\x0csubmitted_at\x18\r \x01(\x01\x12\x10\n\x08\x65nded_at\x18\x0e \x01(\x01\x12\x10\n\x08\x61ll_told\x18\x0f \x01(\x08\x1a/\n\rCountersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x12:\x02\x38\x01\"J\n\x05State\x12\n\n\x06QUEUED\x10\x00\x12\x0b\n\x07RUNNING\x10\x01\x12\r\n\tSUCCEEDED\x10\x02\x12\n\n\x06\x46\x41ILED\x10\x03\x12\r\n\tCANCELLED\x10\x04\"\x9c\x02\n\x0bStageStatus\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\r\n\x05tasks\x18\x02 \x01(\r\x12\x0c\n\x04\x64one\x18\x03 \x01(\r\x12\x0f\n\x07running\x18\x04 \x01(\r\x12\x17\n\x0f\x66\x61iled_attempts\x18\x05 \x01(\r\x12$\n\x05stats\x18\x06 \x01(\x0b\x32\x15.mapmill.v1.TaskStats\x12\x17\n\x0frecords_written\x18\x07 \x01(\x04\x12\x15\n\rbytes_written\x18\x08 \x01(\x04\x12\x14\n\x0ctask_seconds\x18\t \x01(\x01\x12\x1c\n\x14slowest_task_seconds\x18\n \x01(\x01\x12\x10\n\x08\x61ttempts\x18\x0b \x01(\r\x12\x15\n\rlost_attempts\x18\x0c \x01(\r\"\x11\n\x0fListJobsRequest\".\n\x07JobList\x12#\n\x04jobs\x18\x01 \x03(\x0b\x32\x15.mapmill.v1.JobStatus\"0\n\x0fKeepJobsRequest\x12\x0c\n\x04keep\x18\x01 \x03(\t\x12\x0f\n\x07release\x18\x02 \x03(\t\"\x12\n\x10KeepJobsResponse\"\x14\n\x12ListWorkersRequest\"7\n\nWorkerList\x12)\n\x07workers\x18\x01 \x03(\x0b\x32\x18.mapmill.v1.WorkerStatus\"\xc8\x01\n\x0cWorkerStatus\x12$\n\x04info\x18\x01 \x01(\x0b\x32\x16.mapmill.v1.WorkerInfo\x12$\n\x04load\x18\x02 \x01(\x0b\x32\x16.mapmill.v1.WorkerLoad\x12\x12\n\nbusy_slots\x18\x03 \x01(\r\x12\x1d\n\x15heartbeat_age_seconds\x18\x04 \x01(\x01\x12\x12\n\ntasks_done\x18\x05 \x01(\x04\x12\x14\n\x0ctasks_failed\x18\x06 \x01(\x04\x12\x0f\n\x07resting\x18\x07 \x01(\x08\"c\n\nWorkerInfo\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05slots\x18\x03 \x01(\r\x12\x14\n\x0cmemory_bytes\x18\x04 \x01(\x04\x12\x16\n\x0epython_version\x18\x05 \x01(\t\"7\n\nWorkerLoad\x12\x11\n\tcpu_cores\x18\x01 \x01(\x01\x12\x16\n\x0eresident_bytes\x18\x02 \x01(\x04\"\xa8\x01\n\x10HeartbeatRequest\x12$\n\x04info\x18\x01 \x01(\x0b\x32\x16.mapmill.v1.WorkerInfo\x12$\n\x04load\x18\x02 \x01(\x0b\x32\x16.mapmill.v1.WorkerLoad\x12\'\n\x08\x61ttempts\x18\x03 \x03(\x0b\x32\x15.mapmill.v1.AttemptId\x12\x0e\n\x06\x63\x61\x63hed\x18\x04 \x03(\t\x12\x0f\n\x07\x65victed\x18\x05 \x03(\t\"!\n\x11HeartbeatResponse\x12\x0c\n\x04stop\x18\x01 \x03(\x04\"$\n\x0fPullTaskRequest\x12\x11\n\tworker_id\x18\x01 \x01(\t\"\x9e\x01\n\x11ReportTaskRequest\x12\x11\n\tworker_id\x18\x01 \x01(\t\x12#\n\x07reports\x18\x02 \x03(\x0b\x32\x12.mapmill.v1.Report\x12\"\n\x04logs\x18\x03 \x03(\x0b\x32\x14.mapmill.v1.LogChunk\x12\x0c\n\x04pull\x18\x04 \x01(\x08\x12\x0e\n\x06\x63\x61\x63hed\x18\x05 \x03(\t\x12\x0f\n\x07leaving\x18\x06 \x01(\x08\x32\xce\x05\n\x06Master\x12@\n\x08\x44\x65scribe\x12\x1b.mapmill.v1.DescribeRequest\x1a\x17.mapmill.v1.ClusterInfo\x12\x33\n\tSubmitJob\x12\x0f.mapmill.v1.Job\x1a\x15.mapmill.v1.JobStatus\x12\x33\n\x06GetJob\x12\x12.mapmill.v1.JobRef\x1a\x15.mapmill.v1.JobStatus\x12@\n\x08WatchJob\x12\x1b.mapmill.v1.WatchJobRequest\x1a\x15.mapmill.v1.JobUpdate0\x01\x12<\n\x08ListJobs\x12\x1b.mapmill.v1.ListJobsRequest\x1a\x13.mapmill.v1.JobList\x12\x36\n\tCancelJob\x12\x12.mapmill.v1.JobRef\x1a\x15.mapmill.v1.JobStatus\x12\x45\n\x08KeepJobs\x12\x1b.mapmill.v1.KeepJobsRequest\x1a\x1c.mapmill.v1.KeepJobsResponse\x12\x45\n\x0bListWorkers\x12\x1e.mapmill.v1.ListWorkersRequest\x1a\x16.mapmill.v1.WorkerList\x12L\n\tHeartbeat\x12\x1c.mapmill.v1.HeartbeatRequest\x1a\x1d.mapmill.v1.HeartbeatResponse(\x01\x30\x01\x12?\n\x08PullTask\x12\x1b.mapmill.v1.PullTaskRequest\x1a\x16.mapmill.v1.Assignment\x12\x43\n\nReportTask\x12\x1d.mapmill.v1.ReportTaskRequest\x1a\x16.mapmill.v1.Assignmentb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!mapmill_common/proto/master.proto\x12\nmapmill.v1\x1a\x1emapmill_common/proto/job.proto\x1a\x1fmapmill_common/proto/task.proto\"\x11\n\x0f\x44\x65scribeRequest\"2\n\x0b\x43lusterInfo\x12\x12\n\ncluster_id\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"\x18\n\x06JobRef\x12\x0e\n\x06job_id\x18\x01 \x01(\t\"\\\n\x0fWatchJobRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x14\n\x0clog_position\x18\x02 \x01(\x04\x12\x0c\n\x04once\x18\x03 \x01(\x08\x12\x15\n\rearly_results\x18\x04 \x01(\x08\"\x9b\x01\n\tJobUpdate\x12%\n\x06status\x18\x01 \x01(\x0b\x32\x15.mapmill.v1.JobStatus\x12\"\n\x04logs\x18\x02 \x03(\x0b\x32\x14.mapmill.v1.LogChunk\x12\x14\n\x0clog_position\x18\x03 \x01(\x04\x12-\n\rearly_results\x18\x04 \x03(\x0b\x32\x16.mapmill.v1.StoredFile\"\xb8\x04\n\tJobStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12*\n\x05state\x18\x03 \x01(\x0e\x32\x1b.mapmill.v1.JobStatus.State\x12\'\n\x06stages\x18\x04 \x03(\x0b\x32\x17.mapmill.v1.StageStatus\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\x13\n\x0bwaiting_for\x18\x06 \x01(\t\x12\x35\n\x08\x63ounters\x18\x07 \x03(\x0b\x32#.mapmill.v1.JobStatus.CountersEntry\x12*\n\x07skipped\x18\x08 \x03(\x0b\x32\x19.mapmill.v1.SkippedRecord\x12\x10\n\x08warnings\x18\t \x03(\t\x12\'\n\x07results\x18\n \x03(\x0b\x32\x16.mapmill.v1.StoredFile\x12\x13\n\x0bresult_rows\x18\x0b \x01(\x04\x12\x17\n\x0fresults_deleted\x18\x0c \x01(\x08\x12\x14\n\x0csubmitted_at\x18\r \x01(\x01\x12\x10\n\x08\x65nded_at\x18\x0e \x01(\x01\x12\x10\n\x08\x61ll_told\x18\x0f \x01(\x08\x12\x15\n\rskipped_count\x18\x10 \x01(\x04\x1a/\n\rCountersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x12:\x02\x38\x01\"J\n\x05State\x12\n\n\x06QUEUED\x10\x00\x12\x0b\n\x07RUNNING\x10\x01\x12\r\n\tSUCCEEDED\x10\x02\x12\n\n\x06\x46\x41ILED\x10\x03\x12\r\n\tCANCELLED\x10\x04\"\x9c\x02\n\x0bStageStatus\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\r\n\x05tasks\x18\x02 \x01(\r\x12\x0c\n\x04\x64one\x18\x03 \x01(\r\x12\x0f\n\x07running\x18\x04 \x01(\r\x12\x17\n\x0f\x66\x61iled_attempts\x18\x05 \x01(\r\x12$\n\x05stats\x18\x06 \x01(\x0b\x32\x15.mapmill.v1.TaskStats\x12\x17\n\x0frecords_written\x18\x07 \x01(\x04\x12\x15\n\rbytes_written\x18\x08 \x01(\x04\x12\x14\n\x0ctask_seconds\x18\t \x01(\x01\x12\x1c\n\x14slowest_task_seconds\x18\n \x01(\x01\x12\x10\n\x08\x61ttempts\x18\x0b \x01(\r\x12\x15\n\rlost_attempts\x18\x0c \x01(\r\"\x11\n\x0fListJobsRequest\".\n\x07JobList\x12#\n\x04jobs\x18\x01 \x03(\x0b\x32\x15.mapmill.v1.JobStatus\"0\n\x0fKeepJobsRequest\x12\x0c\n\x04keep\x18\x01 \x03(\t\x12\x0f\n\x07release\x18\x02 \x03(\t\"\x12\n\x10KeepJobsResponse\"\x14\n\x12ListWorkersRequest\"7\n\nWorkerList\x12)\n\x07workers\x18\x01 \x03(\x0b\x32\x18.mapmill.v1.WorkerStatus\"\xc8\x01\n\x0cWorkerStatus\x12$\n\x04info\x18\x01 \x01(\x0b\x32\x16.mapmill.v1.WorkerInfo\x12$\n\x04load\x18\x02 \x01(\x0b\x32\x16.mapmill.v1.WorkerLoad\x12\x12\n\nbusy_slots\x18\x03 \x01(\r\x12\x1d\n\x15heartbeat_age_seconds\x18\x04 \x01(\x01\x12\x12\n\ntasks_done\x18\x05 \x01(\x04\x12\x14\n\x0ctasks_failed\x18\x06 \x01(\x04\x12\x0f\n\x07resting\x18\x07 \x01(\x08\"c\n\nWorkerInfo\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05slots\x18\x03 \x01(\r\x12\x14\n\x0cmemory_bytes\x18\x04 \x01(\x04\x12\x16\n\x0epython_version\x18\x05 \x01(\t\"7\n\nWorkerLoad\x12\x11\n\tcpu_cores\x18\x01 \x01(\x01\x12\x16\n\x0eresident_bytes\x18\x02 \x01(\x04\"\xa8\x01\n\x10HeartbeatRequest\x12$\n\x04info\x18\x01 \x01(\x0b\x32\x16.mapmill.v1.WorkerInfo\x12$\n\x04load\x18\x02 \x01(\x0b\x32\x16.mapmill.v1.WorkerLoad\x12\'\n\x08\x61ttempts\x18\x03 \x03(\x0b\x32\x15.mapmill.v1.AttemptId\x12\x0e\n\x06\x63\x61\x63hed\x18\x04 \x03(\t\x12\x0f\n\x07\x65victed\x18\x05 \x03(\t\"!\n\x11HeartbeatResponse\x12\x0c\n\x04stop\x18\x01 \x03(\x04\"$\n\x0fPullTaskRequest\x12\x11\n\tworker_id\x18\x01 \x01(\t\"\x9e\x01\n\x11ReportTaskRequest\x12\x11\n\tworker_id\x18\x01 \x01(\t\x12#\n\x07reports\x18\x02 \x03(\x0b\x32\x12.mapmill.v1.Report\x12\"\n\x04logs\x18\x03 \x03(\x0b\x32\x14.mapmill.v1.LogChunk\x12\x0c\n\x04pull\x18\x04 \x01(\x08\x12\x0e\n\x06\x63\x61\x63hed\x18\x05 \x03(\t\x12\x0f\n\x07leaving\x18\x06 \x01(\x08\x32\xce\x05\n\x06Master\x12@\n\x08\x44\x65scribe\x12\x1b.mapmill.v1.DescribeRequest\x1a\x17.mapmill.v1.ClusterInfo\x12\x33\n\tSubmitJob\x12\x0f.mapmill.v1.Job\x1a\x15.mapmill.v1.JobStatus\x12\x33\n\x06GetJob\x12\x12.mapmill.v1.JobRef\x1a\x15.mapmill.v1.JobStatus\x12@\n\x08WatchJob\x12\x1b.mapmill.v1.WatchJobRequest\x1a\x15.mapmill.v1.JobUpdate0\x01\x12<\n\x08ListJobs\x12\x1b.mapmill.v1.ListJobsRequest\x1a\x13.mapmill.v1.JobList\x12\x36\n\tCancelJob\x12\x12.mapmill.v1.JobRef\x1a\x15.mapmill.v1.JobStatus\x12\x45\n\x08KeepJobs\x12\x1b.mapmill.v1.KeepJobsRequest\x1a\x1c.mapmill.v1.KeepJobsResponse\x12\x45\n\x0bListWorkers\x12\x1e.mapmill.v1.ListWorkersRequest\x1a\x16.mapmill.v1.WorkerList\x12L\n\tHeartbeat\x12\x1c.mapmill.v1.HeartbeatRequest\x1a\x1d.mapmill.v1.HeartbeatResponse(\x01\x30\x01\x12?\n\x08PullTask\x12\x1b.mapmill.v1.PullTaskRequest\x1a\x16.mapmill.v1.Assignment\x12\x43\n\nReportTask\x12\x1d.mapmill.v1.ReportTaskRequest\x1a\x16.mapmill.v1.Assignmentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,39 +46,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JOBUPDATE']._serialized_start=306
   _globals['_JOBUPDATE']._serialized_end=461
   _globals['_JOBSTATUS']._serialized_start=464
-  _globals['_JOBSTATUS']._serialized_end=1009
-  _globals['_JOBSTATUS_COUNTERSENTRY']._serialized_start=886
-  _globals['_JOBSTATUS_COUNTERSENTRY']._serialized_end=933
-  _globals['_JOBSTATUS_STATE']._serialized_start=935
-  _globals['_JOBSTATUS_STATE']._serialized_end=1009
-  _globals['_STAGESTATUS']._serialized_start=1012
-  _globals['_STAGESTATUS']._serialized_end=1296
-  _globals['_LISTJOBSREQUEST']._serialized_start=1298
-  _globals['_LISTJOBSREQUEST']._serialized_end=1315
-  _globals['_JOBLIST']._serialized_start=1317
-  _globals['_JOBLIST']._serialized_end=1363
-  _globals['_KEEPJOBSREQUEST']._serialized_start=1365
-  _globals['_KEEPJOBSREQUEST']._serialized_end=1413
-  _globals['_KEEPJOBSRESPONSE']._serialized_start=1415
-  _globals['_KEEPJOBSRESPONSE']._serialized_end=1433
-  _globals['_LISTWORKERSREQUEST']._serialized_start=1435
-  _globals['_LISTWORKERSREQUEST']._serialized_end=1455
-  _globals['_WORKERLIST']._serialized_start=1457
-  _globals['_WORKERLIST']._serialized_end=1512
-  _globals['_WORKERSTATUS']._serialized_start=1515
-  _globals['_WORKERSTATUS']._serialized_end=1715
-  _globals['_WORKERINFO']._serialized_start=1717
-  _globals['_WORKERINFO']._serialized_end=1816
-  _globals['_WORKERLOAD']._serialized_start=1818
-  _globals['_WORKERLOAD']._serialized_end=1873
-  _globals['_HEARTBEATREQUEST']._serialized_start=1876
-  _globals['_HEARTBEATREQUEST']._serialized_end=2044
-  _globals['_HEARTBEATRESPONSE']._serialized_start=2046
-  _globals['_HEARTBEATRESPONSE']._serialized_end=2079
-  _globals['_PULLTASKREQUEST']._serialized_start=2081
-  _globals['_PULLTASKREQUEST']._serialized_end=2117
-  _globals['_REPORTTASKREQUEST']._serialized_start=2120
-  _globals['_REPORTTASKREQUEST']._serialized_end=2278
-  _globals['_MASTER']._serialized_start=2281
-  _globals['_MASTER']._serialized_end=2999
+  _globals['_JOBSTATUS']._serialized_end=1032
+  _globals['_JOBSTATUS_COUNTERSENTRY']._serialized_start=909
+  _globals['_JOBSTATUS_COUNTERSENTRY']._serialized_end=956
+  _globals['_JOBSTATUS_STATE']._serialized_start=958
+  _globals['_JOBSTATUS_STATE']._serialized_end=1032
+  _globals['_STAGESTATUS']._serialized_start=1035
+  _globals['_STAGESTATUS']._serialized_end=1319
+  _globals['_LISTJOBSREQUEST']._serialized_start=1321
+  _globals['_LISTJOBSREQUEST']._serialized_end=1338
+  _globals['_JOBLIST']._serialized_start=1340
+  _globals['_JOBLIST']._serialized_end=1386
+  _globals['_KEEPJOBSREQUEST']._serialized_start=1388
+  _globals['_KEEPJOBSREQUEST']._serialized_end=1436
+  _globals['_KEEPJOBSRESPONSE']._serialized_start=1438
+  _globals['_KEEPJOBSRESPONSE']._serialized_end=1456
+  _globals['_LISTWORKERSREQUEST']._serialized_start=1458
+  _globals['_LISTWORKERSREQUEST']._serialized_end=1478
+  _globals['_WORKERLIST']._serialized_start=1480
+  _globals['_WORKERLIST']._serialized_end=1535
+  _globals['_WORKERSTATUS']._serialized_start=1538
+  _globals['_WORKERSTATUS']._serialized_end=1738
+  _globals['_WORKERINFO']._serialized_start=1740
+  _globals['_WORKERINFO']._serialized_end=1839
+  _globals['_WORKERLOAD']._serialized_start=1841
+  _globals['_WORKERLOAD']._serialized_end=1896
+  _globals['_HEARTBEATREQUEST']._serialized_start=1899
+  _globals['_HEARTBEATREQUEST']._serialized_end=2067
+  _globals['_HEARTBEATRESPONSE']._serialized_start=2069
+  _globals['_HEARTBEATRESPONSE']._serialized_end=2102
+  _globals['_PULLTASKREQUEST']._serialized_start=2104
+  _globals['_PULLTASKREQUEST']._serialized_end=2140
+  _globals['_REPORTTASKREQUEST']._serialized_start=2143
+  _globals['_REPORTTASKREQUEST']._serialized_end=2301
+  _globals['_MASTER']._serialized_start=2304
+  _globals['_MASTER']._serialized_end=3022
 # @@protoc_insertion_point(module_scope)

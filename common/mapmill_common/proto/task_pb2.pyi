@@ -169,20 +169,30 @@ class Output(_message.Message):
     def __init__(self, rows: _Optional[int] = ..., bytes: _Optional[int] = ..., buckets: _Optional[_Iterable[int]] = ..., bucket_bytes: _Optional[_Iterable[int]] = ..., summary: _Optional[bytes] = ..., counters: _Optional[_Mapping[str, int]] = ..., skipped: _Optional[_Iterable[_Union[SkippedRecord, _Mapping]]] = ..., stats: _Optional[_Union[TaskStats, _Mapping]] = ..., warnings: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class TaskStats(_message.Message):
-    __slots__ = ("records_read", "bytes_read", "bytes_spilled", "function_seconds", "heaviest_key", "heaviest_key_rows")
+    __slots__ = ("records_read", "bytes_read", "bytes_spilled", "function_seconds", "heaviest_key", "heaviest_key_rows", "reaches")
     RECORDS_READ_FIELD_NUMBER: _ClassVar[int]
     BYTES_READ_FIELD_NUMBER: _ClassVar[int]
     BYTES_SPILLED_FIELD_NUMBER: _ClassVar[int]
     FUNCTION_SECONDS_FIELD_NUMBER: _ClassVar[int]
     HEAVIEST_KEY_FIELD_NUMBER: _ClassVar[int]
     HEAVIEST_KEY_ROWS_FIELD_NUMBER: _ClassVar[int]
+    REACHES_FIELD_NUMBER: _ClassVar[int]
     records_read: int
     bytes_read: int
     bytes_spilled: int
     function_seconds: float
     heaviest_key: str
     heaviest_key_rows: int
-    def __init__(self, records_read: _Optional[int] = ..., bytes_read: _Optional[int] = ..., bytes_spilled: _Optional[int] = ..., function_seconds: _Optional[float] = ..., heaviest_key: _Optional[str] = ..., heaviest_key_rows: _Optional[int] = ...) -> None: ...
+    reaches: _containers.RepeatedCompositeFieldContainer[Reach]
+    def __init__(self, records_read: _Optional[int] = ..., bytes_read: _Optional[int] = ..., bytes_spilled: _Optional[int] = ..., function_seconds: _Optional[float] = ..., heaviest_key: _Optional[str] = ..., heaviest_key_rows: _Optional[int] = ..., reaches: _Optional[_Iterable[_Union[Reach, _Mapping]]] = ...) -> None: ...
+
+class Reach(_message.Message):
+    __slots__ = ("kept", "skipped")
+    KEPT_FIELD_NUMBER: _ClassVar[int]
+    SKIPPED_FIELD_NUMBER: _ClassVar[int]
+    kept: int
+    skipped: int
+    def __init__(self, kept: _Optional[int] = ..., skipped: _Optional[int] = ...) -> None: ...
 
 class SkippedRecord(_message.Message):
     __slots__ = ("path", "line", "record", "error")

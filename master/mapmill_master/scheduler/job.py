@@ -59,6 +59,8 @@ class JobRun:
         self.is_released = False
         self.awaits_publishing = False
         self.past_cancelling = False
+        self.all_skipped: StageRun | None = None
+        """A finished stage that skipping has left with nothing."""
         self.prefix = Prefix()
         self._task_count = 0
         self._skipped = 0
@@ -134,6 +136,8 @@ class JobRun:
         if stage.is_finished:
             del self.active[stage.index]
             stage.plan = stage.homes = None
+            if stage.tally.is_all_skipped:
+                self.all_skipped = stage
             for reader in stage.readers:
                 reader.unfinished_inputs.discard(stage.index)
                 if reader.wanted and not reader.unfinished_inputs:
@@ -251,4 +255,5 @@ class JobRun:
         for stage in self.stages:
             stage.inputs, stage.readers, stage.homes = [], [], None
         self.stages, self.results, self.active = [], [], {}
+        self.all_skipped = None
         self._plannable.clear()

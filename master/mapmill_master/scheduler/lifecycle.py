@@ -101,6 +101,8 @@ class Lifecycle:
             return
         if job.skipped > job.spec.options.skip_bad_records:
             self.fail(job, status.too_many_skipped(job))
+        elif job.all_skipped:
+            self.fail(job, status.all_skipped(job.all_skipped))
         elif error := job.needed_failure:
             self.fail(job, error)
         elif job.is_whole and not job.spec.HasField("destination"):

@@ -22,12 +22,17 @@ def shorten(text: str, characters: int = MAX_ERROR_CHARACTERS) -> str:
 
 
 def task_name(stage: StageRun, task: int) -> str:
+    return f"task {task} of {_stage_name(stage)}"
+
+
+def _stage_name(stage: StageRun) -> str:
     description = stage.spec.description
-    return f"task {task} of stage {stage.index}" + (f" ({description})" if description else "")
+    return f"stage {stage.index}" + (f" ({description})" if description else "")
 
 
 def status_of(job: JobRun) -> JobStatus:
     status = JobStatus(id=job.id, name=job.spec.name, submitted_at=job.entry.submitted_at)
+    status.skipped_count = min(job.skipped, job.spec.options.skip_bad_records)
     counters: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
     for stage in job.stages:
@@ -61,14 +66,12 @@ def status_of(job: JobRun) -> JobStatus:
 
 
 def skipped_records(job: JobRun) -> list[SkippedRecord]:
-    records = [
-        record
-        for stage in job.stages
-        if stage.tally.skipped
-        for _, win in sorted(stage.wins.items())
-        if win.skipped
-        for record in win.entry().output.skipped
-    ]
+    return [record for stage in job.stages if stage.tally.skipped for record in _skipped_in(stage)]
+
+
+def _skipped_in(stage: StageRun) -> list[SkippedRecord]:
+    wins = (win for _, win in sorted(stage.wins.items()) if win.skipped)
+    records = [record for win in wins for record in win.entry().output.skipped]
     for record in records:
         record.record = shorten(record.record, _SKIPPED_CHARACTERS)
         record.error = shorten(record.error, _SKIPPED_CHARACTERS)
@@ -78,11 +81,19 @@ def skipped_records(job: JobRun) -> list[SkippedRecord]:
 def too_many_skipped(job: JobRun) -> str:
     allowed = job.spec.options.skip_bad_records
     record = skipped_records(job)[allowed]
-    place = f" at {record.path}, line {record.line}" if record.path else ""
+    return f"more records are bad than skip_bad_records={allowed} allows. One too many is{_shown(record)}"
+
+
+def all_skipped(stage: StageRun) -> str:
     return (
-        f"more records are bad than skip_bad_records={allowed} allows. One too many is{place}: "
-        f"{record.record}\n{record.error}"
+        f"every record that reached a step of {_stage_name(stage)} was skipped as bad, which leaves nothing. "
+        f"The last of {stage.tally.skipped:,} is{_shown(_skipped_in(stage)[-1])}"
     )
+
+
+def _shown(record: SkippedRecord) -> str:
+    place = f" at {record.path}, line {record.line}" if record.path else ""
+    return f"{place}: {record.record}\n{record.error}"
 
 
 def waiting_for(job: JobRun, roster: Roster, has_free_slots: bool) -> str:

@@ -54,3 +54,13 @@ class Tally:
         total.function_seconds += stats.function_seconds
         if (stats.heaviest_key_rows, stats.heaviest_key) > (total.heaviest_key_rows, total.heaviest_key):
             total.heaviest_key_rows, total.heaviest_key = stats.heaviest_key_rows, stats.heaviest_key
+        for run, reach in enumerate(stats.reaches):
+            most = total.reaches[run] if run < len(total.reaches) else total.reaches.add()
+            most.kept, most.skipped = max(most.kept, reach.kept), max(most.skipped, reach.skipped)
+
+    @property
+    def is_all_skipped(self) -> bool:
+        """Whether the reader, or some function, had every one of its records skipped."""
+        if self.rows or not self.skipped:
+            return False
+        return not self.stats.records_read or any(run.skipped > run.kept for run in self.stats.reaches)
