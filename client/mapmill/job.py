@@ -125,6 +125,7 @@ class Job:
             self._followed = True
         else:
             self._watch_to_the_end(on_early_result)
+        self.cluster.link.claims.ended(self.id)
         for warning in self._status.warnings:
             warnings.warn(warning, stacklevel=_first_level_outside_mapmill())
 

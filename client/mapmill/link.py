@@ -6,11 +6,12 @@ from typing import Any, cast
 
 import grpc
 
+from mapmill.claims import Claims
 from mapmill.launchers.base import Launcher
 from mapmill.leases import Leases
 from mapmill.packs import Packs
 from mapmill.uploads import Uploads
-from mapmill_common.connection import ClusterChanged, Connection, MasterAway
+from mapmill_common.connection import ClusterChanged, Connection, MasterAway, NotFound
 from mapmill_common.errors import ClusterError
 from mapmill_common.proto.master_pb2 import JobRef, JobStatus, JobUpdate, WatchJobRequest
 from mapmill_common.store.folder import FolderStore
@@ -33,7 +34,9 @@ class Link:
             if launcher.store_folder
             else self.remote
         )
-        self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id)
+        self.claims = Claims(self.stores.shared, self._has_ended)
+        private = self.claims if launcher.shares_disk and launcher.store_folder else None
+        self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id, private)
         self.packs = Packs(self.uploads)
         self.leases = Leases(lambda request: self.try_once(self.master.KeepJobs, request))
         self.state_lost = False
@@ -49,6 +52,12 @@ class Link:
 
     def status(self, job_id: str) -> JobStatus:
         return cast(JobStatus, self.call(self.master.GetJob, JobRef(job_id=job_id)))
+
+    def _has_ended(self, job_id: str) -> bool:
+        try:
+            return self.status(job_id).state >= JobStatus.SUCCEEDED
+        except NotFound:  # The master forgets old jobs.
+            return True
 
     def watch(self, request: WatchJobRequest) -> Iterator[JobUpdate]:
         """The job's updates. `request` keeps the position in the log, so no text comes twice."""

@@ -36,6 +36,7 @@ def submit(cluster: Cluster, planned: pb.Job) -> Job:
     except KeyboardInterrupt:
         link.try_once(link.master.CancelJob, JobRef(job_id=job.id))
         raise
+    link.claims.submitted(job.id)
     return remember(Job(cluster, status, job.leased, download))
 
 

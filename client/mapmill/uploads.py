@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
+from mapmill.claims import Claims
 from mapmill_common import layout
 from mapmill_common.errors import InputError
 from mapmill_common.store.base import FileInfo, Store
@@ -27,7 +28,8 @@ class Upload(NamedTuple):
 
 
 class Uploads:
-    def __init__(self, store: Store, cluster_id: Callable[[], str]) -> None:
+    def __init__(self, store: Store, cluster_id: Callable[[], str], claims: Claims | None = None) -> None:
+        self._claims = claims
         self._store = store
         self._cluster_id = cluster_id
         self._digests: dict[str, tuple[tuple[int, ...], str]] = {}
@@ -58,11 +60,18 @@ class Uploads:
 
     def holds(self, upload: Upload) -> bool:
         """Whether this cluster's store still has it."""
-        info = self._store.stat(upload.path) if upload.path.startswith(self._upload("", 0).path) else None
+        info = (
+            self._store.stat(upload.path)
+            if upload.path.startswith(layout.upload_path(self._cluster_id(), ""))
+            else None
+        )
         return info is not None and info.size == upload.size
 
     def _upload(self, digest: str, size: int) -> Upload:
-        return Upload(layout.upload_path(self._cluster_id(), digest), size)
+        path = layout.upload_path(self._cluster_id(), digest)
+        if self._claims:
+            self._claims.claim(path)
+        return Upload(path, size)
 
     def _measure(self, path: str) -> tuple[str, int]:
         with readable(path) as file:
