@@ -141,7 +141,8 @@ def connect(address: str, secret: str | None = None) -> Cluster:
         raise UsageError(f'secret must be text, not {type(secret).__name__}; a port goes in "HOST:PORT"')
     cluster = Cluster(Running(address, secret or settings.known_secret()))
     try:
-        cluster.link.connection.cluster_id  # noqa: B018
+        with cluster.link.explained():
+            cluster.link.connection.cluster_id  # noqa: B018
     except BaseException:
         cluster.close()
         raise

@@ -18,6 +18,7 @@ from mapmill_common.proto.master_pb2 import JobRef, JobStatus, WatchJobRequest
 if TYPE_CHECKING:
     from mapmill.cluster import Cluster
     from mapmill.dataset import Dataset
+    from mapmill_common.proto import job_pb2 as pb
     from mapmill_common.proto.job_pb2 import Destination, StoredFile
 
 _ENDED = (JobStatus.SUCCEEDED, JobStatus.FAILED, JobStatus.CANCELLED)
@@ -85,22 +86,19 @@ class Job:
         return self._wait(None)
 
     def _wait(self, on_early_result: Callable[[StoredFile], None] | None) -> Job:
-        with self._waiting:
-            try:
+        try:
+            with self._waiting:
                 if not self._followed:
                     self._follow(on_early_result)
-            except KeyboardInterrupt:
                 self.settled = True
-                link = self.cluster.link
-                link.try_once(link.master.CancelJob, JobRef(job_id=self.id))
-                raise
-            except ClusterError:
-                self.settled = True
-                raise
+                check_succeeded(self._status)
+                self._bring_home()
+                return self
+        except KeyboardInterrupt:
+            raise cancel_for_interrupt(self) from None
+        except ClusterError:
             self.settled = True
-            check_succeeded(self._status)
-            self._bring_home()
-        return self
+            raise
 
     def cancel(self) -> None:
         """Stop the job. One that has ended stays as it is."""
@@ -166,6 +164,22 @@ def last_job() -> Job | None:
 def remember(job: Job) -> Job:
     _thread.job = job
     return job
+
+
+def note_submitted(job: Job, status: JobStatus) -> None:
+    job._note(status)
+
+
+def cancel_for_interrupt(job: Job, on_its_way: pb.Job | None = None) -> KeyboardInterrupt:
+    """Cancel the job, and give an interrupt that says how it ended and has none of gRPC's frames."""
+    job.settled = True
+    if job._status.state not in _ENDED and (status := job.cluster.link.try_to_cancel(job.id, on_its_way)):
+        job._note(status)
+    if job._status.state == JobStatus.CANCELLED:
+        return KeyboardInterrupt(f"job {job.id} was cancelled")
+    if job._status.state in _ENDED:
+        return KeyboardInterrupt(f"job {job.id} had already {state_of(job._status)}")
+    return KeyboardInterrupt(f"job {job.id} may still be running; `mapmill cancel {job.id}` stops it")
 
 
 def remember_without_lease(job: Job) -> None:

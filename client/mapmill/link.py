@@ -13,6 +13,7 @@ from mapmill.packs import Packs
 from mapmill.uploads import Uploads
 from mapmill_common.connection import ClusterChanged, Connection, MasterAway, NotFound
 from mapmill_common.errors import ClusterError
+from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.master_pb2 import JobRef, JobStatus, JobUpdate, WatchJobRequest
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import Stores
@@ -20,6 +21,8 @@ from mapmill_common.store.remote import RemoteStore
 
 _BRIEF_PATIENCE_SECONDS = 0.5
 _ONE_TRY_SECONDS = 2.0
+# Long enough for a busy master. One that is down refuses at once, and a second Ctrl-C ends the wait.
+_CANCEL_SECONDS = 10.0
 
 
 class Link:
@@ -50,6 +53,24 @@ class Link:
         with suppress(grpc.RpcError, ValueError):  # the second is how gRPC refuses a closed channel
             method(request, timeout=_ONE_TRY_SECONDS, metadata=self.connection.metadata)
 
+    def try_to_cancel(self, job_id: str, on_its_way: Job | None = None) -> JobStatus | None:
+        """The job's status afterwards, or None without an answer."""
+
+        def once(method: Callable[..., JobStatus], request: object) -> JobStatus:
+            return method(request, timeout=_CANCEL_SECONDS, metadata=self.connection.metadata)
+
+        with suppress(grpc.RpcError, ValueError):
+            try:
+                return once(self.master.CancelJob, JobRef(job_id=job_id))
+            except grpc.RpcError as error:
+                if on_its_way is None or error.code() != grpc.StatusCode.NOT_FOUND:
+                    raise
+            # An interrupted submission may yet arrive. Once the master knows the job, it counts as a repeat.
+            on_its_way.awaited = False
+            once(self.master.SubmitJob, on_its_way)
+            return once(self.master.CancelJob, JobRef(job_id=job_id))
+        return None
+
     def status(self, job_id: str) -> JobStatus:
         return cast(JobStatus, self.call(self.master.GetJob, JobRef(job_id=job_id)))
 
@@ -70,6 +91,8 @@ class Link:
     def explained(self) -> Iterator[None]:
         try:
             yield
+        except KeyboardInterrupt as interrupt:
+            raise KeyboardInterrupt(*interrupt.args) from None  # gRPC's frames would tell the user nothing.
         except ClusterChanged:
             self.state_lost = True
             raise

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mapmill.job import Job, remember
+from mapmill.interrupts import uninterrupted
+from mapmill.job import Job, cancel_for_interrupt, note_submitted, remember
 from mapmill.link import Link
 from mapmill.options import current_name, current_options
 from mapmill_common.errors import UsageError
 from mapmill_common.layout import OWN_VERSION
 from mapmill_common.limits import SMALL_FILE_BYTES
 from mapmill_common.proto import job_pb2 as pb
-from mapmill_common.proto.master_pb2 import JobRef
+from mapmill_common.proto.master_pb2 import JobStatus
 from mapmill_common.store.locations import SHARED, is_plain
 
 if TYPE_CHECKING:
     from mapmill.cluster import Cluster
+
+_RESULT_READER = "mapmill_common.records.blocks"
 
 
 def submit(cluster: Cluster, planned: pb.Job) -> Job:
@@ -31,13 +36,25 @@ def submit(cluster: Cluster, planned: pb.Job) -> Job:
         download = _settle_destination(cluster, job) if job.HasField("destination") else None
         if not cluster.shares_disk:
             _upload_inputs(link, job)
+        link.connection.cluster_id  # noqa: B018
+    # It exists before the master answers, so that there is a job to cancel at every moment.
+    started = Job(cluster, JobStatus(id=job.id, name=job.name), job.leased, download)
     try:
-        status = link.call(link.master.SubmitJob, job, timeout=None)
+        note_submitted(started, link.call(link.master.SubmitJob, job, timeout=None))
+        remember(started)
+        link.claims.submitted(job.id)
+        _load_reader(job)
+        return started
     except KeyboardInterrupt:
-        link.try_once(link.master.CancelJob, JobRef(job_id=job.id))
-        raise
-    link.claims.submitted(job.id)
-    return remember(Job(cluster, status, job.leased, download))
+        raise cancel_for_interrupt(remember(started), on_its_way=job) from None
+
+
+def _load_reader(job: pb.Job) -> None:
+    """Load pyarrow here, where Ctrl-C cancels the job, and not between the submission and the wait."""
+    stores = any(job.stages[number].HasField("to_store") for number in job.result_stages)
+    if job.leased and stores and _RESULT_READER not in sys.modules:
+        with uninterrupted():  # A native library that is cut off half loaded cannot be loaded again.
+            import_module(_RESULT_READER)
 
 
 def _settle_destination(cluster: Cluster, job: pb.Job) -> pb.Destination | None:
