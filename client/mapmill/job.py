@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mapmill.display import printable
 from mapmill.prints import Prints
 from mapmill.progress import Progress
 from mapmill_common.errors import ClusterError, JobCancelled, JobFailed
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from mapmill_common.proto.job_pb2 import Destination, StoredFile
 
 _ENDED = (JobStatus.SUCCEEDED, JobStatus.FAILED, JobStatus.CANCELLED)
+_LONGEST_ERROR = 200
 _thread = threading.local()
 
 
@@ -124,6 +126,8 @@ class Job:
         else:
             self._watch_to_the_end(on_early_result)
         self.cluster.link.claims.ended(self.id)
+        if self._status.state == JobStatus.SUCCEEDED and self._status.skipped and sys.stderr:
+            print(_skips_in_brief(self.skipped), file=sys.stderr)
         for warning in self._status.warnings:
             warnings.warn(warning, stacklevel=_first_level_outside_mapmill())
 
@@ -202,6 +206,15 @@ def check_succeeded(status: JobStatus) -> None:
         raise JobCancelled(f"job {status.id} was cancelled")
     if status.state == JobStatus.FAILED:
         raise JobFailed(status.error)
+
+
+def _skips_in_brief(skipped: Sequence[SkippedRecord]) -> str:
+    path, line, _, error = skipped[0]
+    count = "1 bad record" if len(skipped) == 1 else f"{len(skipped):,} bad records, the first"
+    place = "" if path is None else f" at {path}:{line}" if line else f" in {path}"
+    if len(error) > _LONGEST_ERROR:
+        error = f"{error[:_LONGEST_ERROR]}..."
+    return printable(f"mapmill: skipped {count}{place} ({error}); job.skipped lists them")
 
 
 def _first_level_outside_mapmill() -> int:

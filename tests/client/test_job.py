@@ -58,6 +58,21 @@ def test_skipped_records_have_their_place(tmp_path):
     assert "x" in skipped.record and "ValueError" in skipped.error
 
 
+def test_skips_are_told_once_in_one_printable_line(tmp_path, capfd):
+    def refuse(line):
+        if line != "good":
+            raise ValueError("\x1b[2J\n" + "long" * 500)
+
+    (path := tmp_path / "lines.txt").write_text("good\nbad\nbad\n")
+    with mm.options(skip_bad_records=2):
+        cached = mm.read_text(path).map_values(refuse).cache()
+        mm.last_job().wait()
+        assert len(cached.collect()) == cached.count() == 1
+    [line] = capfd.readouterr().err.splitlines()
+    assert line.startswith(f"mapmill: skipped 2 bad records, the first at {path}:2 (ValueError")
+    assert line.endswith("job.skipped lists them") and line.isprintable() and len(line) < 500
+
+
 def test_prints_reach_the_matching_stream_once(capfd):
     def noisy(value):
         print("naïve")
