@@ -171,7 +171,7 @@ def test_closed_clusters_leak_no_threads_files_or_processes(inline):
     before = held()
     for _ in range(5 if inline else 1):
         use()
-    wait_until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)), timeout=10)
+    wait_until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
 
 
 def test_a_result_outside_its_block_is_an_error():

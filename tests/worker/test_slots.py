@@ -93,9 +93,17 @@ def test_a_stuck_task_is_ended_with_its_children_and_its_spills(real, tmp_path, 
     result_of(lambda: None)
     (spill_folder,) = real.scratch.glob("mapmill-spill-*")
     assert stat.S_IMODE(spill_folder.stat().st_mode) == 0o700
-    with mm.options(task_timeout=2 if how == "timeout" else None):
-        job = once(stuck).submit()
-    pids = [int(pid) for pid in wait_until(lambda: os.listdir(tmp_path))[0].split()]
+    for seconds in (2, 8, 32):  # On a busy machine, the time may be up before the function has begun.
+        with mm.options(task_timeout=seconds if how == "timeout" else None):
+            job = once(stuck).submit()
+        wait_until(lambda job=job: os.listdir(tmp_path) or job.state == "failed")
+        if os.listdir(tmp_path):
+            break
+        result_of(lambda: None)
+        (spill_folder,) = wait_until(
+            lambda old=spill_folder: set(real.scratch.glob("mapmill-spill-*")) - {old}
+        )
+    pids = [int(pid) for pid in os.listdir(tmp_path)[0].split()]
     processes = [process for process in psutil.process_iter() if process.pid in pids]
     if how == "cancel":
         job.cancel()
