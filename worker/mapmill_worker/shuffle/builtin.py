@@ -4,7 +4,6 @@ import decimal
 import operator
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
 from itertools import chain, islice, repeat
 from typing import Any
 
@@ -28,6 +27,7 @@ from mapmill_common.records.rows import (
     with_columns,
 )
 from mapmill_worker.attempt import Attempt
+from mapmill_worker.shuffle.adding import total_of
 from mapmill_worker.shuffle.groups import LargeGroup, whole_groups
 from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
 from mapmill_worker.shuffle.ordering import integer_order
@@ -111,7 +111,7 @@ def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str) ->
     order = integer_order(groups.astype(np.int64))
     pages = np.split(order, range(_OBJECTS_AT_ONCE, len(order), _OBJECTS_AT_ONCE))
     items = chain.from_iterable(_plain_objects(values.take(from_numpy(page))) for page in pages)
-    fold = _extreme(min) if name == "min" else _extreme(max) if name == "max" else _sum
+    fold = _extreme(min) if name == "min" else _extreme(max) if name == "max" else total_of
     results = []
     try:
         with decimal.localcontext(prec=decimal.MAX_PREC):
@@ -134,13 +134,6 @@ def _plain_objects(values: pa.Array) -> list[Any]:
     if numpy_kinds := {kind for kind in kinds if issubclass(kind, np.number | np.bool_)}:
         return [item.item() if type(item) in numpy_kinds else item for item in items]
     return items
-
-
-def _sum(values: list[Any]) -> Any:
-    first = values[0]
-    if isinstance(first, str | bytes):
-        raise TypeError(f"{reprlib.repr(first)} is text, not a number; convert it with int() or float()")
-    return reduce(operator.add, values, 0) if isinstance(first, int) else reduce(operator.add, values)
 
 
 def _extreme(pick: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
