@@ -18,18 +18,23 @@ Pair = tuple[Any, Any]
 
 def top(batches: Iterable[Batch], count: int) -> list[Pair]:
     """Largest first, ties by key, NaN last."""
-    best: list[Pair] = []
-    nans: list[Pair] = []
+    held: list[Pair] = []
     for batch in map(_contenders, batches, repeat(count)):
-        pairs = list(zip(to_python(batch.keys), to_python(batch.values), strict=True))
-        try:
-            if found := [pair for pair in pairs if pair[1] != pair[1]]:
-                nans = _by_key(nans + found)[:count]
-                pairs = [pair for pair in pairs if pair[1] == pair[1]]
-            best = _largest(best + pairs, count)
-        except TypeError as error:
-            raise UsageError(f"top() needs values that can be compared: {error}") from None
-    return (best + nans)[:count]
+        held += zip(to_python(batch.keys), to_python(batch.values), strict=True)
+        # Each ranking then drops at least as many pairs as it keeps, so the work is in step with the input.
+        if len(held) >= 2 * count:
+            held = _ranked(held, count)
+    return _ranked(held, count)
+
+
+def _ranked(pairs: list[Pair], count: int) -> list[Pair]:
+    try:
+        if nans := [pair for pair in pairs if pair[1] != pair[1]]:
+            pairs = [pair for pair in pairs if pair[1] == pair[1]]
+        best = _largest(pairs, count)
+    except TypeError as error:
+        raise UsageError(f"top() needs values that can be compared: {error}") from None
+    return (best + _by_key(nans))[:count] if nans and len(best) < count else best
 
 
 def _contenders(batch: Batch, count: int) -> Batch:
