@@ -3,13 +3,16 @@
 import heapq
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any
+from itertools import chain, starmap
+from typing import Any, NoReturn
+
+import pyarrow as pa
 
 from mapmill_common.records import columns
 from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import from_batch, object_weight, windows
 from mapmill_worker.shuffle.groups import LARGE_GROUP_BYTES
+from mapmill_worker.shuffle.loans import Loans
 from mapmill_worker.shuffle.merging import FAN_IN
 from mapmill_worker.shuffle.spill import Span, Spill, SpillSpace
 
@@ -17,12 +20,13 @@ _PAGE_ROWS = 1024
 
 
 class DiskValues(Sequence[Any]):
-    """Read-only; it can be measured, indexed and walked any number of times."""
+    """Read-only; it can be measured, indexed and walked any number of times. `loans.py` covers changes."""
 
     def __init__(self, spill: Spill, span: Span) -> None:
         self._spill = spill
         self._start, self._end = span
         self._page: tuple[int, list[Any]] = (-1, [])
+        self._loans = Loans(len(self))
 
     def __len__(self) -> int:
         return self._end - self._start
@@ -40,6 +44,10 @@ class DiskValues(Sequence[Any]):
         if self._page[0] != page:
             self._page = page, self[page * _PAGE_ROWS : (page + 1) * _PAGE_ROWS]
         return self._page[1][offset]
+
+    def __getattr__(self, name: str) -> NoReturn:
+        advice = "; they are on disk, so use sort_values=, or list(values) if they fit in memory"
+        raise AttributeError(f"this key's values have no {name!r}{advice if hasattr(list, name) else ''}")
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, list | DiskValues):
@@ -60,18 +68,23 @@ class DiskValues(Sequence[Any]):
         runs = [_stored(sorted(columns.to_python(part["value"]), key=key), spill) for part in parts]
         while len(runs) > 1:
             spill = Spill(space)
-            merges = (heapq.merge(*runs[i : i + FAN_IN], key=key) for i in range(0, len(runs), FAN_IN))
+            copies = [run._copies() for run in runs]
+            merges = (heapq.merge(*copies[i : i + FAN_IN], key=key) for i in range(0, len(runs), FAN_IN))
             runs = [_stored(merge, spill) for merge in merges]
         return runs[0]
 
     def _between(self, start: int, end: int) -> Iterator[Any]:
-        pieces = self._spill.read(self._start + start, self._start + end)
-        pages = (
-            piece["value"][row : row + _PAGE_ROWS]
-            for piece in pieces
-            for row in range(0, len(piece), _PAGE_ROWS)
-        )
-        return chain.from_iterable(map(columns.to_python, pages))
+        return chain.from_iterable(starmap(self._loans.lend, self._pages(start, end)))
+
+    def _copies(self) -> Iterator[Any]:
+        """For the engine, which reads them once and so needs no loans."""
+        return chain.from_iterable(columns.to_python(page) for _, page in self._pages(0, len(self)))
+
+    def _pages(self, start: int, end: int) -> Iterator[tuple[int, pa.Array]]:
+        for piece in self._spill.read(self._start + start, self._start + end):
+            for row in range(0, len(piece), _PAGE_ROWS):
+                yield start + row, piece["value"][row : row + _PAGE_ROWS]
+            start += len(piece)
 
 
 def _stored(values: Iterable[Any], spill: Spill) -> DiskValues:
