@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
@@ -12,7 +13,7 @@ from mapmill_common.proto.blocks_pb2 import BlockIndex
 from mapmill_common.proto.task_pb2 import Output
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.blocks import BlockWriter
-from mapmill_common.records.rows import from_batch
+from mapmill_common.records.rows import Rows, from_batch, value_count
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.writers import describer, write_part
 from mapmill_worker.shuffle.writing import runs, write_runs
@@ -42,9 +43,8 @@ def _write_blocks(batches: Iterator[Batch], attempt: Attempt, output: Output) ->
     with _create(attempt) as file:
         writer = BlockWriter(file)
         if stage.HasField("to_shuffle"):
-            output.MergeFrom(
-                write_runs(runs(batches, stage.to_shuffle, attempt), stage.to_shuffle, writer, attempt)
-            )
+            windows = map(partial(_with_pairs_counted, output), runs(batches, stage.to_shuffle, attempt))
+            output.MergeFrom(write_runs(windows, stage.to_shuffle, writer, attempt))
         else:
             if stage.to_store.WhichOneof("describe_for"):
                 batches = _described(batches, attempt, output)
@@ -69,6 +69,11 @@ def _counted(batches: Iterable[Batch], output: Output) -> Iterator[Batch]:
         if len(batch):
             output.rows += len(batch)
             yield batch
+
+
+def _with_pairs_counted(output: Output, rows: Rows) -> Rows:
+    output.pairs += value_count(rows)
+    return rows
 
 
 def _described(batches: Iterable[Batch], attempt: Attempt, output: Output) -> Iterator[Batch]:

@@ -133,7 +133,7 @@ class Report(_message.Message):
     def __init__(self, attempt: _Optional[_Union[AttemptId, _Mapping]] = ..., output: _Optional[_Union[Output, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., handed_back: bool = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ("rows", "bytes", "buckets", "bucket_bytes", "summary", "counters", "skipped", "stats", "warnings")
+    __slots__ = ("rows", "bytes", "buckets", "bucket_bytes", "summary", "counters", "skipped", "stats", "warnings", "pairs")
     class CountersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -157,6 +157,7 @@ class Output(_message.Message):
     SKIPPED_FIELD_NUMBER: _ClassVar[int]
     STATS_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
     rows: int
     bytes: int
     buckets: _containers.RepeatedScalarFieldContainer[int]
@@ -166,7 +167,8 @@ class Output(_message.Message):
     skipped: _containers.RepeatedCompositeFieldContainer[SkippedRecord]
     stats: TaskStats
     warnings: _containers.ScalarMap[str, int]
-    def __init__(self, rows: _Optional[int] = ..., bytes: _Optional[int] = ..., buckets: _Optional[_Iterable[int]] = ..., bucket_bytes: _Optional[_Iterable[int]] = ..., summary: _Optional[bytes] = ..., counters: _Optional[_Mapping[str, int]] = ..., skipped: _Optional[_Iterable[_Union[SkippedRecord, _Mapping]]] = ..., stats: _Optional[_Union[TaskStats, _Mapping]] = ..., warnings: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    pairs: int
+    def __init__(self, rows: _Optional[int] = ..., bytes: _Optional[int] = ..., buckets: _Optional[_Iterable[int]] = ..., bucket_bytes: _Optional[_Iterable[int]] = ..., summary: _Optional[bytes] = ..., counters: _Optional[_Mapping[str, int]] = ..., skipped: _Optional[_Iterable[_Union[SkippedRecord, _Mapping]]] = ..., stats: _Optional[_Union[TaskStats, _Mapping]] = ..., warnings: _Optional[_Mapping[str, int]] = ..., pairs: _Optional[int] = ...) -> None: ...
 
 class TaskStats(_message.Message):
     __slots__ = ("records_read", "bytes_read", "bytes_spilled", "function_seconds", "heaviest_key", "heaviest_key_rows", "reaches")

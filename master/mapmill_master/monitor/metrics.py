@@ -71,7 +71,7 @@ class Metrics(Collector):
             self._read_bytes.inc(output.stats.bytes_read)
             self._spilled_bytes.inc(output.stats.bytes_spilled)
             if stage.HasField("to_shuffle"):
-                self._shuffled_records.inc(output.rows)
+                self._shuffled_records.inc(output.pairs or output.rows)
                 self._shuffled_bytes.inc(output.bytes)
 
     def collect(self) -> Iterator[Metric]:

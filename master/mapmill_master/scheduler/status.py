@@ -44,7 +44,7 @@ def status_of(job: JobRun) -> JobStatus:
             running=len(stage.running),
             failed_attempts=entry.failed_attempts,
             stats=tally.stats,
-            records_written=tally.rows,
+            records_written=tally.pairs,
             bytes_written=tally.size,
             task_seconds=tally.seconds,
             slowest_task_seconds=tally.slowest_seconds,

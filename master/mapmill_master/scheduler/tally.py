@@ -28,6 +28,7 @@ class Win(NamedTuple):
 @dataclass(slots=True)
 class Tally:
     rows: int = 0
+    pairs: int = 0
     size: int = 0
     skipped: int = 0
     seconds: float = 0.0
@@ -39,6 +40,7 @@ class Tally:
     def add(self, entry: WinEntry) -> None:
         output = entry.output
         self.rows += output.rows
+        self.pairs += output.pairs or output.rows
         self.size += output.bytes
         self.skipped += len(output.skipped)
         self.seconds += entry.seconds
