@@ -1,5 +1,5 @@
 # docker compose up --scale worker=8
-# docker compose run --rm client examples/wordcount.py docs
+# docker compose run --rm client examples/wordcount.py 'docs/*.md'
 #
 # docs/cluster.md lists the variables. The file is valid for Compose 1.29 and later.
 
@@ -78,7 +78,7 @@ services:
 
   prometheus:
     <<: *confined
-    image: prom/prometheus:v3.17.0
+    image: prom/prometheus:v3.13.5
     ports:
       - 127.0.0.1:${PROMETHEUS_PORT:-9090}:9090
     volumes:

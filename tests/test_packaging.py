@@ -1,15 +1,12 @@
 """The README's example, from an installation that knows nothing of this checkout."""
 
-import re
+import os
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.harness import RealCluster, require, run
-
-ROOT = Path(__file__).resolve().parents[1]
-EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+from tests.readme import EXAMPLE, FROM_A_CLONE, ROOT
 
 
 def succeeded(command, **options):
@@ -20,17 +17,16 @@ def succeeded(command, **options):
 
 @pytest.mark.slow
 @pytest.mark.timeout(400)
-@pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.parametrize("form", ["clone", "git"])
 def test_the_example_runs_embedded_and_on_three_workers(tmp_path, monkeypatch, shared_data, form):
     succeeded([sys.executable, "-m", "venv", tmp_path / "env"])
     python, pip = tmp_path / "env/bin/python", tmp_path / "env/bin/pip"
-    if form == "wheel":
-        succeeded([pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT])
-        (source,) = tmp_path.glob("mapmill-*.whl")
+    if form == "clone":
+        (line,) = (line for line in FROM_A_CLONE if line.startswith("pip "))
+        succeeded(["sh", "-c", line], cwd=ROOT, PATH=f"{pip.parent}{os.pathsep}{os.environ['PATH']}")
     else:
         require((ROOT / ".git").exists(), "needs a git checkout")
-        source = f"git+{ROOT.as_uri()}"
-    succeeded([pip, "install", "--no-compile", source])
+        succeeded([pip, "install", "--no-compile", f"git+{ROOT.as_uri()}"])
     assert list(tmp_path.glob("env/lib/*/site-packages/mapmill/py.typed"))
     (tmp_path / "books").symlink_to(shared_data / "gutenberg")
     (tmp_path / "job.py").write_text(EXAMPLE)

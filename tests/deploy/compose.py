@@ -3,9 +3,12 @@
 import atexit
 import functools
 import json
+import os
 import secrets
+import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from mapmill.cluster import connect
@@ -60,8 +63,18 @@ class Compose:
         self("down", "--volumes", "--timeout", "2")
 
     def __call__(self, *arguments, cwd=ROOT):
-        command = [*compose_command(), "-f", ROOT / "docker-compose.yml", "-p", self.project, *arguments]
-        return output_of(command, cwd=cwd, env=environment(PWD=cwd, **self._variables))
+        return output_of([*self._command(), *arguments], cwd=cwd, env=environment(PWD=cwd, **self._variables))
+
+    def shell(self, lines, cwd):
+        """Run lines from the docs, with this project and its port in the place of the default ones."""
+        script = "\n".join(lines).replace("docker compose", shlex.join(self._command()))
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        variables = environment(PATH=path, **self._variables)
+        port = self.address.partition(":")[2]
+        return output_of(["sh", "-ec", script.replace(":50051", f":{port}")], cwd=cwd, env=variables)
+
+    def _command(self):
+        return [*compose_command(), "-f", str(ROOT / "docker-compose.yml"), "-p", self.project]
 
     def up(self, workers, *more_services):
         """Start or rescale, and wait until the master and all workers are healthy."""

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import re
+import shutil
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from tests.conftest import SHARED_DATA
 from tests.deploy.compose import ROOT, docker
 from tests.deploy.scraping import get, metric, promtool, query
 from tests.harness import read_folder, run, wait_until
+from tests.readme import EXAMPLE, ON_A_CLUSTER
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -103,6 +105,21 @@ def test_the_example_prints_the_same_in_the_client_and_leaves_the_workers_alone(
         plain_counts(books).most_common(10)
     )
     assert compose.containers("worker") == before
+
+
+def test_the_readmes_commands_run_as_written(compose, eight, books, tmp_path):
+    for folder in ("docs", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    (tmp_path / "books").symlink_to(books)
+    (tmp_path / "job.py").write_text(EXAMPLE)
+    up, *commands = ON_A_CLUSTER
+    before = compose.containers("worker")
+    # In the background and without Grafana, whose image is large. It must find the cluster as it wants it.
+    compose.shell([f"{up} -d master worker prometheus"], tmp_path)
+    assert compose.containers("worker") == before
+    *counts, top = compose.shell(commands, tmp_path).splitlines()
+    assert len(counts) == 10 and any(line.endswith(" the") for line in counts)
+    assert top.startswith("[('")
 
 
 def test_prometheus_has_nine_healthy_targets_and_the_alert_rules(compose, eight):
