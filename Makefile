@@ -1,17 +1,23 @@
 # Every target sets up what it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements-lock.txt
+INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements-lock.txt
 COMPILE := uv pip compile --quiet pyproject.toml --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command 'make lock'
 
-.PHONY: demo test test-slow lint bench chaos stubs lock
+NEWEST_PYTHON ?= 3.15
+NEWEST := build/python$(NEWEST_PYTHON)
+
+.PHONY: demo test test-newest test-slow lint bench chaos stubs lock
 
 demo: .venv/installed  ## Count the words in examples/data/posts
 	$(BIN)/python examples/wordcount.py
 
 test: .venv/installed-dev  ## All that needs only Python
 	$(BIN)/pytest -q -n auto -m "not slow"
+
+test-newest: $(NEWEST)/installed  ## The job and client tests on the newest Python; needs micromamba
+	$(NEWEST)/bin/pytest -q -n auto -m "not slow" tests/jobs tests/client $(wildcard tests/functions)
 
 test-slow: .venv/installed-ray  ## Containers, a browser, PostgreSQL, S3 and Ray; .ci/run installs them
 	$(BIN)/pytest -q -rs --durations=5 -m "slow and not isolated"
@@ -53,4 +59,11 @@ lock:  ## After a change of dependencies; needs uv. The image installs requireme
 
 .venv/installed-ray: .venv/installed-dev
 	$(INSTALL) --editable '.[ray]'
+	touch $@
+
+$(NEWEST)/installed: BIN := $(NEWEST)/bin
+$(NEWEST)/installed: pyproject.toml requirements-lock.txt
+	rm -rf $(NEWEST)
+	micromamba create --quiet --yes --prefix $(abspath $(NEWEST)) --channel conda-forge python=$(NEWEST_PYTHON) 'pip>=25.1'
+	$(INSTALL) --editable '.[sql,s3]' --group dev
 	touch $@
