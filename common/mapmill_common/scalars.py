@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from mapmill_common.decimals import parse_decimal
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.formats_pb2 import SqlValue
 
@@ -34,7 +35,7 @@ _PARSERS: dict[type, Callable[[str], Any]] = {
     bool: _parse_bool,
     int: int,
     float: float,
-    Decimal: Decimal,
+    Decimal: parse_decimal,
     datetime: datetime.fromisoformat,
     date: date.fromisoformat,
     time: time.fromisoformat,

@@ -71,7 +71,8 @@ def escaped(strings: pa.Array) -> pa.Array:
 
 
 def float_codes(numbers: Numbers) -> pa.Array:
-    floats = numbers.astype(np.float64) + 0.0  # which turns -0.0 into 0.0
+    with np.errstate(all="ignore"):  # a signalling NaN is a key like any other NaN
+        floats = numbers.astype(np.float64) + 0.0  # which turns -0.0 into 0.0
     bits = floats.view(np.uint64)
     ordered = np.where(floats < 0, ~bits, bits | np.uint64(1 << 63))
     ordered[np.isnan(floats)] = np.iinfo(np.uint64).max

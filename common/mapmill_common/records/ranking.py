@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapmill_common.errors import UsageError
+from mapmill_common.records.arithmetic import fixed_arithmetic
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import FLOAT, INT, from_numpy, to_numpy
 from mapmill_common.records.columns import encode, to_python
@@ -29,9 +30,10 @@ def top(batches: Iterable[Batch], count: int) -> list[Pair]:
 
 def _ranked(pairs: list[Pair], count: int) -> list[Pair]:
     try:
-        if nans := [pair for pair in pairs if pair[1] != pair[1]]:
-            pairs = [pair for pair in pairs if pair[1] == pair[1]]
-        best = _largest(pairs, count)
+        with fixed_arithmetic():
+            if nans := [pair for pair in pairs if pair[1] != pair[1]]:
+                pairs = [pair for pair in pairs if pair[1] == pair[1]]
+            best = _largest(pairs, count)
     except TypeError as error:
         raise UsageError(f"top() needs values that can be compared: {error}") from None
     return (best + _by_key(nans))[:count] if nans and len(best) < count else best

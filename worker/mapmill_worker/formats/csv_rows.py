@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mapmill_worker.formats.lines import count_line_ends
 from mapmill_worker.formats.source import Source
@@ -30,7 +30,6 @@ class RowParser:
         self.quote = source.format.csv.quote
         self.line = line
         self.rest = start
-        csv.field_size_limit(2**31 - 1)
 
     def feed(self, blocks: Iterator[bytes]) -> Iterator[bool]:
         """Top `rest` up whenever the caller has used what it could, and say whether the file has ended."""
@@ -80,21 +79,37 @@ class RowParser:
         """
         at = 0
         while at < len(lines):
-            start = at
-            reader = csv.reader(
-                map(lines.__getitem__, range(start, len(lines))),
-                delimiter=self.delimiter,
-                quotechar=self.quote or None,
-                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-                strict=True,
-            )
             try:
-                for fields in reader:
-                    at = start + reader.line_num
-                    yield at, fields
+                for end, fields in self._well_formed(lines, at):
+                    yield (at := end), fields
             except csv.Error as error:
                 at += 1
                 yield at, None if "end of data" in str(error) else _MISPLACED_QUOTE
+
+    def _well_formed(self, lines: list[str], start: int) -> Iterator[tuple[int, list[str]]]:
+        """Stops after a record with a long field. The limit belongs to the user, so it is put back."""
+        reader, at = self._reader(lines, start), start
+        try:
+            for fields in reader:
+                yield (at := start + reader.line_num), fields
+        except csv.Error as error:
+            if "field limit" not in str(error):
+                raise
+            reader, limit = self._reader(lines, at), csv.field_size_limit(2**31 - 1)
+            try:
+                fields = next(reader)
+            finally:
+                csv.field_size_limit(limit)
+            yield at + reader.line_num, fields
+
+    def _reader(self, lines: list[str], start: int) -> Any:
+        return csv.reader(
+            map(lines.__getitem__, range(start, len(lines))),
+            delimiter=self.delimiter,
+            quotechar=self.quote or None,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            strict=True,
+        )
 
     def is_blank(self, row: Row, width: int) -> bool:
         """Spreadsheets save an empty row as bare delimiters. In a single column, spaces are a value."""

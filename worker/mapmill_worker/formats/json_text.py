@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
+from mapmill_common.decimals import DEFAULTS
 from mapmill_common.records.kinds import check_names, classify, plain, refusal
 
 _BETWEEN = "\0between\0"
@@ -23,7 +24,9 @@ def scalar_text(value: Any) -> str:
         seconds = f"{whole}.{fraction.microseconds:06}".rstrip("0").rstrip(".")
         return f"{'-' if value < timedelta() else ''}PT{seconds}S"
     # Python refuses to print an integer of some thousands of digits, but not the equal Decimal.
-    return str(Decimal(value) if type(value) is int and value.bit_length() > 64 else value)
+    if type(value) is Decimal or (type(value) is int and value.bit_length() > 64):
+        return DEFAULTS.to_sci_string(value)
+    return str(value)
 
 
 def json_texts(values: list[Any], name: str) -> list[str]:

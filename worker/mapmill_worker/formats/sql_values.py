@@ -11,6 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.types import TypeEngine
 
+from mapmill_common.records.arithmetic import fixed_arithmetic
 from mapmill_common.records.batch import Column
 from mapmill_common.records.columns import to_python
 from mapmill_common.records.kinds import CONTAINERS, classify, refusal
@@ -70,12 +71,13 @@ def stored_values(column: Column, name: str, target: TypeEngine[Any], sqlite: bo
     if kinds & {str, *CONTAINERS}:
         _check_text([value for value in values if type(value) is str], name, sqlite)
     if fits := _exactness_test(values, kinds, target, sqlite):
-        for value in values:
-            if value is not None and not fits(value):
-                raise refusal(
-                    name,
-                    f"has the type {target}, which cannot hold {value!r} exactly; round or convert it first",
-                )
+        with fixed_arithmetic():
+            misfit = next((value for value in values if value is not None and not fits(value)), None)
+        if misfit is not None:
+            raise refusal(
+                name,
+                f"has the type {target}, which cannot hold {misfit!r} exactly; round or convert it first",
+            )
     return _converted(values, kinds, target, sqlite)
 
 
@@ -145,8 +147,7 @@ def _holds_number(value: Any, width: Callable[[Any], Any]) -> bool:
     if type(value) not in (int, float, Decimal) or value != value:
         return True
     try:
-        with np.errstate(over="ignore"):
-            stored = width(value)
+        stored = width(value)
     except OverflowError:
         return False
     return bool(float(stored) == value or Decimal(str(stored)) == Decimal(str(value)))

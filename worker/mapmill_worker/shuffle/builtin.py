@@ -1,6 +1,5 @@
 """The built-in reducers. The map side makes partial results, and the reduce side merges those."""
 
-import decimal
 import operator
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from mapmill_common.errors import UsageError
 from mapmill_common.records import columns
+from mapmill_common.records.arithmetic import fixed_arithmetic
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import FLOAT, INT, Numbers, from_numpy, to_numpy
 from mapmill_common.records.gather import gather
@@ -57,11 +57,18 @@ def finish(partials: Iterable[Rows], name: str, space: SpillSpace) -> Iterator[B
             rows = _aggregate(concat(list(groups.spill.read(0, groups.spill.rows))), name)
         else:
             rows = groups.rows if len(groups.starts) == len(groups.rows) else _aggregate(groups.rows, name)
-        values = rows["value"]
-        if name == "mean":
-            totals, counts = columns.to_python(values), columns.to_python(rows["count"])
-            values = columns.encode(list(map(operator.truediv, totals, counts)))
-        yield Batch(rows["key"], values)
+        yield Batch(rows["key"], _means(rows) if name == "mean" else rows["value"])
+
+
+def _means(rows: Rows) -> pa.Array:
+    totals, counts = columns.to_python(rows["value"]), columns.to_python(rows["count"])
+    means: list[Any] = []
+    try:
+        with fixed_arithmetic():
+            means.extend(map(operator.truediv, totals, counts))
+    except (TypeError, ArithmeticError) as error:
+        raise _refusal("mean", rows, len(means), error) from None
+    return columns.encode(means)
 
 
 def _as_partial(rows: Rows, name: str) -> Rows:
@@ -114,18 +121,20 @@ def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str) ->
     fold = _extreme(min) if name == "min" else _extreme(max) if name == "max" else total_of
     results = []
     try:
-        with decimal.localcontext(prec=decimal.MAX_PREC):
+        with fixed_arithmetic(exact=True):
             for size in np.bincount(groups).tolist():
                 group = list(islice(items, size))
                 if group[0] is None:  # anywhere else, adding or comparing refuses it
                     raise TypeError("a value is None; filter such pairs out first")
                 results.append(fold(group))
     except (TypeError, ArithmeticError) as error:
-        key = columns.to_python(firsts["key"][len(results) :][:1])[0]
-        raise UsageError(
-            f"reduce({name!r}) cannot take the values of key {reprlib.repr(key)}: {error}"
-        ) from None
+        raise _refusal(name, firsts, len(results), error) from None
     return results
+
+
+def _refusal(name: str, rows: Rows, row: int, error: Exception) -> UsageError:
+    key = columns.to_python(rows["key"].slice(row, 1))[0]
+    return UsageError(f"reduce({name!r}) cannot take the values of key {reprlib.repr(key)}: {error}")
 
 
 def _plain_objects(values: pa.Array) -> list[Any]:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import chain, groupby
 from operator import itemgetter
 
+from mapmill_common.decimals import DEFAULTS
 from mapmill_common.errors import InputError
 from mapmill_common.records.batch import BATCH_BYTES, Batch
 
@@ -65,7 +66,7 @@ def _double(number: float) -> bytes:
         return repr(number).replace("inf", "Infinity").replace("nan", "NaN").encode()
     if not number or 1e-3 <= abs(number) < 1e7:
         return repr(number).encode()
-    digits, exponent = f"{Decimal(repr(number)).normalize():E}".split("E")
+    digits, exponent = f"{Decimal(repr(number)).normalize(DEFAULTS):E}".split("E")
     return f"{digits if '.' in digits else digits + '.0'}E{int(exponent)}".encode()
 
 
