@@ -2,28 +2,48 @@
 
 import io
 import os
-import posixpath
 import re
+import sys
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from functools import cache
 from operator import itemgetter
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from mapmill.display import printable
+from mapmill.globs import WILDCARD, Search
 from mapmill_common.errors import InputError, UsageError
 from mapmill_common.proto.job_pb2 import FileInput
-from mapmill_common.store.base import FileInfo, Store
+from mapmill_common.store.base import FileInfo
 from mapmill_common.store.locations import Stores, is_plain
 
 PathLike: TypeAlias = str | os.PathLike[str]
 PathsLike: TypeAlias = PathLike | Iterable[PathLike]
 
-_WILDCARD = re.compile(r"[*?[]")
-_PARTITION_FOLDER = re.compile(r"[^=]+=.*")
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
+"""Python stands a lone surrogate in for each byte of a name that is not UTF-8."""
+_NAMES_SHOWN = 5
+
+
+class NoMatch(InputError):
+    """A path or a glob leads to no file."""
+
+
+class _File(NamedTuple):
+    name: bytes
+    location: str
+    info: FileInfo
 
 
 def location(path: PathLike, working_folder: str | None = None) -> str:
     text = _text(path)
-    return os.path.join(working_folder or os.getcwd(), text) if is_plain(text) else text
+    place = os.path.join(working_folder or os.getcwd(), text) if is_plain(text) else text
+    if _NOT_UTF8.search(place):
+        raise UsageError(_not_utf8(place))
+    return place
+
+
+def _not_utf8(path: str) -> str:
+    return f"the path {printable(repr(os.fsencode(path))[1:])} is not valid UTF-8; rename the file or folder"
 
 
 def _text(path: PathLike) -> str:
@@ -35,76 +55,101 @@ def _text(path: PathLike) -> str:
 
 
 class Paths:
-    """Fixed to the working folder now, and expanded at each action."""
+    """Fixed to the working folder now, and expanded at each action.
 
-    def __init__(self, paths: PathsLike) -> None:
+    With `any_table`, the files of a table that has a log count like any others. With `like_hadoop`,
+    no glob finds a hidden name.
+    """
+
+    def __init__(self, paths: PathsLike, any_table: bool = False, like_hadoop: bool = False) -> None:
         several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes | io.IOBase)
         self._given = [_text(path) for path in (paths if several else [paths])]  # type: ignore[arg-type,union-attr]
         self._working_folder = os.getcwd()
+        self._any_table = any_table
+        self._like_hadoop = like_hadoop
         if not self._given:
             raise InputError("no input paths were given")
 
     def files(self, stores: Stores) -> FileInput:
-        found = sorted(
-            (file for given in self._given for file in self._expand(given, stores)), key=itemgetter(0)
-        )
+        tables: dict[str, dict[str, str | None]] = {}
+        missed: list[str] = []
+        try:
+            matches = [self._expand(given, stores, tables, missed) for given in self._given]
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise InputError(f"cannot read {printable(str(error.filename))}: {error.strerror}") from None
+        found = sorted(matches[0] if len(matches) == 1 else _each_once(matches), key=itemgetter(0))
         files = FileInput()
         add = files.files.add
         for name, place, info in found:
+            if not place.isascii() and _NOT_UTF8.search(place):
+                raise InputError(_not_utf8(os.fsdecode(name)))
             add(location=place, name=name, size=info.size, version=info.version)
+        if missed and (unread := set(missed) - {os.fsdecode(file.name) for file in found}) and sys.stderr:
+            print(f"mapmill: {_passed_over(unread)}", file=sys.stderr)
         return files
 
-    def _expand(self, given: str, stores: Stores) -> list[tuple[bytes, str, FileInfo]]:
-        """Each file's name, its location and what its store says of it."""
+    def _expand(
+        self, given: str, stores: Stores, tables: dict[str, dict[str, str | None]], missed: list[str]
+    ) -> list[_File]:
         start, pattern = given, []
         store, path = stores.resolve(location(given, self._working_folder))
         info = store.stat(path)
-        if info is None and (wildcard := _WILDCARD.search(given)):
+        if info is None and (wildcard := WILDCARD.search(given)):
             cut = given.rfind("/", 0, wildcard.start()) + 1
             start, pattern = given[:cut], given[cut:].split("/")
             store, path = stores.resolve(location(start or ".", self._working_folder))
             info = store.stat(path)
-        matches = dict(_walk(store, info, start, pattern, frozenset())) if info else {}
+        known = None if self._any_table else tables.setdefault(_store_name(given), {})
+        search = Search(store, known, self._like_hadoop)
+        matches = dict(search.walk(info, start, pattern)) if info else {}
+        hidden = [] if self._like_hadoop else search.missed(matches)
+        missed += hidden
         plain = is_plain(given)
         relative = plain and not os.path.isabs(given)
         if not matches:
             where = f" (in {self._working_folder})" if relative else ""
-            raise InputError(f"no input file matches {given}{where}")
+            raise NoMatch(
+                f"no input file matches {given}{where}" + (f"; {_passed_over(hidden)}" if hidden else "")
+            )
         files, folder = [], os.path.join(self._working_folder, "") if relative else ""
         for name, match in matches.items():
             if plain and not match.size and not os.path.isfile(folder + name):
                 raise InputError(
                     f"{name} is a pipe or a device, which tasks cannot share; save it to a file first"
                 )
-            files.append((os.fsencode(name), folder + name, match))
+            files.append(_File(os.fsencode(name), folder + name, match))
         return files
 
 
-def _walk(
-    store: Store, info: FileInfo, name: str, pattern: list[str], above: frozenset[str]
-) -> Iterator[tuple[str, FileInfo]]:
-    """The files at or under `info` that the rest of the pattern matches, with the names that users see."""
-    if not info.is_folder:
-        if pattern in ([], ["**"]):
-            yield name, info
-        return
-    first, rest = pattern[:1], pattern[1:]
-    if first == [""]:
-        yield from _walk(store, info, name, rest, above)
-    elif first and not _WILDCARD.search(first[0]):
-        if child := store.stat(posixpath.join(info.path, first[0])):
-            yield from _walk(store, child, posixpath.join(name, first[0]), rest, above)
-    elif (real := os.path.realpath(store.local_path(info.path) or info.path)) not in above:  # a link may loop
-        if first == ["**"] and rest:
-            yield from _walk(store, info, name, rest, above)
-        prefix, left = posixpath.join(name, ""), pattern if first == ["**"] else rest
-        for child in store.list(info.path):
-            base = child.path.rstrip("/").rpartition("/")[2]
-            if base.startswith((".", "_")) and not (child.is_folder and _PARTITION_FOLDER.fullmatch(base)):
-                continue
-            if first and not fnmatchcase(base, first[0]):
-                continue
-            if left or child.is_folder:
-                yield from _walk(store, child, prefix + base, left, above | {real})
-            else:
-                yield prefix + base, child
+def _store_name(path: str) -> str:
+    return "" if is_plain(path) else "/".join(path.split("/")[:3])
+
+
+def _each_once(matches: list[list[_File]]) -> Iterator[_File]:
+    """A file that several paths lead to keeps the name that the first gives it.
+
+    A link to a file counts as a file of its own, since caches of data sets link equal files to one copy.
+    """
+    real_folder = cache(os.path.realpath)
+
+    def identity(place: str) -> tuple[str, str]:
+        folder, _, name = place.rpartition("/")
+        return real_folder(folder or "/") if is_plain(place) else folder, name
+
+    seen: set[tuple[str, str]] = set()
+    for files in matches:
+        identities = [identity(file.location) for file in files]
+        yield from (file for file, own in zip(files, identities, strict=True) if own not in seen)
+        seen.update(identities)
+
+
+def _passed_over(names: Iterable[str]) -> str:
+    names = sorted(set(names))
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    shown = printable(", ".join(names[:_NAMES_SHOWN]))
+    return (
+        f"passed over {shown}{more}, as names that start with _ are hidden; "
+        'name them outright, or for files use a glob with their ending, such as "*.csv"'
+    )

@@ -51,8 +51,9 @@ def read_files(paths: PathsLike, encoding: str | None = None) -> Dataset[str, An
 
 
 def file_dataset(paths: PathsLike, file_format: FileFormat) -> Dataset[str, Any]:
-    source = plan.Files(Paths(paths), file_format)
-    return Dataset((plan.Branch(source, plain_records=not file_format.HasField("whole")),))
+    whole = file_format.HasField("whole")
+    source = plan.Files(Paths(paths, any_table=whole), file_format)
+    return Dataset((plan.Branch(source, plain_records=not whole),))
 
 
 def query_dataset(query: SqlQuery) -> Dataset[None, dict[str, Any]]:

@@ -1,6 +1,8 @@
 """Which files a source reads, and what comes of empty and compressed ones."""
 
 import gzip
+import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -70,3 +72,78 @@ def test_small_splits_lose_no_line(encoding):
     with mm.options(split_size=61):
         numbers = mm.read_text("numbers", encoding=encoding).map_values(int)
         assert [number for _, number in numbers] == list(range(1, 1001))
+
+
+def test_a_glob_that_names_an_ending_or_a_hidden_start_reads_such_names(capsys):
+    make("in/_DSC1.jpg", "in/IMG2.jpg", "in/._IMG2.jpg", "in/_SUCCESS", "in/_temporary/0/c.jpg")
+    assert names("in/*.jpg") == names("in/**/*.[jJ]pg") == ["in/IMG2.jpg", "in/_DSC1.jpg"]
+    assert names("in/_D*") == ["in/_DSC1.jpg"]
+    assert names("in/.*") == ["in/._IMG2.jpg"]
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize("path", ["in", "in/*", "in/**"])
+def test_a_hidden_name_that_looks_like_its_neighbours_is_named(capsys, path):
+    make("in/_DSC1.JPG", "in/IMG2.jpg", "in/_raw/c.jpg", "in/part", "in/_SUCCESS", "in/_notes.md")
+    assert names(path) == ["in/IMG2.jpg", "in/part"]
+    assert "passed over in/_DSC1.JPG, in/_raw, as" in capsys.readouterr().err
+
+
+def test_a_folder_of_only_hidden_files_says_why_it_is_empty():
+    make("in/_DSC1.jpg")
+    with pytest.raises(mm.InputError, match=r"no input file matches in .*passed over in/_DSC1\.jpg"):
+        names("in")
+
+
+def test_a_file_that_several_paths_lead_to_is_read_once():
+    make("in/a.txt", "in/b.txt")
+    Path("link").symlink_to("in")
+    again = ["in/a.txt", "in/*.txt", "./in", "in/../in/b.txt", "link", Path("in").absolute()]
+    assert names(again) == ["in/a.txt", "in/b.txt"]
+    Path("in/c.txt").symlink_to("a.txt")
+    assert names(["in/a.txt", "in/c.txt"]) == ["in/a.txt", "in/c.txt"]
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/00000000000000000000.json", "Delta Lake"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/00001-5d2c.metadata.json", "Iceberg"),
+        ("metadata/v2.gz.metadata.json", "Iceberg"),
+        ("_spark_metadata/0", "structured streaming"),
+        ("delete_delta_0000002_0000002_0000/bucket_00000", "Hive"),
+        ("snapshot/LATEST schema/schema-0 manifest/list-0", "Paimon"),
+    ],
+)
+def test_a_table_with_a_log_is_refused_by_name(log, kind):
+    partition = "lake/t/data/day=1" if kind == "Iceberg" else "lake/t/day=1"
+    make(f"{partition}/old.txt", "lake/plain/a.csv", *(f"lake/t/{name}" for name in log.split()))
+    for path in "lake/t", "lake", "lake/**/*.txt", partition, f"{partition}/*.txt":
+        for read in mm.read_parquet, mm.read_csv:
+            with pytest.raises(mm.InputError, match=kind):
+                read(path).count()
+    assert names(f"{partition}/old.txt") == [f"{partition}/old.txt"]
+    assert names("lake/*/*.csv") == ["lake/plain/a.csv"]
+    assert mm.read_files(partition).count() == 1
+
+
+def test_folders_that_only_have_a_tables_names_are_read():
+    make("set/data/a.txt", "set/metadata/a.metadata.json", "set/schema/b")
+    assert len(names("set")) == 3
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no such names")
+def test_a_name_that_is_not_utf8_is_refused_by_name():
+    make("in/good.txt", os.fsdecode(b"in/caf\xe9.txt"))
+    with pytest.raises(mm.InputError, match=r"'in/caf\\xe9\.txt' is not valid UTF-8; rename"):
+        names("in")
+    with pytest.raises(mm.UsageError, match=r"out\\xe9' is not valid UTF-8"):
+        mm.read_text("in/good.txt").write_text(os.fsdecode(b"out\xe9"))
+
+
+def test_a_link_to_itself_is_an_input_error():
+    make("in/a")
+    Path("in/loop").symlink_to("loop")
+    with pytest.raises(mm.InputError, match=r"cannot read .*in/loop: Too many levels"):
+        names("in")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mapmill.cluster import Cluster
-from mapmill.paths import Paths, location
+from mapmill.paths import NoMatch, Paths, location
 from mapmill.streaming.flags import Flags
 from mapmill.streaming.settings import RECURSIVE, BadSetting
 from mapmill_common.errors import InputError
@@ -46,8 +46,8 @@ def _matches(pattern: str, stores: Stores, recursive: bool) -> list[InputFile]:
     for choice in _choices(pattern):
         choice = _FILE_URI.sub("/", choice).replace("[^", "[!")
         try:
-            found = Paths(choice).files(stores).files
-        except InputError as error:  # one choice that matches is enough
+            found = Paths(choice, any_table=True, like_hadoop=True).files(stores).files
+        except NoMatch as error:  # one choice that matches is enough
             missing = error
             continue
         for file in found:

@@ -1,0 +1,111 @@
+"""Walk a store for the files that a folder or a glob stands for."""
+
+import os
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice
+
+from mapmill import table_logs
+from mapmill.table_logs import base_name
+from mapmill_common.errors import StoreError
+from mapmill_common.store.base import FileInfo, Store
+
+WILDCARD = re.compile(r"[*?[]")
+_PARTITION_FOLDER = re.compile(r"[^=]+=.*")
+_NAMES_AN_ENDING = re.compile(r".*\.[^.*?][^.]*")
+_TOOLS_FOLDER = re.compile(r"_temporary.*|_logs|__.*")
+"""Nobody misses what Hadoop, Python or macOS keep in these."""
+_HIDDEN_FILES_SEEN = 100
+"""So many of a hidden folder's files tell whether it holds data."""
+
+_Match = tuple[str, FileInfo]
+
+
+class Search:
+    """For one path. `tables` keeps what is known of table logs; with None, they are not looked for."""
+
+    def __init__(self, store: Store, tables: dict[str, str | None] | None, like_hadoop: bool = False) -> None:
+        self._store = store
+        self._tables = tables
+        self._like_hadoop = like_hadoop
+        self._hidden: list[tuple[FileInfo, str, list[str]]] = []
+
+    def walk(
+        self, info: FileInfo, name: str, pattern: list[str], above: frozenset[str] = frozenset()
+    ) -> Iterator[_Match]:
+        """The files at or under `info` that the rest of the pattern matches, named as users see them."""
+        if not info.is_folder:
+            if pattern in ([], ["**"]):
+                yield name, info
+            return
+        store, first, rest = self._store, pattern[:1], pattern[1:]
+        if first == [""]:
+            yield from self.walk(info, name, rest, above)
+        elif first and not WILDCARD.search(first[0]):
+            if child := store.stat(posixpath.join(info.path, first[0])):
+                yield from self.walk(child, posixpath.join(name, first[0]), rest, above)
+        elif (
+            real := os.path.realpath(store.local_path(info.path) or info.path)
+        ) not in above:  # a link may loop
+            if first == ["**"] and rest:
+                yield from self.walk(info, name, rest, above)
+            children = list(store.list(info.path))
+            table = self._table(info, children)
+            matches = self._among(children, posixpath.join(name, ""), pattern, above | {real})
+            if table and (match := next(matches, None)):
+                raise table_logs.refusal(match[0], table)
+            yield from matches
+
+    def missed(self, found: Collection[str]) -> list[str]:
+        """The names with a leading _ that were passed over, though they look like what was found."""
+        if not self._hidden:
+            return []
+        endings = set(map(_ending, found))
+        missed = []
+        for info, name, pattern in self._hidden:
+            with suppress(OSError, StoreError):
+                inside = islice(Search(self._store, None).walk(info, name, pattern), _HIDDEN_FILES_SEEN)
+                if any(
+                    end and (end in endings or not found) for end in (_ending(file) for file, _ in inside)
+                ):
+                    missed.append(name)
+        return missed
+
+    def _among(
+        self, children: list[FileInfo], prefix: str, pattern: list[str], above: frozenset[str]
+    ) -> Iterator[_Match]:
+        part = pattern[0] if pattern else ""
+        left = pattern if part == "**" else pattern[1:]
+        for child in children:
+            base = base_name(child)
+            if part and not fnmatchcase(base, part):
+                continue
+            if base.startswith((".", "_")) and not self._is_meant(child, base, part):
+                if base[0] == "_" and not (child.is_folder and _TOOLS_FOLDER.fullmatch(base)):
+                    self._hidden.append((child, prefix + base, left))
+            elif left or child.is_folder:
+                yield from self.walk(child, prefix + base, left, above)
+            else:
+                yield prefix + base, child
+
+    def _is_meant(self, child: FileInfo, base: str, part: str) -> bool:
+        """Whether a hidden name counts. `part` is the piece of the glob that matched it, if any."""
+        if child.is_folder and _PARTITION_FOLDER.fullmatch(base):
+            return True
+        if self._like_hadoop:
+            return False
+        return part.startswith(base[0]) or (
+            base[0] == "_" and not child.is_folder and bool(_NAMES_AN_ENDING.fullmatch(part))
+        )
+
+    def _table(self, folder: FileInfo, children: list[FileInfo]) -> str | None:
+        if self._tables is None:
+            return None
+        return table_logs.table_of(self._store, folder.path, self._tables, children)
+
+
+def _ending(name: str) -> str:
+    return posixpath.splitext(name)[1].lower()

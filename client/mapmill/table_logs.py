@@ -1,0 +1,78 @@
+"""Recognise tables, such as Delta Lake's, in which a log says which of the files still count.
+
+Their folders keep replaced and unfinished files, so reading all of them would bring deleted rows back.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from mapmill_common.errors import InputError, StoreError
+from mapmill_common.store.base import FileInfo, Store
+
+_SIGNS = {
+    "a Delta Lake table": r"_delta_log",
+    "a Hudi table": r"\.hoodie|\.hoodie_partition_metadata.*",
+    "a transactional Hive table": r"(?:delete_)?delta_\d{7,}_\d{7,}(?:_v?\d+)*",
+    "the output of Spark's structured streaming": r"_spark_metadata",
+}
+_ANY_SIGN = re.compile("|".join(f"({sign})" for sign in _SIGNS.values()))
+_PAIMON_FOLDERS = {"manifest", "schema", "snapshot"}
+_ICEBERG_LOG = re.compile(r"(v\d+|\d{5,}-.+?)(\.gz)?\.metadata\.json(\.gz)?|version-hint\.text")
+_PART_OF_A_TABLE = re.compile(r"[^=]+=.*|bucket-\d+")
+
+
+def base_name(info: FileInfo) -> str:
+    return info.path.rstrip("/").rpartition("/")[2]
+
+
+def table_of(
+    store: Store, folder: str, known: dict[str, str | None], children: list[FileInfo] | None = None
+) -> str | None:
+    """The kind of table that a folder is, or is a partition of. `known` spares listing a folder twice."""
+    folder = os.path.normpath(folder) if folder and store.local_path(folder) else folder.rstrip("/")
+    if folder not in known:
+        parent, name = posixpath.split(folder)
+        table = _table_at(store, folder, _listing(store, folder) if children is None else children)
+        if not table and _PART_OF_A_TABLE.fullmatch(name):
+            table = table_of(store, parent, known)
+        if not table and name == "data":
+            table = _iceberg_at(store, parent)
+        known[folder] = table
+    return known[folder]
+
+
+def refusal(file: str, table: str) -> InputError:
+    return InputError(
+        f"{file} is part of {table}. Only the log there says which files and rows still count, and mapmill "
+        "does not read such logs; export the table with its own library, or list its current files by name"
+    )
+
+
+def _table_at(store: Store, folder: str, children: Iterable[FileInfo]) -> str | None:
+    folders = set()
+    for child in children:
+        if child.is_folder:
+            folders.add(base_name(child))
+        elif "/.hoodie" not in child.path:
+            continue
+        if sign := _ANY_SIGN.fullmatch(base_name(child)):
+            return f"{list(_SIGNS)[(sign.lastindex or 1) - 1]} (it has {sign[0]})"
+    if folders >= _PAIMON_FOLDERS:
+        return "a Paimon table (it has snapshot and manifest folders)"
+    return _iceberg_at(store, folder) if "metadata" in folders else None
+
+
+def _iceberg_at(store: Store, folder: str) -> str | None:
+    for name in map(base_name, _listing(store, posixpath.join(folder, "metadata"))):
+        if _ICEBERG_LOG.fullmatch(name):
+            return f"an Iceberg table (it has metadata/{name})"
+    return None
+
+
+def _listing(store: Store, folder: str) -> list[FileInfo]:
+    with suppress(PermissionError, StoreError):  # A user may be allowed to see only what they asked for.
+        return list(store.list(folder))
+    return []
