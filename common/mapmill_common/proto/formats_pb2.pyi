@@ -8,20 +8,24 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class FileFormat(_message.Message):
-    __slots__ = ("text", "whole", "csv", "jsonl", "parquet", "encoding")
+    __slots__ = ("text", "whole", "csv", "jsonl", "parquet", "json", "encoding", "max_record_size")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     WHOLE_FIELD_NUMBER: _ClassVar[int]
     CSV_FIELD_NUMBER: _ClassVar[int]
     JSONL_FIELD_NUMBER: _ClassVar[int]
     PARQUET_FIELD_NUMBER: _ClassVar[int]
+    JSON_FIELD_NUMBER: _ClassVar[int]
     ENCODING_FIELD_NUMBER: _ClassVar[int]
+    MAX_RECORD_SIZE_FIELD_NUMBER: _ClassVar[int]
     text: TextFormat
     whole: WholeFileFormat
     csv: CsvFormat
     jsonl: JsonlFormat
     parquet: ParquetFormat
+    json: JsonFormat
     encoding: str
-    def __init__(self, text: _Optional[_Union[TextFormat, _Mapping]] = ..., whole: _Optional[_Union[WholeFileFormat, _Mapping]] = ..., csv: _Optional[_Union[CsvFormat, _Mapping]] = ..., jsonl: _Optional[_Union[JsonlFormat, _Mapping]] = ..., parquet: _Optional[_Union[ParquetFormat, _Mapping]] = ..., encoding: _Optional[str] = ...) -> None: ...
+    max_record_size: int
+    def __init__(self, text: _Optional[_Union[TextFormat, _Mapping]] = ..., whole: _Optional[_Union[WholeFileFormat, _Mapping]] = ..., csv: _Optional[_Union[CsvFormat, _Mapping]] = ..., jsonl: _Optional[_Union[JsonlFormat, _Mapping]] = ..., parquet: _Optional[_Union[ParquetFormat, _Mapping]] = ..., json: _Optional[_Union[JsonFormat, _Mapping]] = ..., encoding: _Optional[str] = ..., max_record_size: _Optional[int] = ...) -> None: ...
 
 class TextFormat(_message.Message):
     __slots__ = ("binary",)
@@ -34,7 +38,7 @@ class WholeFileFormat(_message.Message):
     def __init__(self) -> None: ...
 
 class CsvFormat(_message.Message):
-    __slots__ = ("delimiter", "quote", "no_header", "skip_rows", "columns", "types")
+    __slots__ = ("delimiter", "quote", "no_header", "skip_rows", "columns", "types", "escape")
     class TypesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -48,15 +52,21 @@ class CsvFormat(_message.Message):
     SKIP_ROWS_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     TYPES_FIELD_NUMBER: _ClassVar[int]
+    ESCAPE_FIELD_NUMBER: _ClassVar[int]
     delimiter: str
     quote: str
     no_header: bool
     skip_rows: int
     columns: _containers.RepeatedScalarFieldContainer[str]
     types: _containers.ScalarMap[str, str]
-    def __init__(self, delimiter: _Optional[str] = ..., quote: _Optional[str] = ..., no_header: bool = ..., skip_rows: _Optional[int] = ..., columns: _Optional[_Iterable[str]] = ..., types: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    escape: str
+    def __init__(self, delimiter: _Optional[str] = ..., quote: _Optional[str] = ..., no_header: bool = ..., skip_rows: _Optional[int] = ..., columns: _Optional[_Iterable[str]] = ..., types: _Optional[_Mapping[str, str]] = ..., escape: _Optional[str] = ...) -> None: ...
 
 class JsonlFormat(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class JsonFormat(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
