@@ -81,10 +81,14 @@ def _load(job: Job, add: Callable[[Iterator[tuple[Any, Any]]], None], clear: Cal
 
 
 def _pairs(batch: Batch) -> Iterator[tuple[Any, Any]]:
+    from mapmill_common.records.blame import located
     from mapmill_common.records.columns import to_python
+    from mapmill_common.records.unfit import UnfitValue
 
     try:
         return zip(to_python(batch.keys), to_python(batch.values), strict=True)
+    except UnfitValue as error:
+        raise JobFailed(located(error, batch)) from None
     except MapmillError:
         raise
     except Exception as error:

@@ -7,6 +7,7 @@ from mapmill_common.context import running_task
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import Output, Report, StagePlan, Task
+from mapmill_common.records.blame import blaming
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.store.locations import Stores
 from mapmill_worker.attempt import Attempt
@@ -57,7 +58,8 @@ class TaskRunner:
         attempt = Attempt(plan, task, self._stores, files, space, code.function, self._open_blocks)
         with collecting_needs(), running_task(attempt.counters, whole_process=not self._in_process):
             try:
-                output = write_output(run_steps(read_input(attempt), attempt), attempt)
+                with blaming(read_input(attempt)) as batches:
+                    output = write_output(run_steps(batches, attempt), attempt)
             finally:
                 files.close()
                 files.check_unchanged()

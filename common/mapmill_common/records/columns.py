@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import itemgetter
 from types import NoneType
 from typing import Any
@@ -31,6 +31,7 @@ from mapmill_common.records.marks import (
     is_plain_pickles,
     is_tuple,
 )
+from mapmill_common.records.unfit import exact_list
 
 _PLAIN = {str: TEXT, bytes: BYTES, int: INT, float: FLOAT, bool: pa.bool_(), date: pa.date32()}
 _WIDER = {
@@ -200,27 +201,30 @@ def _field_names(kind: pa.DataType) -> list[Any]:
     return [(field.name, field.metadata) for field in kind] if isinstance(kind, pa.StructType) else []
 
 
-def to_python(column: Column) -> list[Any]:
+def to_python(column: Column, name: str = "") -> list[Any]:
+    """Raises UnfitValue, with the name or else that of the outermost field."""
     if isinstance(column, list):
         return column
     kind = column.type
     if isinstance(kind, pa.ListType | pa.LargeListType) and kind.value_type.num_fields:
-        items = iter(to_python(column.flatten()))  # Arrow would turn the tuples among them into dicts.
+        items = iter(to_python(column.flatten(), name))  # Arrow would turn the tuples among them into dicts.
         return [
             None if size is None else list(islice(items, size)) for size in column.value_lengths().to_pylist()
         ]
     if not isinstance(kind, pa.StructType) or not kind.num_fields:
-        return column.to_pylist()  # type: ignore[no-any-return]
+        return exact_list(column, name)
     if column.null_count:
-        present = iter(to_python(column.drop_null()))
+        present = iter(to_python(column.drop_null(), name))
         return [next(present) if valid else None for valid in column.is_valid().to_pylist()]
     if mixed.is_numbers(kind):
         return mixed.numbers_of(*column.flatten())
-    children = [to_python(child) for child in column.flatten()]
+    names = kind.names
+    labels = repeat(name) if name or is_tuple(kind) else names
+    children = list(map(to_python, column.flatten(), labels))
     if is_plain_pickles(kind):
         return [pickle.loads(data) for data in children[0]]
     if is_pickled(kind):
         return objects.put_together(pickle.loads(kind.field(1).metadata[b"pickle"]), children[0])
     if is_tuple(kind):
         return list(zip(*children, strict=True))
-    return dicts_of(kind.names, children)
+    return dicts_of(names, children)

@@ -18,6 +18,8 @@ from mapmill_common.errors import OutputError
 from mapmill_common.records.batch import Column
 from mapmill_common.records.columns import to_python
 from mapmill_common.records.marks import is_pickled, is_tuple
+from mapmill_common.records.nanoseconds import holds_nanoseconds
+from mapmill_common.records.nesting import in_common_form
 
 MAX_COLUMNS = 10_000
 CONTAINERS = frozenset({list, tuple, dict})
@@ -40,12 +42,16 @@ def classify(column: Column, name: str) -> Classified:
             return Classified([None] * len(column), frozenset())
         if found := _classify_array(column):
             return found
-        column = to_python(column)
+        column = to_python(column, name)
     classes = set(map(type, column)) - {NoneType}
     if not classes <= _KINDS:
         column = [plain(value, name) for value in column]
-        classes = {datetime if issubclass(kind, datetime) else kind for kind in set(map(type, column))}
+        classes = set(map(_kind_of, set(map(type, column))))
     return Classified(column, frozenset(classes - {NoneType}))
+
+
+def _kind_of(cls: type) -> type:
+    return next((base for base in (datetime, timedelta) if issubclass(cls, base)), cls)
 
 
 def _classify_array(array: pa.Array) -> Classified | None:
@@ -60,6 +66,9 @@ def _classify_array(array: pa.Array) -> Classified | None:
             return Classified(
                 array if widest is None or form == widest else array.cast(widest), frozenset({kind})
             )
+    # Any other array goes through Python, unless that would lose nanoseconds.
+    if holds_nanoseconds(form) and (common := in_common_form(array)) is not array:
+        return _classify_array(common)
     return None
 
 
@@ -73,6 +82,8 @@ _ARRAY_KINDS: list[tuple[Callable[[pa.DataType], bool], type, pa.DataType | None
     (pa.types.is_date32, date, None),
     (pa.types.is_timestamp, datetime, None),
     (lambda form: pa.types.is_list(form) or pa.types.is_large_list(form), list, None),
+    (lambda form: form == pa.time64("ns"), time, None),
+    (lambda form: form == pa.duration("ns"), timedelta, None),
 ]
 
 
@@ -87,6 +98,9 @@ def plain(value: Any, name: str) -> Any:
         if value != value:
             return None
         return value if getattr(value, "nanosecond", 0) else datetime.combine(value.date(), value.timetz())
+    if isinstance(value, timedelta):
+        is_fine = getattr(value, "nanoseconds", 0)
+        return value if is_fine else timedelta(value.days, value.seconds, value.microseconds)
     for base, convert in _BASES:
         if isinstance(value, base):
             try:

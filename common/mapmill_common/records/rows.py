@@ -17,6 +17,7 @@ from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import BYTES, INT, TEXT, Numbers, from_numpy, to_numpy
 from mapmill_common.records.keys import key_codes
 from mapmill_common.records.sizes import bytes_between, field_count
+from mapmill_common.records.unfit import UnfitValue
 
 Rows: TypeAlias = pa.RecordBatch
 Weigh: TypeAlias = Callable[[Rows], int]
@@ -157,15 +158,21 @@ def windows(
         del piece  # or it would stay while the next is made
         if size >= limit_bytes:
             size = 0
-            yield _emptied(held, keyed)
+            yield from _emptied(held, keyed)
     if held:
-        yield _emptied(held, keyed)
+        yield from _emptied(held, keyed)
 
 
-def _emptied(held: list[Rows], keyed: bool) -> Rows:
-    window = concat(held, keyed)
-    held.clear()
-    return window
+def _emptied(held: list[Rows], keyed: bool) -> Iterator[Rows]:
+    try:
+        held[:] = [concat(held, keyed)]
+    except (
+        UnfitValue
+    ):  # Unlike pieces are joined by way of Python. Those that need no sorting can stay apart.
+        if keyed:
+            raise
+    while held:
+        yield held.pop(0)
 
 
 def slices(rows: Rows, limit_bytes: int, weigh: Weigh = weight) -> Iterator[Rows]:

@@ -1,7 +1,7 @@
 """What a column's values have in common, and the narrowest Arrow type that holds them all exactly."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import pyarrow as pa
 from mapmill_common.records.batch import Column
 from mapmill_common.records.columns import to_python, tuple_column
 from mapmill_common.records.kinds import check_width, classify, fields_of, items_of, positions_of, refusal
+from mapmill_common.records.nanoseconds import counts_nanoseconds, nanoseconds_of
 
 _INT64_DIGITS = 19
 _DEEPEST = 30
@@ -21,8 +22,6 @@ _SCALARS = {
     "int": pa.int64(),
     "float": pa.float64(),
     "date": pa.date32(),
-    "time": pa.time64("us"),
-    "timedelta": pa.duration("us"),
     "UUID": pa.uuid(),
 }
 
@@ -116,7 +115,9 @@ def shape_of(column: Column, name: str, nested: bool = True, depth: int = 0) -> 
         shape.digits = max(shape.digits, max(map(Decimal.adjusted, finite), default=0) + 1)
         shape.scale = max(0, -min((int(value.as_tuple().exponent) for value in finite), default=0))
     if datetime in kinds:
-        _note_datetimes(shape, column)
+        _note_zones(shape, column)
+    if kinds & {datetime, time, timedelta}:
+        shape.nanoseconds = _has_nanoseconds(column)
     if nested and kinds == {dict}:
         parts = fields_of(column, name)
         shape.fields = {field: inner(part, f"{name}.{field}") for field, part in parts.items()}
@@ -124,7 +125,7 @@ def shape_of(column: Column, name: str, nested: bool = True, depth: int = 0) -> 
         shape.positions = [inner(part, f"{name}[{at}]") for at, part in enumerate(positions_of(column, name))]
     elif nested and kinds and kinds <= {list, tuple}:
         shape.kinds = {"list"}
-        shape.items = inner(items_of(to_python(column) if tuple in kinds else column), f"{name}[]")
+        shape.items = inner(items_of(to_python(column, name) if tuple in kinds else column), f"{name}[]")
     return shape
 
 
@@ -136,21 +137,22 @@ def _is_row(tuples: Column) -> bool:
     return len(lengths) == 1 and 0 < min(lengths) <= _LONGEST_TUPLE
 
 
-def _note_datetimes(shape: Shape, column: Column) -> None:
+def _note_zones(shape: Shape, column: Column) -> None:
     if isinstance(column, list):
         moments = [value for value in column if isinstance(value, datetime)]
         zoned = {moment.utcoffset() is not None for moment in moments}
-        shape.nanoseconds = set(map(type, moments)) != {datetime}
     else:
         zoned = {column.type.tz is not None}
-        shape.nanoseconds = column.type.unit == "ns" and bool(nanoseconds_of(column).any())
     shape.kinds -= {"datetime"}
     shape.kinds |= {"zoned datetime" if has_zone else "datetime" for has_zone in zoned}
 
 
-def nanoseconds_of(timestamps: pa.Array) -> Any:
-    """What a timestamp in nanoseconds has beyond its microseconds, as a NumPy array."""
-    return timestamps.view(pa.int64()).fill_null(0).to_numpy() % 1000
+def _has_nanoseconds(column: Column) -> bool:
+    if isinstance(column, list):  # `classify` leaves the classes of pandas only to such values.
+        return any(
+            issubclass(cls, datetime | timedelta) for cls in set(map(type, column)) - {datetime, timedelta}
+        )
+    return counts_nanoseconds(column.type) and bool(nanoseconds_of(column).any())
 
 
 def common_kind(shape: Shape, name: str) -> str | None:
@@ -168,6 +170,7 @@ def common_kind(shape: Shape, name: str) -> str | None:
 
 def arrow_type(shape: Shape, name: str, large: bool) -> pa.DataType:
     """`large` chooses the 64-bit offsets that the engine's own columns have."""
+    unit = "ns" if shape.nanoseconds else "us"
     match kind := common_kind(shape, name):
         case None:
             return pa.null()
@@ -176,7 +179,11 @@ def arrow_type(shape: Shape, name: str, large: bool) -> pa.DataType:
         case "bytes":
             return pa.large_binary() if large else pa.binary()
         case "datetime" | "zoned datetime":
-            return pa.timestamp("ns" if shape.nanoseconds else "us", "UTC" if kind != "datetime" else None)
+            return pa.timestamp(unit, "UTC" if kind != "datetime" else None)
+        case "time":
+            return pa.time64(unit)
+        case "timedelta":
+            return pa.duration(unit)
         case "Decimal":
             return _decimal_type(shape, name)
         case "dict":

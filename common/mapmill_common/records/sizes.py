@@ -16,7 +16,11 @@ def bytes_between(columns: Iterable[pa.Array], bounds: Numbers) -> Numbers:
     for column in columns:
         if not len(column):
             continue
-        if isinstance(column, pa.StructArray):
+        if isinstance(column, pa.ExtensionArray):
+            sizes += bytes_between([column.storage], bounds)
+        elif isinstance(column, pa.FixedSizeListArray):
+            sizes += bytes_between([column.values], (column.offset + bounds) * column.type.list_size)
+        elif isinstance(column, pa.StructArray):
             sizes += bytes_between(map(column.field, range(column.type.num_fields)), bounds)
         elif isinstance(column, pa.ListArray | pa.LargeListArray):
             offset_type = "i4" if isinstance(column, pa.ListArray) else "i8"

@@ -50,8 +50,12 @@ def _build(column: Column, form: pa.DataType, name: str) -> pa.Array:
     if pa.types.is_struct(form):
         return _build_struct(column, form, name)
     if pa.types.is_list(form):
-        return _build_list(to_python(column) if tuple in kinds else column, form, name)
-    if time in kinds and any(value is not None and value.tzinfo for value in column):
+        return _build_list(to_python(column, name) if tuple in kinds else column, form, name)
+    if (
+        time in kinds
+        and isinstance(column, list)
+        and any(value is not None and value.tzinfo for value in column)
+    ):
         raise refusal(name, "holds a time with a zone, which a typed column cannot hold; write it as text")
     try:
         if form == pa.uuid():

@@ -1,7 +1,7 @@
 """Columns as text, one cell for each value, and the lines that are joined from them."""
 
 from collections.abc import Callable, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -14,8 +14,8 @@ from mapmill_common.records.batch import Column
 from mapmill_common.records.buffers import TEXT
 from mapmill_common.records.columns import list_array, native_column, to_python
 from mapmill_common.records.kinds import CONTAINERS, classify, refusal
-from mapmill_common.records.shapes import nanoseconds_of
 from mapmill_worker.formats.json_text import json_texts, scalar_text
+from mapmill_worker.formats.time_text import time_texts, with_time_texts
 
 
 def cells(column: Column, name: str) -> pa.Array:
@@ -27,9 +27,11 @@ def cells(column: Column, name: str) -> pa.Array:
         return pa.nulls(len(column), TEXT)
     if kinds == {str}:
         return text_array(column, name) if isinstance(column, list) else column
+    if kinds <= {datetime, time, timedelta} and not isinstance(column, list):
+        return list_array(time_texts(column, name), TEXT)
     if len(kinds) == 1 and (text := _by_kernel(column, *kinds)) is not None:
         return text
-    values = to_python(column)
+    values = with_time_texts(column, name)
     if kinds & CONTAINERS:
         nested = iter(json_texts([value for value in values if type(value) in CONTAINERS], name))
         values = [next(nested) if type(value) in CONTAINERS else value for value in values]
@@ -47,8 +49,6 @@ def text_array(texts: list[Any], name: str) -> pa.Array:
 
 
 def _by_kernel(column: Column, kind: type) -> pa.Array | None:
-    if kind is datetime and not isinstance(column, list):
-        return _timestamps(column)
     if kind not in (int, float, bool, date):
         return None
     array = column
@@ -75,19 +75,6 @@ def _floats(array: pa.Array) -> pa.Array:
         ]
         text = pc.replace_with_mask(text, mask(~usual), list_array(others, TEXT))
     return text
-
-
-def _timestamps(array: pa.Array) -> pa.Array:
-    extra = nanoseconds_of(array) if array.type.unit == "ns" else np.zeros(len(array), np.int64)
-    if extra.any():
-        ticks = pc.subtract(array.view(pa.int64()), buffers.from_numpy(extra))
-        array = ticks.view(array.type)
-    texts = []
-    moments = to_python(array.cast(pa.timestamp("us", array.type.tz)))
-    for moment, nanoseconds in zip(moments, extra.tolist(), strict=True):
-        text = moment and moment.isoformat(timespec="microseconds" if nanoseconds else "auto")
-        texts.append(f"{text[:26]}{nanoseconds:03}{text[26:]}" if nanoseconds else text)
-    return list_array(texts, TEXT)
 
 
 def mask(flags: buffers.Numbers) -> pa.Array:

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from mapmill_common.decimals import DEFAULTS
 from mapmill_common.records.kinds import check_names, classify, plain, refusal
+from mapmill_worker.formats.time_text import duration_text
 
 _BETWEEN = "\0between\0"
 _BETWEEN_JSON = f",{json.dumps(_BETWEEN)},"
@@ -20,9 +21,8 @@ def scalar_text(value: Any) -> str:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
-        whole, fraction = divmod(abs(value), timedelta(seconds=1))
-        seconds = f"{whole}.{fraction.microseconds:06}".rstrip("0").rstrip(".")
-        return f"{'-' if value < timedelta() else ''}PT{seconds}S"
+        microseconds = (value.days * 86_400 + value.seconds) * 10**6 + value.microseconds
+        return duration_text(microseconds * 1000 + getattr(value, "nanoseconds", 0))
     # Python refuses to print an integer of some thousands of digits, but not the equal Decimal.
     if type(value) is Decimal or (type(value) is int and value.bit_length() > 64):
         return DEFAULTS.to_sci_string(value)

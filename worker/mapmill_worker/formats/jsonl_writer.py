@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from mapmill_common.errors import OutputError
 from mapmill_common.records import buffers
 from mapmill_common.records.batch import Batch, Column
-from mapmill_common.records.columns import to_python
 from mapmill_common.records.fields import check_no_clash, has_nulls, key_columns
 from mapmill_common.records.kinds import classify, fields_of, refusal
 from mapmill_worker.formats.cells import by_key_width, cells, concatenate, constant, lines, mask, text_array
 from mapmill_worker.formats.json_text import json_texts
+from mapmill_worker.formats.time_text import with_time_texts
 
 
 def write_jsonl(batches: Iterable[Batch], out: BinaryIO, omit_keys: bool) -> None:
@@ -35,7 +35,7 @@ def _objects(batch: Batch) -> pa.Array:
     if dict not in kinds:
         tail = _members({"value": values}, len(values))
     elif isinstance(values, list) or has_nulls(values):
-        values = [value if type(value) is dict else {"value": value} for value in to_python(values)]
+        values = [value if type(value) is dict else {"value": value} for value in with_time_texts(values, "")]
         check_no_clash(key_names, set().union(*values))
         tail = _dict_json(values, "value", braces=False)
     else:
@@ -67,7 +67,7 @@ def _json(column: Column, name: str) -> pa.Array:
     elif kinds == {dict} and not isinstance(column, list) and not has_nulls(column):
         text = concatenate(["{", _members(fields_of(column, name), len(column)), "}"])
     else:
-        values = to_python(column)
+        values = with_time_texts(column, name)
         text = _dict_json(values, name) if kinds == {dict} else text_array(json_texts(values, name), name)
     return text.fill_null(constant("null")) if text.null_count else text
 

@@ -2,37 +2,35 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import islice
 from typing import BinaryIO, cast
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from mapmill_common.records import buffers
-from mapmill_common.records.batch import BATCH_BYTES, BATCH_ROWS, Column
+from mapmill_common.records.batch import BATCH_BYTES, Column
 from mapmill_common.records.columns import encode
 from mapmill_common.records.marks import holds_pickles
+from mapmill_common.records.rows import Rows, make_rows, slices, windows
+from mapmill_common.records.unfit import UnfitValue
 from mapmill_common.splits import compression_of
-from mapmill_worker.formats.compression import KeptOpen, decompressed
+from mapmill_worker.formats.compression import decompressed
+from mapmill_worker.formats.parquet_file import ParquetFile
+from mapmill_worker.formats.parquet_int96 import exact_batches
 from mapmill_worker.formats.source import Source
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-_PROBE_ROWS = 128
 
 
 class ParquetReader:
     def read(self, source: Source) -> Iterator[Column]:
         with ExitStack() as stack:
             try:
-                file = pq.ParquetFile(
-                    KeptOpen(_uncompressed(source, stack)),
-                    buffer_size=BATCH_BYTES,
-                    pre_buffer=False,
-                    page_checksum_verification=True,
-                )
-                yield from _records(source, file)
+                yield from _records(source, ParquetFile(_uncompressed(source, stack)))
             except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
                 if getattr(error, "errno", None) or isinstance(error, MemoryError):
                     raise  # The machine's fault and not the file's, so worth another attempt.
@@ -55,41 +53,57 @@ def _uncompressed(source: Source, stack: ExitStack) -> BinaryIO:
     return cast(BinaryIO, copy)
 
 
-def _records(source: Source, file: pq.ParquetFile) -> Iterator[Column]:
-    if not file.metadata.num_rows:
+def _records(source: Source, file: ParquetFile) -> Iterator[Column]:
+    if not file.has_rows():
         return
-    own = file.schema_arrow.names
+    own = Counter(file.schema.names)
     folders = {name: value for name, value in _folder_columns(source.name).items() if name not in own}
     names = list(source.format.parquet.columns) or [*own, *folders]
+    known = own + Counter(folders.keys())
     for name in names:
-        _check_column(source, file.schema_arrow, name, [*own, *folders])
-    stored = [name for name in names if name not in folders]
-    for group in range(file.num_row_groups):
-        for batch in file.iter_batches(_batch_rows(file, group, stored), [group], stored, use_threads=False):
-            columns = [
-                _constant(folders[name], len(batch)) if name in folders else encode(batch.column(name))
-                for name in names
-            ]
-            yield pa.StructArray.from_arrays(columns, names)
+        _check_column(source, file.schema, name, known)
+
+    def as_rows(batch: pa.RecordBatch) -> Rows:
+        columns = [
+            _constant(folders[name], len(batch)) if name in folders else _encoded(source, batch[name], name)
+            for name in names
+        ]
+        return make_rows(value=pa.StructArray.from_arrays(columns, names))
+
+    folder_bytes = sum(len(value or "") for value in folders.values())
+    batches = exact_batches(source, file, file.leaves(names), folder_bytes)
+    # A read is sized for the worst that its pages may hold, so what it gives can be of any size up to that.
+    for rows in windows(map(as_rows, batches), BATCH_BYTES // 4, keyed=False):
+        is_large = rows.get_total_buffer_size() > 2 * BATCH_BYTES
+        yield from (piece["value"] for piece in (slices(rows, BATCH_BYTES) if is_large else [rows]))
 
 
-def _check_column(source: Source, schema: pa.Schema, name: str, known: list[str]) -> None:
+def _check_column(source: Source, schema: pa.Schema, name: str, known: Counter[str]) -> None:
     if name not in known:
-        raise source.error(f"there is no column {name!r}; the columns are {', '.join(map(repr, known[:50]))}")
-    if known.count(name) > 1:
+        shown = ", ".join(map(repr, islice(known, 50)))
+        raise source.error(f"there is no column {name!r}; the columns are {shown}")
+    if known[name] > 1:
         raise source.error(f"two columns are named {name!r}")
-    if name in schema.names and holds_pickles(schema.field(name).type):
+    if (at := schema.get_field_index(name)) < 0:
+        return
+    if holds_pickles(kind := schema.field(at).type):
         raise source.error(f"column {name!r} is marked as holding pickles, and loading those could run code")
+    if _repeats_a_field(kind):
+        raise source.error(f"column {name!r} has two fields of one name; leave it out with columns=")
 
 
-def _batch_rows(file: pq.ParquetFile, group: int, columns: list[str]) -> int:
-    metadata = file.metadata.row_group(group)
-    row_bytes = metadata.total_byte_size / max(metadata.num_rows, 1)
-    if metadata.num_rows > _PROBE_ROWS:
-        # The recorded size counts a repeated value once, so it can be far too small.
-        probe = next(file.iter_batches(_PROBE_ROWS, [group], columns, use_threads=False))
-        row_bytes = max(row_bytes, sum(encode(column).nbytes for column in probe.columns) / _PROBE_ROWS)
-    return int(max(1, min(BATCH_ROWS, BATCH_BYTES // max(row_bytes, 1))))
+def _repeats_a_field(kind: pa.DataType) -> bool:
+    fields = [kind.field(at) for at in range(kind.num_fields)]
+    return len({field.name for field in fields}) < len(fields) or any(
+        _repeats_a_field(field.type) for field in fields
+    )
+
+
+def _encoded(source: Source, column: pa.Array, name: str) -> pa.Array:
+    try:
+        return encode(column)
+    except UnfitValue as error:
+        raise source.error(f"{UnfitValue(name, error.problem)}") from None
 
 
 def _folder_columns(path: bytes) -> dict[str, str | None]:

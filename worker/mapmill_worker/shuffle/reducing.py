@@ -6,14 +6,19 @@ from itertools import pairwise
 from types import GeneratorType
 from typing import Any
 
-from mapmill_common.errors import UsageError
+import numpy as np
+
+from mapmill_common.errors import InputError, UsageError
 from mapmill_common.proto.job_pb2 import Reduce
 from mapmill_common.records.batch import Batch
+from mapmill_common.records.blame import located
+from mapmill_common.records.buffers import from_numpy
 from mapmill_common.records.columns import to_python
 from mapmill_common.records.rows import Rows, all_values
+from mapmill_common.records.unfit import UnfitValue
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.functions import Pairs, PairStep, flat_map
-from mapmill_worker.shuffle.groups import LargeGroup, whole_groups
+from mapmill_worker.shuffle.groups import Groups, LargeGroup, whole_groups
 from mapmill_worker.shuffle.values import DiskValues
 
 
@@ -25,9 +30,17 @@ def grouped(pieces: Iterable[Rows], attempt: Attempt, in_memory: bool = False) -
             on_disk = DiskValues(groups.spill, (0, groups.spill.rows))
             yield Batch(groups.first["key"], [list(on_disk) if in_memory else on_disk])
         else:
-            values = to_python(all_values(groups.rows))
+            try:
+                values = to_python(all_values(groups.rows))
+            except UnfitValue as error:
+                raise InputError(located(error, _pairs(groups))) from None
             lists = [values[start:end] for start, end in pairwise(groups.bounds().tolist())]
             yield Batch(groups.keys(), lists)
+
+
+def _pairs(groups: Groups) -> Batch:
+    owners = np.arange(len(groups.starts)).repeat(groups.sizes())
+    return Batch(groups.keys().take(from_numpy(owners)), all_values(groups.rows))
 
 
 def reducer_steps(reduce: Reduce, attempt: Attempt) -> list[PairStep]:

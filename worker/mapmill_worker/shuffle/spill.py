@@ -3,6 +3,7 @@
 import os
 import tempfile
 import weakref
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -55,6 +56,11 @@ class Spill:
             self._space.bytes_on_disk += self._writer.file_bytes - self._counted_bytes
             self._counted_bytes = self._writer.file_bytes
         return start, self.rows
+
+    def block_around(self, row: int) -> Span:
+        ends = self._writer.index.row_ends
+        block = bisect_right(ends, row)
+        return ends[block - 1] if block else 0, ends[block]
 
     def read(self, start: int, end: int) -> Iterator[Rows]:
         """One block at a time, as many runs are read side by side."""

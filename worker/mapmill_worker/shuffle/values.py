@@ -25,7 +25,7 @@ class DiskValues(Sequence[Any]):
     def __init__(self, spill: Spill, span: Span) -> None:
         self._spill = spill
         self._start, self._end = span
-        self._page: tuple[int, list[Any]] = (-1, [])
+        self._page: tuple[int, list[Any]] = (0, [])
         self._loans = Loans(len(self))
 
     def __len__(self) -> int:
@@ -40,10 +40,10 @@ class DiskValues(Sequence[Any]):
             return (
                 list(self._between(rows.start, rows.stop)) if rows.step == 1 else [self[row] for row in rows]
             )
-        page, offset = divmod(range(len(self))[operator.index(where)], _PAGE_ROWS)
-        if self._page[0] != page:
-            self._page = page, self[page * _PAGE_ROWS : (page + 1) * _PAGE_ROWS]
-        return self._page[1][offset]
+        row = range(len(self))[operator.index(where)]
+        if not 0 <= row - self._page[0] < len(self._page[1]):
+            self._page = self._page_around(row)
+        return self._page[1][row - self._page[0]]
 
     def __getattr__(self, name: str) -> NoReturn:
         advice = "; they are on disk, so use sort_values=, or list(values) if they fit in memory"
@@ -72,6 +72,12 @@ class DiskValues(Sequence[Any]):
             merges = (heapq.merge(*copies[i : i + FAN_IN], key=key) for i in range(0, len(runs), FAN_IN))
             runs = [_stored(merge, spill) for merge in merges]
         return runs[0]
+
+    def _page_around(self, row: int) -> tuple[int, list[Any]]:
+        """Its first row and its values. It stays within one block, since blocks are cut by their bytes."""
+        block_start, block_end = (at - self._start for at in self._spill.block_around(self._start + row))
+        start = row - (row - block_start) % _PAGE_ROWS
+        return start, self[start : min(start + _PAGE_ROWS, block_end)]
 
     def _between(self, start: int, end: int) -> Iterator[Any]:
         return chain.from_iterable(starmap(self._loans.lend, self._pages(start, end)))
