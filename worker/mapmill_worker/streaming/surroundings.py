@@ -2,19 +2,17 @@
 
 import os
 import shutil
-import tarfile
 import tempfile
-import zipfile
 from collections import OrderedDict
 from pathlib import Path
 
-from mapmill_common.errors import InputError
 from mapmill_common.proto.job_pb2 import ShippedFile
 from mapmill_common.proto.streaming_pb2 import Command
 from mapmill_common.store.base import Store
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.code import open_blob
 from mapmill_worker.input_files import shown_name
+from mapmill_worker.streaming.archives import unpack
 
 _JOBS_KEPT = 4
 _fetched: OrderedDict[tuple[str, str], tempfile.TemporaryDirectory[str]] = OrderedDict()
@@ -80,26 +78,7 @@ def _fetch(file: ShippedFile, target: Path, store: Store) -> None:
     with target.open("wb") as copy, open_blob(store, file.blob) as source:
         shutil.copyfileobj(source, copy)
     if file.packing:
-        _unpack(file, target)
+        unpack(file, target)
     for path in target.rglob("*") if file.packing else [target]:
         if path.is_file() and not path.is_symlink():
             path.chmod(0o555)  # later tasks get the same files
-
-
-def _inside(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
-    """Symbolic links may lead out, as a virtual environment's do. A hard link would share our new mode."""
-    return (tarfile.data_filter if member.islnk() or member.isdev() else tarfile.tar_filter)(member, folder)
-
-
-def _unpack(file: ShippedFile, target: Path) -> None:
-    with target.open("rb") as packed:
-        target.unlink()
-        target.mkdir()
-        try:
-            if file.packing == ShippedFile.ZIP:
-                zipfile.ZipFile(packed).extractall(target)
-            else:
-                with tarfile.open(fileobj=packed) as archive:
-                    archive.extractall(target, filter=_inside)
-        except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
-            raise InputError(f"cannot unpack the archive {file.name}: {error}") from None
