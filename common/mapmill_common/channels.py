@@ -1,6 +1,5 @@
 """The two ends of a gRPC link: mutual TLS on TCP, and the folder's permissions alone on a Unix socket."""
 
-import os
 import re
 
 import grpc
@@ -8,10 +7,6 @@ import grpc
 from mapmill_common.errors import ClusterError, UsageError
 from mapmill_common.limits import MAX_MESSAGE_BYTES
 from mapmill_common.secret import check_reach
-
-# gRPC reads these when its first channel or server is made. Its fork handlers can crash a subprocess call.
-os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 CLUSTER_ID_KEY = "mapmill-cluster"
 ERRNO_KEY = "mapmill-errno"

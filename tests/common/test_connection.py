@@ -12,6 +12,7 @@ from mapmill_common.proto.master_pb2 import DescribeRequest, ListJobsRequest
 from mapmill_common.proto.master_pb2_grpc import MasterStub
 from mapmill_common.secret import new_secret
 from tests.harness import RealCluster, free_port, wait_until
+from tests.isolation import require_only_loopback
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +81,12 @@ def test_a_call_outlasts_a_restart_but_not_a_wiped_state(real, capsys):
         real.master.start()
         with pytest.raises(ClusterChanged, match="lost its state"):
             list_jobs(connection)
+
+
+@pytest.mark.slow
+@pytest.mark.isolated
+def test_a_name_that_only_the_systems_resolver_knows_reaches_the_master(real):
+    require_only_loopback()  # gRPC's own resolver would ask a name server for "127.1".
+    address = real.address.replace("127.0.0.1", "127.1")
+    with closing(Connection(address, real.secret)) as connection:
+        assert not list_jobs(connection).jobs
