@@ -39,7 +39,7 @@ class Link:
         )
         self.claims = Claims(self.stores.shared, self._has_ended)
         private = self.claims if launcher.shares_disk and launcher.store_folder else None
-        self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id, private)
+        self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id, private, self.remote)
         self.packs = Packs(self.uploads)
         self.leases = Leases(lambda request: self.try_once(self.master.KeepJobs, request))
         self.state_lost = False

@@ -28,7 +28,15 @@ class Upload(NamedTuple):
 
 
 class Uploads:
-    def __init__(self, store: Store, cluster_id: Callable[[], str], claims: Claims | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        cluster_id: Callable[[], str],
+        claims: Claims | None = None,
+        master: RemoteStore | None = None,
+    ) -> None:
+        """`master` is the same store through the file service, for a client that reaches it directly."""
+        self._master = None if master is store else master
         self._claims = claims
         self._store = store
         self._cluster_id = cluster_id
@@ -60,12 +68,17 @@ class Uploads:
 
     def holds(self, upload: Upload) -> bool:
         """Whether this cluster's store still has it."""
-        info = (
-            self._store.stat(upload.path)
-            if upload.path.startswith(layout.upload_path(self._cluster_id(), ""))
-            else None
-        )
+        ours = upload.path.startswith(layout.upload_path(self._cluster_id(), ""))
+        info = self._look_for([upload.path])[0] if ours else None
         return info is not None and info.size == upload.size
+
+    def _look_for(self, paths: Sequence[str]) -> Sequence[FileInfo | None]:
+        """An old upload may be about to expire. Asking the master for it renews it, or shows it gone."""
+        found = stat_all(self._store, paths)
+        old = time.time() - layout.UPLOAD_RENEWAL_SECONDS
+        if self._master and any(info and info.modified_at < old for info in found):
+            return self._master.stat_many(paths)
+        return found
 
     def _upload(self, digest: str, size: int) -> Upload:
         path = layout.upload_path(self._cluster_id(), digest)
@@ -87,7 +100,7 @@ class Uploads:
         return digest, status.st_size
 
     def _put_missing(self, openers: Mapping[Upload, Opener]) -> None:
-        found = stat_all(self._store, [upload.path for upload in openers])
+        found = self._look_for([upload.path for upload in openers])
         missing = [
             (upload.path, opener)
             for (upload, opener), info in zip(openers.items(), found, strict=True)
@@ -96,6 +109,7 @@ class Uploads:
         if isinstance(self._store, RemoteStore):
             self._store.put_many(missing)
             return
+        # A cluster whose folder the client writes to ends with the script, so nothing here is synced.
         for path, opener in missing:
             with self._store.create(path) as copy, opener() as source:
                 shutil.copyfileobj(source, copy, _PIECE_BYTES)

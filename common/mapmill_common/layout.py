@@ -6,6 +6,8 @@ from mapmill_common.proto.task_pb2 import AttemptId
 
 OWN_FOLDER = ".mapmill"
 OWN_VERSION = "immutable"
+UPLOAD_RENEWAL_SECONDS = 600
+"""An upload that is older than this is made new again when a client asks the master for it."""
 _OWN_PREFIX = f"{OWN_FOLDER}/"
 _OUTPUT_NAME = re.compile(r"(\d+)-(\d+)-(\d+)")
 
@@ -29,6 +31,10 @@ def version_at(path: str, version: str) -> str:
 
 def output_path(folder: str, stage: int, task: int, attempt: int) -> str:
     return f"{folder}/{stage}-{task}-{attempt}"
+
+
+def is_attempt_output(path: str) -> bool:
+    return path.startswith(_OWN_PREFIX) and path.split("/")[2:3] == ["jobs"]
 
 
 def writer_of(folder: str, path: str) -> AttemptId | None:

@@ -20,6 +20,7 @@ from mapmill_common.proto import files_pb2 as pb
 from mapmill_common.proto.files_pb2_grpc import FilesServicer, add_FilesServicer_to_server
 from mapmill_common.store.base import FileInfo, Store
 from mapmill_common.store.ranges import openable
+from mapmill_master.upload_locks import UploadLocks
 
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["Files"].full_name
 
@@ -28,7 +29,8 @@ Context = grpc.aio.ServicerContext[Any, Any]
 
 _PIECE_BYTES = 1 << 20
 _ENTRIES_PER_PAGE = 2_000
-_TOUCH_AFTER_SECONDS = 600
+_FILES_FINISHED_TOGETHER = 32
+_FINISHING_THREADS = 16
 _MAX_DETAILS = 600
 """Characters. An error's text travels as metadata, of which gRPC allows 8 KB once it is escaped."""
 _Code = grpc.StatusCode
@@ -45,8 +47,8 @@ _ERROR_CODES = {
 }
 
 
-def add_file_service(aio_server: grpc.aio.Server, store: Store, cluster_id: str) -> None:
-    add_FilesServicer_to_server(_FileService(store, cluster_id), aio_server)
+def add_file_service(aio_server: grpc.aio.Server, store: Store, cluster_id: str, locks: UploadLocks) -> None:
+    add_FilesServicer_to_server(_FileService(store, cluster_id, locks), aio_server)
 
 
 class _Call:
@@ -54,21 +56,31 @@ class _Call:
 
     def __init__(self) -> None:
         self.path = ""
+        self.lasting: list[str] = []
+        """The files that must be on disk before the call is answered."""
         self.open_files = ExitStack()
+        self.written: dict[str, ExitStack] = {}
+        """The files that have all their content, and appear when they are closed."""
         self._thread = ThreadPoolExecutor(1, "mapmill-files")
 
     async def run(self, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.wrap_future(self._thread.submit(work, *arguments))
 
     def end(self) -> None:
-        # Leaving with an error is what makes a store drop an unfinished file.
-        self._thread.submit(self.open_files.__exit__, EOFError, EOFError(), None)
+        self._thread.submit(self._drop_files)
         self._thread.shutdown(wait=False)
+
+    def _drop_files(self) -> None:
+        for file in self.written.values():
+            self.open_files.push(file)
+        # Leaving with an error is what makes a store drop an unfinished file.
+        self.open_files.__exit__(EOFError, EOFError(), None)
 
 
 class _FileService(FilesServicer):
-    def __init__(self, store: Store, cluster_id: str) -> None:
+    def __init__(self, store: Store, cluster_id: str, locks: UploadLocks) -> None:
         self._store = store
+        self._locks = locks
         self._cluster_id = cluster_id
         self._uploads = layout.upload_path(cluster_id, "")
         jobs = layout.job_folder(cluster_id, "")
@@ -98,6 +110,8 @@ class _FileService(FilesServicer):
                 file = await call.run(self._write, call, file, request)
             if file is not None:
                 await context.abort(_Code.INVALID_ARGUMENT, "the last file was dropped: it has no last piece")
+            if call.written or call.lasting:
+                await call.run(self._end_write, call)
         return pb.WriteResponse()
 
     async def Delete(self, request: pb.DeleteRequest, context: Context) -> pb.DeleteResponse:
@@ -132,8 +146,9 @@ class _FileService(FilesServicer):
 
     def _stat(self, path: str) -> FileInfo | None:
         info = self._store.stat(path)
-        if info and path.startswith(self._uploads) and time.time() - info.modified_at > _TOUCH_AFTER_SECONDS:
-            with suppress(FileNotFoundError):
+        is_upload = path.startswith(self._uploads)
+        if info and is_upload and time.time() - info.modified_at > layout.UPLOAD_RENEWAL_SECONDS:
+            with self._locks.of(path), suppress(FileNotFoundError):
                 self._store.touch(path)
             return self._store.stat(path)
         return info
@@ -155,16 +170,44 @@ class _FileService(FilesServicer):
         """Takes and gives the file that is not yet finished."""
         for piece in request.pieces:
             if file is None:
+                if piece.path in call.written:  # The later content must win.
+                    self._finish_written(call)
                 call.path = piece.path
                 real_path = self._real_path(piece.path)
                 if not self._writable.fullmatch(real_path):
                     _refuse_own(piece.path, real_path)
-                file = call.open_files.enter_context(self._store.create(piece.path, piece.synced))
+                # An attempt's output is made again if it is lost. Nobody would send another file again.
+                lasts = not layout.is_attempt_output(real_path)
+                file = call.open_files.enter_context(self._store.create(piece.path, lasts or piece.synced))
+                if lasts:
+                    call.lasting.append(piece.path)
             file.write(piece.data)
             if not piece.more:
-                call.open_files.close()
+                may_wait = call.lasting and file.tell() <= _PIECE_BYTES
+                call.written[call.path] = call.open_files.pop_all()
+                if not may_wait or len(call.written) >= _FILES_FINISHED_TOGETHER:
+                    self._finish_written(call)
                 file = None
         return file
+
+    def _finish_written(self, call: _Call) -> None:
+        """Make the files appear, side by side, so that one wait for the disk covers many."""
+
+        def finish(path: str) -> None:
+            try:
+                with self._locks.of(path):
+                    call.written[path].close()
+            except Exception:
+                call.path = path
+                raise
+
+        with ThreadPoolExecutor(_FINISHING_THREADS, "mapmill-finishing") as pool:
+            list((pool.map if len(call.written) > 1 else map)(finish, call.written))
+        call.written.clear()
+
+    def _end_write(self, call: _Call) -> None:
+        self._finish_written(call)
+        self._store.sync_names(call.lasting)
 
     def _delete(self, path: str) -> None:
         # Deleting a link spares what it points to, so only the parent is followed.

@@ -14,6 +14,7 @@ from mapmill_common.store.locations import Stores
 from mapmill_master.driver import Driver
 from mapmill_master.publisher import Publisher
 from mapmill_master.scheduler.outbox import Audit, Decision, Publish, Sweep
+from mapmill_master.upload_locks import UploadLocks
 
 T = TypeVar("T")
 
@@ -25,9 +26,10 @@ _log = logging.getLogger("mapmill.master")
 
 
 class Housekeeper:
-    def __init__(self, driver: Driver, stores: Stores) -> None:
+    def __init__(self, driver: Driver, stores: Stores, locks: UploadLocks) -> None:
         self._driver = driver
         self._store = stores.shared
+        self._locks = locks
         self._cluster_id = driver.scheduler.cluster_id
         self._publisher = Publisher(driver, stores)
         self._thread = ThreadPoolExecutor(1, "housekeeper")
@@ -98,15 +100,16 @@ class Housekeeper:
             with self._driver as scheduler:
                 scheduler.lifecycle.sweep(posixpath.basename(info.path))
         for info in await self._in_thread(lambda: list(self._store.list(uploads))) or ():
-            # The listing ages while others are deleted, and a client may have asked for this one since.
-            if self._has_expired(info) and self._has_expired(
-                await self._in_thread(partial(self._store.stat, info.path))
-            ):
-                await self._in_thread(partial(self._store.delete, info.path))
+            if self._driver.scheduler.archive.upload_has_expired(info.path, info.modified_at):
+                await self._in_thread(partial(self._delete_unless_renewed, info))
 
-    def _has_expired(self, upload: FileInfo | None) -> bool:
-        archive = self._driver.scheduler.archive
-        return upload is not None and archive.upload_has_expired(upload.path, upload.modified_at)
+    def _delete_unless_renewed(self, listed: FileInfo) -> None:
+        """The listing ages while others are deleted, and a client may have asked for this upload since."""
+        with self._locks.of(listed.path):
+            now = self._store.stat(listed.path)
+            # S3 may give the same time to the second in one answer, and more finely in another.
+            if now and now.modified_at < listed.modified_at + 1:
+                self._store.delete(listed.path)
 
     async def _in_thread(self, work: Callable[[], T]) -> T | None:
         return await asyncio.get_running_loop().run_in_executor(self._thread, _tolerate, work)

@@ -18,6 +18,7 @@ from mapmill_master.driver import Driver
 from mapmill_master.housekeeper import Housekeeper
 from mapmill_master.scheduler.core import Scheduler
 from mapmill_master.service import MasterService
+from mapmill_master.upload_locks import UploadLocks
 from mapmill_master.view import MasterView
 
 SERVICE_NAME = master_pb2.DESCRIPTOR.services_by_name["Master"].full_name
@@ -39,7 +40,8 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
     async with AsyncExitStack() as stack:
         stores = Stores(open_store(settings.shared))
         driver = _open_driver(settings, stack)
-        housekeeper = Housekeeper(driver, stores)
+        upload_locks = UploadLocks()
+        housekeeper = Housekeeper(driver, stores, upload_locks)
         driver.on_store_decision = housekeeper.carry_out
         if _share_a_disk(settings.state, stores.shared.local_path("")):
             driver.on_disk_full = housekeeper.make_room
@@ -49,7 +51,7 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
         server = grpc.aio.server(options=SERVER_OPTIONS)
         service = MasterService(driver, stores, settings.embedded)
         master_pb2_grpc.add_MasterServicer_to_server(service, server)
-        file_service.add_file_service(server, stores.shared, service.cluster_id)
+        file_service.add_file_service(server, stores.shared, service.cluster_id, upload_locks)
         if not settings.embedded:  # no tool can find its socket, and a script waits for these imports
             await _add_health_and_reflection(server)
         address = bind(server, settings.listen, settings.secret)

@@ -76,6 +76,11 @@ def test_many_small_files_are_written_listed_and_deleted(store):
     assert store.stat("many") is None
 
 
+def test_of_two_writes_of_a_path_in_one_call_the_later_stays(real, store):
+    store.put_many(("twice/file", partial(io.BytesIO, content)) for content in (b"first", b"second"))
+    assert [path.read_bytes() for path in (real.shared / "twice").iterdir()] == [b"second"]
+
+
 def test_a_file_that_changes_is_never_read_as_a_mixture(store):
     write(store, "changing", CONTENT)
     with store.open("changing") as file:
@@ -92,7 +97,7 @@ def test_a_write_that_fails_leaves_nothing(real, store):
         raise InputError("it changed")
 
     with pytest.raises(InputError):
-        store.put_many([("failed/file", failing)])
+        store.put_many([("failed/first", io.BytesIO), ("failed/file", failing)])
     wait_until(lambda: os.listdir(real.shared / "failed") == [])
 
 

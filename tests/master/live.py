@@ -37,7 +37,8 @@ class LiveMaster:
 
         self._thread = threading.Thread(target=asyncio.run, args=[run()])
         self._thread.start()
-        self.channel = open_channel(ready.result(PATIENCE), SECRET)
+        self.address = ready.result(PATIENCE)
+        self.channel = open_channel(self.address, SECRET)
         self.stub = MasterStub(self.channel)
 
     def stop(self):

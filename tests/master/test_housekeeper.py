@@ -8,6 +8,7 @@ from mapmill_common.store.locations import Stores
 from mapmill_master.driver import Driver
 from mapmill_master.housekeeper import Housekeeper
 from mapmill_master.scheduler.core import Scheduler
+from mapmill_master.upload_locks import UploadLocks
 
 
 def test_an_old_upload_that_a_client_asks_for_during_a_round_stays(tmp_path):
@@ -25,7 +26,7 @@ def test_an_old_upload_that_a_client_asks_for_during_a_round_stays(tmp_path):
 
     async def make_round():
         driver = Driver(Scheduler("cluster", 0, time.time()), None)
-        housekeeper = Housekeeper(driver, Stores(AskedAfterListing(tmp_path)))
+        housekeeper = Housekeeper(driver, Stores(AskedAfterListing(tmp_path)), UploadLocks())
         await housekeeper.make_round()
         housekeeper.close()
 

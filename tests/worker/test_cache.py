@@ -1,3 +1,4 @@
+import os
 import random
 
 import pytest
@@ -18,6 +19,9 @@ CHUNK = bytes(CHUNK_BYTES)
 class FarStore(FolderStore):
     def local_path(self, path):
         return None
+
+    def ranges(self, path, version):
+        return self.stat(path), self.reader(path)
 
 
 @pytest.fixture
@@ -56,6 +60,20 @@ def test_any_range_is_the_same_through_the_cache(folder, tmp_path, budget):
         assert file.read(size) == content[abs(start) :][:size]
 
 
+def test_a_file_rewritten_in_place_with_its_size_and_time_is_read_anew(folder, tmp_path):
+    path, store = tmp_path / "file", FarStore(tmp_path)
+    stores = CachedStores(store, DiskCache(folder, 9 * CHUNK_BYTES), tmp_path)
+    changed_at = 0
+    for content in (b"old", b"new"):
+        path.write_bytes(content)
+        os.utime(path, (1, 1))
+        while path.stat().st_ctime_ns == changed_at:  # The file system's clock moves in steps.
+            os.utime(path, (1, 1))
+        changed_at = path.stat().st_ctime_ns
+        assert stores.shared.open("file", store.stat("file").version).read() == content
+    assert [chunk.read_bytes() for chunk in folder.iterdir() if len(chunk.name) == 64] == [b"new"]
+
+
 def test_a_second_pass_reads_from_the_workers_disks_until_the_file_changes(tmp_path):
     def total(dataset):
         before = scrape(*addresses)
@@ -70,7 +88,9 @@ def test_a_second_pass_reads_from_the_workers_disks_until_the_file_changes(tmp_p
         real.wait_for_workers(2)
         lines = mm.read_text("shared://input.txt")
         for digit in (1, 2):
+            # As with `cp -p`, the second content keeps the inode, the size and the time of the first.
             (real.shared / "input.txt").write_text(f"{digit:<999}\n" * 20_000)
+            os.utime(real.shared / "input.txt", (1, 1))
             (first, cold), (second, warm) = total(lines), total(lines)
             assert first == second == digit * 20_000
             assert cold < 0.5 and warm >= 0.9

@@ -18,7 +18,7 @@ _LEAST_COST_BYTES = 64 << 10
 _SCHEMA = """
 PRAGMA synchronous = OFF;
 PRAGMA journal_mode = TRUNCATE;
-CREATE TABLE IF NOT EXISTS chunks (name TEXT PRIMARY KEY, cost INTEGER, used_ns INTEGER);
+CREATE TABLE IF NOT EXISTS chunks (name TEXT PRIMARY KEY, stamp INTEGER, cost INTEGER, used_ns INTEGER);
 CREATE INDEX IF NOT EXISTS chunks_by_use ON chunks (used_ns, cost);
 """
 _TROUBLE = (OSError, sqlite3.Error)
@@ -32,16 +32,17 @@ class DiskCache:
         self._index: sqlite3.Connection | None = None
         self._lock = threading.Lock()
 
-    def get(self, name: str, size: int) -> bytes | None:
+    def get(self, name: str, size: int, stamp: int = 0) -> bytes | None:
+        """Only a chunk that was put with this stamp. The master knows chunks by their names alone."""
         with suppress(*_TROUBLE):
-            data = self._path(name).read_bytes()
+            data = self._path(name, stamp).read_bytes()
             if len(data) == size:
                 with self._transaction() as index:
                     index.execute("UPDATE chunks SET used_ns = ? WHERE name = ?", (time.monotonic_ns(), name))
                 return data
         return None
 
-    def put(self, name: str, data: bytes, draft_folder: str) -> bool:
+    def put(self, name: str, data: bytes, draft_folder: str, stamp: int = 0) -> bool:
         """`draft_folder` is on the same disk, and is emptied when this process dies."""
         cost = max(len(data), _LEAST_COST_BYTES)
         if cost > self._budget_bytes:
@@ -50,9 +51,11 @@ class DiskCache:
         try:
             draft.write_bytes(data)
             with self._transaction() as index:
-                index.execute("REPLACE INTO chunks VALUES (?, ?, ?)", (name, cost, time.monotonic_ns()))
+                self._remove(index, name)
+                row = name, stamp, cost, time.monotonic_ns()
+                index.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", row)
                 self._evict(index)
-                draft.replace(self._path(name))
+                draft.replace(self._path(name, stamp))
         except _TROUBLE:
             draft.unlink(missing_ok=True)
             return False
@@ -79,11 +82,12 @@ class DiskCache:
             total -= cost
 
     def _remove(self, index: sqlite3.Connection, name: str) -> None:
-        self._path(name).unlink(missing_ok=True)
-        index.execute("DELETE FROM chunks WHERE name = ?", (name,))
+        if row := index.execute("SELECT stamp FROM chunks WHERE name = ?", (name,)).fetchone():
+            self._path(name, row[0]).unlink(missing_ok=True)
+            index.execute("DELETE FROM chunks WHERE name = ?", (name,))
 
-    def _path(self, name: str) -> Path:
-        return self._folder / hashlib.sha256(name.encode()).hexdigest()
+    def _path(self, name: str, stamp: int) -> Path:
+        return self._folder / hashlib.sha256(f"{stamp} {name}".encode()).hexdigest()
 
     @contextmanager
     def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:

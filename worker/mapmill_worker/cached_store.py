@@ -1,6 +1,6 @@
 """Stores as a task sees them: its remote input is read through the worker's disk cache.
 
-A file is cached by location and version, and is looked up in its store before the cache is asked, so a
+A file is cached by location, version and stamp, and is looked up in its store before the cache is asked, so a
 changed or deleted file is never served. Shuffle files are read once, and pass the cache by.
 """
 
@@ -13,9 +13,9 @@ from typing import BinaryIO, NamedTuple
 
 from mapmill_common.cache_names import CHUNK_BYTES, chunk_name, rows_name
 from mapmill_common.proto.task_pb2 import Task
-from mapmill_common.store.base import FileInfo, Part, Store
+from mapmill_common.store.base import Fetch, FileInfo, Part, Store
 from mapmill_common.store.locations import SHARED, Stores
-from mapmill_common.store.ranges import Fetch, open_ranges, openable
+from mapmill_common.store.ranges import open_ranges, openable
 from mapmill_worker.cache import DiskCache
 
 
@@ -37,6 +37,7 @@ class _File(NamedTuple):
     version: str
     size: int
     fetch: Fetch
+    stamp: int = 0
 
 
 class CachedStores(Stores):
@@ -74,7 +75,9 @@ class CachedStores(Stores):
             return data
         name = partial(chunk_name, file.location, file.version)
         offsets = range(start - start % CHUNK_BYTES, end, CHUNK_BYTES)
-        found = {at: self._cache.get(name(at), min(CHUNK_BYTES, file.size - at)) for at in offsets}
+        found = {
+            at: self._cache.get(name(at), min(CHUNK_BYTES, file.size - at), file.stamp) for at in offsets
+        }
         pieces = []
         for missing, group in groupby(offsets, lambda at: found[at] is None):
             run = list(group)
@@ -82,7 +85,7 @@ class CachedStores(Stores):
             if missing:  # neighbours come in one request
                 data = file.fetch(first, min(len(run) * CHUNK_BYTES, file.size - first))
                 for at in run:
-                    self._keep(self._cache, name(at), data[at - first : at - first + CHUNK_BYTES])
+                    self._keep(self._cache, name(at), data[at - first : at - first + CHUNK_BYTES], file.stamp)
                 self._reads.remote_bytes += len(data)
             else:
                 data = b"".join(found[at] or b"" for at in run)
@@ -91,8 +94,8 @@ class CachedStores(Stores):
             pieces.append(data[max(0, start - first) : end - first])
         return b"".join(pieces)
 
-    def _keep(self, cache: DiskCache, name: str, data: bytes) -> None:
-        if cache.put(name, data, self._draft_folder):
+    def _keep(self, cache: DiskCache, name: str, data: bytes, stamp: int = 0) -> None:
+        if cache.put(name, data, self._draft_folder, stamp):
             self._reads.chunks.add(name)
 
     def _wrap(self, store: Store, root: str) -> Store:
@@ -108,14 +111,9 @@ class _CachedStore(Store):
     def open(self, path: str, version: str = "") -> BinaryIO:
         if not version:
             return self._inner.open(path)
-        file = self._inner.open(path, version)
-        size = file.seek(0, 2)
-
-        def fetch(start: int, size: int) -> bytes:
-            file.seek(start)
-            return file.read(size)
-
-        return open_ranges(size, partial(self._stores._read, _File(self._root + path, version, size, fetch)))
+        info, fetch = self._inner.ranges(path, version)
+        file = _File(self._root + path, version, info.size, fetch, info.stamp)
+        return open_ranges(info.size, partial(self._stores._read, file))
 
     def read(self, path: str, start: int, size: int) -> bytes:
         reads = self._stores._reads

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n mapmill_common/proto/files.proto\x12\nmapmill.v1\"\x1c\n\x0bStatRequest\x12\r\n\x05paths\x18\x01 \x03(\t\"2\n\x08\x46ileList\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.mapmill.v1.FileEntry\"`\n\tFileEntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x11\n\tis_folder\x18\x04 \x01(\x08\x12\x13\n\x0bmodified_at\x18\x05 \x01(\x01\"\x1d\n\x0bListRequest\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\"W\n\x0bReadRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x12\x12\x11\n\x04size\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x0f\n\x07version\x18\x04 \x01(\tB\x07\n\x05_size\"\x19\n\tFileBytes\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"5\n\x0cWriteRequest\x12%\n\x06pieces\x18\x01 \x03(\x0b\x32\x15.mapmill.v1.FilePiece\"E\n\tFilePiece\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0c\n\x04more\x18\x03 \x01(\x08\x12\x0e\n\x06synced\x18\x04 \x01(\x08\"\x0f\n\rWriteResponse\"\x1d\n\rDeleteRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"\x10\n\x0e\x44\x65leteResponse\"<\n\x17\x43heckDestinationRequest\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\x12\x11\n\toverwrite\x18\x02 \x01(\x08\"\x1a\n\x18\x43heckDestinationResponse2\x91\x03\n\x05\x46iles\x12\x35\n\x04Stat\x12\x17.mapmill.v1.StatRequest\x1a\x14.mapmill.v1.FileList\x12\x37\n\x04List\x12\x17.mapmill.v1.ListRequest\x1a\x14.mapmill.v1.FileList0\x01\x12\x38\n\x04Read\x12\x17.mapmill.v1.ReadRequest\x1a\x15.mapmill.v1.FileBytes0\x01\x12>\n\x05Write\x12\x18.mapmill.v1.WriteRequest\x1a\x19.mapmill.v1.WriteResponse(\x01\x12?\n\x06\x44\x65lete\x12\x19.mapmill.v1.DeleteRequest\x1a\x1a.mapmill.v1.DeleteResponse\x12]\n\x10\x43heckDestination\x12#.mapmill.v1.CheckDestinationRequest\x1a$.mapmill.v1.CheckDestinationResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n mapmill_common/proto/files.proto\x12\nmapmill.v1\"\x1c\n\x0bStatRequest\x12\r\n\x05paths\x18\x01 \x03(\t\"2\n\x08\x46ileList\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.mapmill.v1.FileEntry\"o\n\tFileEntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x11\n\tis_folder\x18\x04 \x01(\x08\x12\x13\n\x0bmodified_at\x18\x05 \x01(\x01\x12\r\n\x05stamp\x18\x06 \x01(\x12\"\x1d\n\x0bListRequest\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\"W\n\x0bReadRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x12\x12\x11\n\x04size\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x0f\n\x07version\x18\x04 \x01(\tB\x07\n\x05_size\"\x19\n\tFileBytes\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"5\n\x0cWriteRequest\x12%\n\x06pieces\x18\x01 \x03(\x0b\x32\x15.mapmill.v1.FilePiece\"E\n\tFilePiece\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0c\n\x04more\x18\x03 \x01(\x08\x12\x0e\n\x06synced\x18\x04 \x01(\x08\"\x0f\n\rWriteResponse\"\x1d\n\rDeleteRequest\x12\x0c\n\x04path\x18\x01 \x01(\t\"\x10\n\x0e\x44\x65leteResponse\"<\n\x17\x43heckDestinationRequest\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\x12\x11\n\toverwrite\x18\x02 \x01(\x08\"\x1a\n\x18\x43heckDestinationResponse2\x91\x03\n\x05\x46iles\x12\x35\n\x04Stat\x12\x17.mapmill.v1.StatRequest\x1a\x14.mapmill.v1.FileList\x12\x37\n\x04List\x12\x17.mapmill.v1.ListRequest\x1a\x14.mapmill.v1.FileList0\x01\x12\x38\n\x04Read\x12\x17.mapmill.v1.ReadRequest\x1a\x15.mapmill.v1.FileBytes0\x01\x12>\n\x05Write\x12\x18.mapmill.v1.WriteRequest\x1a\x19.mapmill.v1.WriteResponse(\x01\x12?\n\x06\x44\x65lete\x12\x19.mapmill.v1.DeleteRequest\x1a\x1a.mapmill.v1.DeleteResponse\x12]\n\x10\x43heckDestination\x12#.mapmill.v1.CheckDestinationRequest\x1a$.mapmill.v1.CheckDestinationResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,27 +36,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FILELIST']._serialized_start=78
   _globals['_FILELIST']._serialized_end=128
   _globals['_FILEENTRY']._serialized_start=130
-  _globals['_FILEENTRY']._serialized_end=226
-  _globals['_LISTREQUEST']._serialized_start=228
-  _globals['_LISTREQUEST']._serialized_end=257
-  _globals['_READREQUEST']._serialized_start=259
-  _globals['_READREQUEST']._serialized_end=346
-  _globals['_FILEBYTES']._serialized_start=348
-  _globals['_FILEBYTES']._serialized_end=373
-  _globals['_WRITEREQUEST']._serialized_start=375
-  _globals['_WRITEREQUEST']._serialized_end=428
-  _globals['_FILEPIECE']._serialized_start=430
-  _globals['_FILEPIECE']._serialized_end=499
-  _globals['_WRITERESPONSE']._serialized_start=501
-  _globals['_WRITERESPONSE']._serialized_end=516
-  _globals['_DELETEREQUEST']._serialized_start=518
-  _globals['_DELETEREQUEST']._serialized_end=547
-  _globals['_DELETERESPONSE']._serialized_start=549
-  _globals['_DELETERESPONSE']._serialized_end=565
-  _globals['_CHECKDESTINATIONREQUEST']._serialized_start=567
-  _globals['_CHECKDESTINATIONREQUEST']._serialized_end=627
-  _globals['_CHECKDESTINATIONRESPONSE']._serialized_start=629
-  _globals['_CHECKDESTINATIONRESPONSE']._serialized_end=655
-  _globals['_FILES']._serialized_start=658
-  _globals['_FILES']._serialized_end=1059
+  _globals['_FILEENTRY']._serialized_end=241
+  _globals['_LISTREQUEST']._serialized_start=243
+  _globals['_LISTREQUEST']._serialized_end=272
+  _globals['_READREQUEST']._serialized_start=274
+  _globals['_READREQUEST']._serialized_end=361
+  _globals['_FILEBYTES']._serialized_start=363
+  _globals['_FILEBYTES']._serialized_end=388
+  _globals['_WRITEREQUEST']._serialized_start=390
+  _globals['_WRITEREQUEST']._serialized_end=443
+  _globals['_FILEPIECE']._serialized_start=445
+  _globals['_FILEPIECE']._serialized_end=514
+  _globals['_WRITERESPONSE']._serialized_start=516
+  _globals['_WRITERESPONSE']._serialized_end=531
+  _globals['_DELETEREQUEST']._serialized_start=533
+  _globals['_DELETEREQUEST']._serialized_end=562
+  _globals['_DELETERESPONSE']._serialized_start=564
+  _globals['_DELETERESPONSE']._serialized_end=580
+  _globals['_CHECKDESTINATIONREQUEST']._serialized_start=582
+  _globals['_CHECKDESTINATIONREQUEST']._serialized_end=642
+  _globals['_CHECKDESTINATIONRESPONSE']._serialized_start=644
+  _globals['_CHECKDESTINATIONRESPONSE']._serialized_end=670
+  _globals['_FILES']._serialized_start=673
+  _globals['_FILES']._serialized_end=1074
 # @@protoc_insertion_point(module_scope)

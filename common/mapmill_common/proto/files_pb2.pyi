@@ -19,18 +19,20 @@ class FileList(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[FileEntry, _Mapping]]] = ...) -> None: ...
 
 class FileEntry(_message.Message):
-    __slots__ = ("path", "size", "version", "is_folder", "modified_at")
+    __slots__ = ("path", "size", "version", "is_folder", "modified_at", "stamp")
     PATH_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     IS_FOLDER_FIELD_NUMBER: _ClassVar[int]
     MODIFIED_AT_FIELD_NUMBER: _ClassVar[int]
+    STAMP_FIELD_NUMBER: _ClassVar[int]
     path: str
     size: int
     version: str
     is_folder: bool
     modified_at: float
-    def __init__(self, path: _Optional[str] = ..., size: _Optional[int] = ..., version: _Optional[str] = ..., is_folder: bool = ..., modified_at: _Optional[float] = ...) -> None: ...
+    stamp: int
+    def __init__(self, path: _Optional[str] = ..., size: _Optional[int] = ..., version: _Optional[str] = ..., is_folder: bool = ..., modified_at: _Optional[float] = ..., stamp: _Optional[int] = ...) -> None: ...
 
 class ListRequest(_message.Message):
     __slots__ = ("folder",)

@@ -91,7 +91,8 @@ class FilesServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Write(self, request_iterator, context):
-        """Writes files one after the other, and makes their folders. Each appears whole, or not at all.
+        """Writes files, and makes their folders. Each appears whole, or not at all.
+        All but the outputs of attempts are on disk when the call is answered.
         In ".mapmill", only this cluster's uploads and the outputs of its attempts may be written.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

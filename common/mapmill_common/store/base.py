@@ -1,7 +1,7 @@
 """The interface that every store has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -11,9 +11,18 @@ class FileInfo(NamedTuple):
     path: str
     size: int
     version: str
-    """Changes whenever the content does: a modification time or an ETag."""
+    """What a job pins: a modification time and an inode, or an ETag."""
     is_folder: bool = False
     modified_at: float = 0.0
+    stamp: int = 0
+    """Also changes with a write that keeps the version, as `cp -p` can, so cached copies go by it.
+
+    A job does not pin it, because a new mode or hard link changes it too.
+    """
+
+
+Fetch = Callable[[int, int], bytes]
+"""Takes a start and a size."""
 
 
 class Part(NamedTuple):
@@ -43,6 +52,10 @@ class Store(ABC):
     def open(self, path: str, version: str = "") -> BinaryIO:
         """A seekable reader. A store that keeps copies serves one only for the `version` given."""
 
+    def ranges(self, path: str, version: str) -> tuple[FileInfo, Fetch]:
+        """As `open`, for a cache: the file as it is now, and a way to its bytes. Only far stores have it."""
+        raise NotImplementedError
+
     @abstractmethod
     def read(self, path: str, start: int, size: int) -> bytes:
         """Up to `size` bytes in one request. A negative `start` counts from the end, as in a slice."""
@@ -61,6 +74,9 @@ class Store(ABC):
 
         After a loss of power, a `synced` file is whole or missing; any other may hold the wrong bytes.
         """
+
+    def sync_names(self, paths: Iterable[str]) -> None:  # noqa: B027
+        """Make sure that these `synced` files are not missing after a loss of power."""
 
     def touch(self, path: str) -> None:
         """Make a file's `modified_at` now. Only the store itself can, not a view of it."""

@@ -4,14 +4,14 @@ import io
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import BinaryIO
 
 from mapmill_common.errors import StoreError
-from mapmill_common.layout import OWN_FOLDER, version_at
-from mapmill_common.store import publishing
+from mapmill_common.layout import OWN_FOLDER, OWN_VERSION, is_attempt_output, version_at
+from mapmill_common.store import publishing, syncing
 from mapmill_common.store.base import FileInfo, Part, Store
 from mapmill_common.store.write_behind import WriteBehind
 
@@ -73,9 +73,14 @@ class FolderStore(Store):
         )
 
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
-        return _whole_file(
-            self.place_for(path), WriteBehind if synced else io.FileIO, synced and not self._temporary
-        )
+        # A part is seldom read again soon, but an upload is about to be.
+        kind = partial(WriteBehind, keep_cached=not is_attempt_output(path)) if synced else io.FileIO
+        return _whole_file(self.place_for(path), kind, synced and not self._temporary)
+
+    def sync_names(self, paths: Iterable[str]) -> None:
+        if not self._temporary:
+            folders = {os.path.dirname(self._resolve(path)) for path in paths}
+            syncing.sync_folders(folders, os.path.dirname(self.root or "/"))
 
     def place_for(self, path: str) -> str:
         """Where a new file belongs, in a folder that now exists."""
@@ -155,18 +160,18 @@ def _read(target: str, start: int, size: int) -> bytes:
 
 
 def _info(path: str, status: os.stat_result) -> FileInfo:
-    return FileInfo(
-        path, status.st_size, _version(path, status), stat.S_ISDIR(status.st_mode), status.st_mtime
-    )
+    version = _version(path, status)
+    stamp = 0 if version == OWN_VERSION else status.st_ctime_ns
+    return FileInfo(path, status.st_size, version, stat.S_ISDIR(status.st_mode), status.st_mtime, stamp)
 
 
 def _version(path: str, status: os.stat_result) -> str:
-    # The inode shows a replacement that kept the size and the time, as `cp -p` and `rsync -t` do.
+    # The inode shows a replacement that kept the size and the time, as `rsync -t` does.
     return version_at(path, f"{status.st_mtime_ns}-{status.st_ino}")
 
 
 @contextmanager
-def _whole_file(target: str, kind: type[io.FileIO], synced: bool) -> Iterator[BinaryIO]:
+def _whole_file(target: str, kind: Callable[[str, str], io.FileIO], synced: bool) -> Iterator[BinaryIO]:
     draft = os.path.join(os.path.dirname(target), f".draft-{os.urandom(8).hex()}")
     try:
         with io.BufferedWriter(kind(draft, "x")) as file:

@@ -3,14 +3,10 @@
 import errno
 import io
 import os
-from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from mapmill_common.errors import InputError
-from mapmill_common.store.base import FileInfo
-
-Fetch = Callable[[int, int], bytes]
-"""Takes a start and a size."""
+from mapmill_common.store.base import Fetch, FileInfo
 
 _BUFFER_BYTES = 256 << 10
 

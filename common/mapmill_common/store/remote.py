@@ -11,7 +11,7 @@ import grpc
 from mapmill_common.connection import Connection
 from mapmill_common.errors import StoreError
 from mapmill_common.proto import files_pb2 as pb
-from mapmill_common.store.base import FileInfo, Part, Store
+from mapmill_common.store.base import Fetch, FileInfo, Part, Store
 from mapmill_common.store.ranges import open_ranges, openable
 from mapmill_common.store.spool import spooled
 
@@ -46,8 +46,12 @@ class RemoteStore(Store):
         return (_info(entry) for page in pages for entry in page.entries)
 
     def open(self, path: str, version: str = "") -> BinaryIO:
+        info, fetch = self.ranges(path, version)
+        return open_ranges(info.size, fetch)
+
+    def ranges(self, path: str, version: str) -> tuple[FileInfo, Fetch]:
         info = openable(path, self.stat(path), version)
-        return open_ranges(info.size, lambda start, size: self._read(path, start, size, info.version))
+        return info, lambda start, size: self._read(path, start, size, info.version)
 
     def read(self, path: str, start: int, size: int) -> bytes:
         return self._read(_sendable(path), start, size, "")
@@ -140,7 +144,7 @@ def _rewound(file: BinaryIO) -> AbstractContextManager[BinaryIO]:
 
 
 def _info(entry: pb.FileEntry) -> FileInfo:
-    return FileInfo(entry.path, entry.size, entry.version, entry.is_folder, entry.modified_at)
+    return FileInfo(entry.path, entry.size, entry.version, entry.is_folder, entry.modified_at, entry.stamp)
 
 
 def _sendable(path: str) -> str:

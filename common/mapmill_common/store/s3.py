@@ -10,7 +10,7 @@ from typing import BinaryIO
 from mapmill_common.errors import OutputError, OutputExists, StoreError
 from mapmill_common.layout import OWN_FOLDER, version_at
 from mapmill_common.store import publishing
-from mapmill_common.store.base import FileInfo, Part, Store
+from mapmill_common.store.base import Fetch, FileInfo, Part, Store
 from mapmill_common.store.ranges import open_ranges, openable, os_error
 from mapmill_common.store.s3_bucket import Bucket
 from mapmill_common.store.s3_commits import (
@@ -46,13 +46,17 @@ class S3Store(Store):
             yield _as_seen(posixpath.join(folder, name), info)
 
     def open(self, path: str, version: str = "") -> BinaryIO:
+        info, fetch = self.ranges(path, version)
+        return open_ranges(info.size, fetch)
+
+    def ranges(self, path: str, version: str) -> tuple[FileInfo, Fetch]:
         key = self._key(path)
         info = self._head(key)
         seen = openable(self._bucket.url(key), info and _as_seen(path, info), version)
         assert info is not None
         # The ETag of one of our own files may change when it is touched.
         etag = info.version if seen.version == info.version.strip('"') else ""
-        return open_ranges(info.size, partial(self._get, info.path, etag))
+        return seen, partial(self._get, info.path, etag)
 
     def read(self, path: str, start: int, size: int) -> bytes:
         return self._get(self._holder(self._key(path)), "", start, size)
