@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from mapmill.launchers.ray import on_ray
     from mapmill.sources import from_pairs, read_files, read_text
     from mapmill.sql import read_sql
-    from mapmill.tables import read_csv, read_jsonl, read_parquet
+    from mapmill.tables import read_csv, read_json, read_jsonl, read_parquet
 
 # These load at first use, so that the command line and the embedded master start quickly.
 _HOMES = {
@@ -43,14 +43,14 @@ _HOMES = {
     "launchers.ray": ("on_ray",),
     "sources": ("from_pairs", "read_files", "read_text"),
     "sql": ("read_sql",),
-    "tables": ("read_csv", "read_jsonl", "read_parquet"),
+    "tables": ("read_csv", "read_json", "read_jsonl", "read_parquet"),
 }
 
 __all__ = [
     "Cluster", "ClusterError", "Dataset", "InputError", "Job", "JobCancelled", "JobFailed", "MapmillError",
     "OutputError", "OutputExists", "SkippedRecord", "UsageError", "__version__", "connect", "from_pairs",
-    "increment", "last_job", "local", "on_ray", "options", "read_csv", "read_files", "read_jsonl",
-    "read_parquet", "read_sql", "read_text",
+    "increment", "last_job", "local", "on_ray", "options", "read_csv", "read_files", "read_json",
+    "read_jsonl", "read_parquet", "read_sql", "read_text",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from mapmill_common.proto.job_pb2 import Options
 
 _LEAST_MEMORY_BYTES = 256 << 20
+_LEAST_RECORD_LIMIT = 1 << 20
+_KEPT_ELSEWHERE = ("name", "max_record_size")
+"""The protocol has these on the job and on each file format, not among the options."""
 _INT64_MAX = 2**63 - 1
 _scope: Scope[dict[str, Any]] = Scope("options")
 
@@ -33,6 +36,7 @@ def options(
     skip_bad_records: int | EllipsisType = ...,
     backups: bool | EllipsisType = ...,
     priority: int | EllipsisType = ...,
+    max_record_size: int | str | EllipsisType | None = ...,
 ) -> AbstractContextManager[None]:
     """Set options for the actions inside a `with` block. What is not given comes from the block around it.
 
@@ -43,6 +47,7 @@ def options(
     skip_bad_records: how many failing records to skip and list in `job.skipped`. Default: 0.
     backups: whether slow tasks get a second attempt near the end of a stage. Default: True.
     priority: free slots go to the job with the highest. Default: 0.
+    max_record_size: bytes of the largest record in a file. Default: "256MB", and "2GB" for a whole file.
     """
     given: dict[str, Any] = {}
     if name is not ...:
@@ -61,13 +66,27 @@ def options(
         given["no_backups"] = not flag("backups", backups)
     if priority is not ...:
         given["priority"] = whole_number("priority", priority, -INT32_MAX)
+    if max_record_size is not ...:
+        given["max_record_size"] = 0 if max_record_size is None else record_limit(max_record_size)
     return _applied(given)
 
 
 def current_options() -> Options:
     from mapmill_common.proto.job_pb2 import Options
 
-    return Options(**{field: value for field, value in _given().items() if field != "name"})
+    return Options(**{field: value for field, value in _given().items() if field not in _KEPT_ELSEWHERE})
+
+
+def current_record_limit() -> int:
+    """0 stands for the default."""
+    return int(_given().get("max_record_size", 0))
+
+
+def record_limit(size: object, name: str = "max_record_size") -> int:
+    limit = _size(name, size)
+    if limit < _LEAST_RECORD_LIMIT:
+        raise UsageError(f"{name} must be 1MB or more, not {size!r}")
+    return limit
 
 
 def current_name() -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from mapmill.interrupts import uninterrupted
 from mapmill.job import Job, cancel_for_interrupt, note_submitted, remember
 from mapmill.link import Link
-from mapmill.options import current_name, current_options
+from mapmill.options import current_name, current_options, current_record_limit
 from mapmill_common.errors import UsageError
 from mapmill_common.layout import OWN_VERSION
 from mapmill_common.limits import SMALL_FILE_BYTES
@@ -32,6 +32,9 @@ def submit(cluster: Cluster, planned: pb.Job) -> Job:
     job.id = job.id or f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(5).hex()}"
     job.name = job.name or current_name()
     job.awaited = job.leased
+    for stage in job.stages:
+        if stage.files.files and not stage.files.format.max_record_size:
+            stage.files.format.max_record_size = current_record_limit()
     with link.explained():
         download = _settle_destination(cluster, job) if job.HasField("destination") else None
         if not cluster.shares_disk:

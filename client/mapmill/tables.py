@@ -1,4 +1,4 @@
-"""Sources whose records are rows: CSV, JSON lines and Parquet."""
+"""Sources whose records are rows: CSV, JSON and Parquet."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
@@ -10,7 +10,7 @@ from mapmill.dataset import Dataset
 from mapmill.paths import PathsLike
 from mapmill.sources import file_dataset
 from mapmill_common.errors import UsageError
-from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonlFormat, ParquetFormat
+from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonFormat, JsonlFormat, ParquetFormat
 
 _CSV_TYPES = (str, int, float, bool, Decimal, date, datetime)
 
@@ -24,22 +24,28 @@ def read_csv(
     columns: Sequence[str] | Sequence[int] | None = None,
     types: Mapping[str, type] | Mapping[int, type] | None = None,
     encoding: str = "utf-8",
+    *,
+    escape: str | None = None,
 ) -> Dataset[str, Any]:
     """Pairs of `(path, row)`. A row is a dict, or a list with `header=False`.
 
     `delimiter` is found in each file unless it is given, and `quote=None` turns quoting off. `skip_rows`
     passes over lines above the header. `columns` selects. Fields stay text unless `types` names another
     type for them, and then an empty one is None. With `header=False`, both take positions from 0.
+    `escape` is the character that stands before a quote within a field, such as Spark's backslash.
     """
-    for argument, mark in ("delimiter", delimiter), ("quote", quote):
+    for argument, mark in ("delimiter", delimiter), ("quote", quote), ("escape", escape):
         if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in "\r\n\0"):
             raise UsageError(f"{argument}= must be None or one character that is no line end, not {mark!r}")
     if delimiter is not None and delimiter == quote:
         raise UsageError("delimiter= and quote= must differ")
+    if escape is not None and (quote is None or escape == delimiter):
+        raise UsageError("escape= needs a quote=, and must differ from delimiter=")
     header = flag("header", header, "to pass over lines above the header, use skip_rows=")
     csv = CsvFormat(
         delimiter=delimiter,
         quote=quote,
+        escape=None if escape == quote else escape,  # Doubled quotes are always read.
         no_header=not header,
         skip_rows=whole_number("skip_rows", skip_rows, least=0),
         columns=_selection(columns, header),
@@ -51,6 +57,11 @@ def read_csv(
 def read_jsonl(paths: PathsLike, encoding: str = "utf-8") -> Dataset[str, Any]:
     """Pairs of `(path, record)`, one for each line that is not blank."""
     return file_dataset(paths, FileFormat(jsonl=JsonlFormat(), encoding=text_encoding(encoding)))
+
+
+def read_json(paths: PathsLike, *, encoding: str = "utf-8") -> Dataset[str, Any]:
+    """Pairs of `(path, item)` for each item of a file's top-level array, or else for its one value."""
+    return file_dataset(paths, FileFormat(json=JsonFormat(), encoding=text_encoding(encoding)))
 
 
 def read_parquet(paths: PathsLike, columns: Sequence[str] | None = None) -> Dataset[str, dict[str, Any]]:

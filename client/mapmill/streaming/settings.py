@@ -29,6 +29,7 @@ ATTEMPTS = ("mapreduce.map.maxattempts", "mapreduce.reduce.maxattempts")
 SPECULATIVE = ("mapreduce.map.speculative", "mapreduce.reduce.speculative")
 IGNORE_KEY = "stream.map.input.ignoreKey"
 EXIT_IS_FAILURE = "stream.non.zero.exit.is.failure"
+MAX_RECORD = "mapmill.max.record.size"
 
 _NEW_NAMES = {
     "mapred.reduce.tasks": REDUCES,

@@ -5,6 +5,7 @@ import re
 import shlex
 
 from mapmill.cluster import Cluster
+from mapmill.options import record_limit
 from mapmill.streaming import settings as names
 from mapmill.streaming.files import input_files, place, ship, shipments
 from mapmill.streaming.flags import Flags
@@ -44,6 +45,9 @@ class Translation:
         job.code.files.extend(ship(name, shipment, cluster) for name, shipment in self._shipments.items())
         files = input_files(flags.input, cluster.stores, settings.is_on(names.RECURSIVE, False))
         job.stages[0].files.files.extend(files)
+        if names.MAX_RECORD in settings:
+            limit = record_limit(settings.text(names.MAX_RECORD), names.MAX_RECORD)
+            job.stages[0].files.format.max_record_size = limit
         job.options.split_size = self._split_size(sum(file.size for file in files))
         job.options.max_attempts = max(settings.number(name, 0, least=1) for name in names.ATTEMPTS)
         job.options.no_backups = not all(settings.is_on(name, True) for name in names.SPECULATIVE)

@@ -17,11 +17,18 @@ from mapmill_worker.formats.writers import describer, write_part
 
 TEXT = FileFormat()
 JSONL = FileFormat(jsonl=JsonlFormat())
+JSON = FileFormat(json={})
 PARQUET = FileFormat(parquet=ParquetFormat())
 
 
 def csv_format(encoding="", **options):
     return FileFormat(csv=CsvFormat(**{"quote": '"', **options}), encoding=encoding)
+
+
+def limited(file_format, size):
+    other = FileFormat(max_record_size=size)
+    other.MergeFrom(file_format)
+    return other
 
 
 def read(data, file_format=TEXT, name="in", split_size=None, skipped=None):

@@ -2,7 +2,7 @@ import csv
 import io
 import json
 import random
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
@@ -10,7 +10,7 @@ import pytest
 from mapmill_common.errors import InputError
 from mapmill_worker.formats import csv_dialect, csv_reader, csv_rows, lines
 from mapmill_worker.formats.csv_arrow import ArrowParser
-from tests.worker.formats.files import csv_format, line, read
+from tests.worker.formats.files import csv_format, limited, line, read
 
 CLEAN = [{"id": "007", "name": "Ann, B"}, {"id": "8", "name": "é"}]
 
@@ -39,6 +39,10 @@ def block_size(monkeypatch):
         'id,name,\n007,"Ann, B",\n8,é,\n',
         "id;name;;\n007;Ann, B;;\n;;;\n8;é;;\n",
         "sep=;\nid;name\n007;Ann, B\n8;é\n",
+        '"sep=;"\r\nid;name\r\n007;Ann, B\r\n8;é\r\n',
+        "SEP=:,,\nid:name\n007:Ann, B\n8:é\n",
+        'id|name\n007|"Ann, B"\n8|é\n',
+        "id|name\n007|Ann, B\n8|é\n",
     ],
 )
 def test_files_as_people_save_them(text):
@@ -109,10 +113,26 @@ def test_bad_rows_can_be_skipped_but_a_bad_header_cannot():
         read(b"\xff,b\n1,2\n", csv_format(), skipped=[])
 
 
-def test_a_stray_quote_is_given_up_on_at_a_limit(monkeypatch):
-    monkeypatch.setattr(csv_rows, "MAX_ROW_BYTES", 1 << 20)
-    with pytest.raises(InputError, match="line 3: a quote is never closed within 1 MB"):
-        rows('a,b\n1,2\n3,"4\n' + ("5," + "6" * 100 + "\n") * 50_000)
+def test_a_row_with_line_ends_may_take_up_to_the_limit_on_a_record(block_size):
+    block_size(8)
+    cell = "x\n" * 40
+    data = f'a,b\n1,2\n3,"{cell}"\n5,6\n'.encode()
+    assert read(data, limited(csv_format(), 90))[1] == {"a": "3", "b": cell}
+    with pytest.raises(InputError, match=r"line 3: a quote is never closed within 50 B.*max_record_size="):
+        read(data, limited(csv_format(), 50))
+
+
+@pytest.mark.parametrize(("limit", "end"), [(0, ""), (50, ""), (0, '7,"8"\n')])
+def test_the_rows_after_a_stray_quote_are_parsed_a_block_at_a_time(block_size, monkeypatch, limit, end):
+    block_size(8)
+    sizes, real_rows = [], csv_rows.RowParser.rows
+    monkeypatch.setattr(
+        csv_rows.RowParser, "rows", lambda self, last: sizes.append(len(self.rest)) or real_rows(self, last)
+    )
+    skipped, data = [], ('a,b\n3,"4\n' + "5,6\n" * 100 + end).encode()
+    found = read(data, limited(csv_format(delimiter=","), limit), skipped=skipped)
+    assert (len(found), [record.line for record in skipped]) == (100 + bool(end), [2])
+    assert max(sizes) < 30
 
 
 def test_columns_select_and_order():
@@ -143,6 +163,13 @@ def test_quoting_can_be_turned_off_and_marks_need_not_be_ascii():
         ("int", " +7 ", 7),
         ("int", str(2**70), 2**70),
         ("float", "1e-3", 0.001),
+        ("float", "-inf", float("-inf")),
+        ("float", "0e-999", 0.0),
+        ("float", str(2**70), 2.0**70),
+        ("float", "123456789012345670000", 1.2345678901234567e20),
+        ("datetime", "2024-05-01T10:30:00.250000000Z", datetime(2024, 5, 1, 10, 30, 0, 250000, UTC)),
+        ("datetime", "2024-05-01 10:30:00 +0000", datetime(2024, 5, 1, 10, 30, tzinfo=UTC)),
+        ("datetime", "20240501", datetime(2024, 5, 1)),
         ("bool", "FALSE", False),
         ("str", "007", "007"),
         ("Decimal", "1.50", Decimal("1.50")),
@@ -190,6 +217,11 @@ def test_arrow_and_the_standard_library_agree_on_any_text(block_size, monkeypatc
         "\0",
         "\\",
         "\t",
+        '"\\""',
+        '"\\\\"',
+        '"\\a"',
+        "1e-400",
+        "2024-05-01",
     ]
     pieces += ['""', '"a,\n"', '"\r"', '"x""y"', '"7"', '5"', '"', '"a"b', "1_0", ".", "9" * 19, "NaN"]
     real_parse, taken = ArrowParser.parse, []
@@ -201,7 +233,7 @@ def test_arrow_and_the_standard_library_agree_on_any_text(block_size, monkeypatc
     for _ in range(1000):
         width, delimiter = generator.randint(1, 3), generator.choice(",,\t ")
         choices = generator.sample(pieces, 3)
-        table = [list("abc"[:width])]
+        table = [list("abc"[:width]), ["1"] * width]
         table += [generator.choices(choices, k=width + (generator.random() < 0.03)) for _ in range(6)]
         text = "".join(
             delimiter.join(row) + generator.choice(["\n", "\n", "\r\n", "\r", "\n\n"]) for row in table
@@ -210,7 +242,9 @@ def test_arrow_and_the_standard_library_agree_on_any_text(block_size, monkeypatc
         options = {"delimiter": delimiter, "quote": generator.choice(['"', '"', ""])}
         options |= generator.choice([{}, {"no_header": True}, {"columns": ["abc"[width - 1]]}])
         if "no_header" not in options and generator.random() < 0.5:
-            options["types"] = {"a": generator.choice(["int", "float", "str"])}
+            options["types"] = {"a": generator.choice(["int", "float", "str", "date"])}
+        if options["quote"] and generator.random() < 0.3:
+            options["escape"] = "\\"
         results = []
         for parse, size in (counted, generator.randint(1, 60)), (lambda self, block: None, 1000):
             monkeypatch.setattr(ArrowParser, "parse", parse)
@@ -241,3 +275,72 @@ def test_csv_spectrum_at_every_block_size(shared_data, monkeypatch):
         for size in range(1, path.stat().st_size + 1):
             monkeypatch.setattr(lines, "BATCH_BYTES", size)
             assert read(path.read_bytes(), csv_format()) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "reason"),
+    [
+        ("int", "2024_01", "only digits"),
+        ("float", "1_0.5", "no other separator"),
+        ("Decimal", "1_0", "no other separator"),
+        ("float", "1e400", "range"),
+        ("float", "1e-400", "range"),
+        ("float", "9007199254740993", "last digits"),
+        ("date", "2024-W05", "like 2024-05-31"),
+        ("date", "2024050112", "like 2024-05-31"),
+        ("datetime", "2024-05-01T00:00:00.123456789", "microsecond"),
+        ("datetime", "2024-05-01-05:00", "like 2024"),
+        ("datetime", "2024-05-01+05:00", "like 2024"),
+        ("datetime", "2024-05-01T10:30.5", "like 2024"),
+        ("datetime", "2024-05-01 10-15", "like 2024"),
+    ],
+)
+def test_a_field_that_its_type_would_change_is_an_error(kind, text, reason):
+    with pytest.raises(InputError, match=f"line 3: column 'a' holds .* which is no {kind} .*{reason}"):
+        rows(f"a,b\n,x\n{text},y\n", types={"a": kind})
+
+
+def test_pipes_within_fields_are_text():
+    assert rows("id,tags\n1,a|b\n2,c|d\n") == [{"id": "1", "tags": "a|b"}, {"id": "2", "tags": "c|d"}]
+    assert rows("tags\na|b\nc\nd|e|f\n") == [{"tags": "a|b"}, {"tags": "c"}, {"tags": "d|e|f"}]
+    assert rows("n,P>|z|\n1,2\n3,4\n5\n", skipped=[]) == [{"n": "1", "P>|z|": "2"}, {"n": "3", "P>|z|": "4"}]
+    with pytest.raises(InputError, match=r"pipes give 1, 2, 2 fields.*skip_rows="):
+        rows("Sales\na|b\n1|2\n")
+    with pytest.raises(InputError, match="commas and pipes both fit"):
+        rows("1|Doe, J\n2|Roe, R\n", no_header=True)
+
+
+def test_quotes_escaped_as_spark_writes_them(block_size):
+    text = 'n,what\n1,"say \\"hi\\", ok"\n2,C:\\dir\\\\x\n3,"a\\\\\n\\"\\d\\\\"\n4,""\n5,\\"5\\" nail\n'
+    expected = ['say "hi", ok', "C:\\dir\\\\x", 'a\\\n"\\d\\', "", '"5" nail']
+    assert [row["what"] for row in rows(text, escape="\\")] == expected
+    with pytest.raises(InputError, match=r'escape="\\\\" if a backslash'):
+        rows(text)
+    for size in range(1, len(text) + 1):
+        block_size(size)
+        assert [row["what"] for row in rows(text, escape="\\", delimiter=",")] == expected
+
+
+def test_any_table_with_escapes_is_read_back(block_size):
+    def field(text):
+        needs_quotes = any(mark in text for mark in '",\n')
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"' if needs_quotes else text
+
+    generator = random.Random(6)
+    for _ in range(200):
+        table = [["n", *("".join(generator.choices('aa,"\\\n', k=3)) for _ in "ab")] for _ in range(5)]
+        block_size(generator.randint(1, 100))
+        text = "".join(",".join(map(field, row)) + "\n" for row in table)
+        assert rows(text, no_header=True, delimiter=",", escape="\\") == table
+
+
+def test_folders_give_columns_that_can_be_chosen_and_typed():
+    def in_folders(**options):
+        return read(b"a,b\n1,x\n2,y\n", csv_format(**options), "t/day=07/b=no/part.csv")
+
+    assert in_folders() == [{"a": "1", "b": "x", "day": "07"}, {"a": "2", "b": "y", "day": "07"}]
+    assert list(in_folders(columns=["day", "a"], types={"day": "int"})[1].items()) == [("day", 7), ("a", "2")]
+    assert in_folders(columns=["day"]) == [{"day": "07"}] * 2
+    assert in_folders(no_header=True)[0] == ["a", "b"]
+    with pytest.raises(InputError, match="the folder's column 'day' holds '07', which is no date"):
+        in_folders(types={"day": "date"})

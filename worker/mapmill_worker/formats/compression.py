@@ -13,6 +13,15 @@ from mapmill_common.records.batch import BATCH_BYTES
 from mapmill_common.splits import compression_of
 from mapmill_worker.formats.source import Source
 
+# Arrow has no setting for either, and tells them from damage only by zstd's words.
+_SOUND_BUT_UNREADABLE = {
+    "Frame requires too much memory": (
+        "this zstd file was made with --long, and its window takes more than the 128 MB that a task allows; "
+        "compress it again without, as in `zstd -dc --long=31 FILE | zstd -o NEW.zst`"
+    ),
+    "Dictionary mismatch": "this zstd file needs the dictionary that it was made with; decompress it first",
+}
+
 
 def decompressed(source: Source, compression: str) -> Iterator[bytes]:
     source.file.seek(0)
@@ -24,7 +33,9 @@ def decompressed(source: Source, compression: str) -> Iterator[bytes]:
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         if getattr(error, "errno", None):
             raise  # The disk's fault and not the file's, so worth another attempt.
-        raise source.error(f"this {compression} file is cut short or damaged ({error})") from None
+        known = (problem for sign, problem in _SOUND_BUT_UNREADABLE.items() if sign in str(error))
+        problem = next(known, f"this file is cut short, damaged, or not {compression} at all ({error})")
+        raise source.error(problem) from None
 
 
 def compressing(out: BinaryIO, suffix: str) -> AbstractContextManager[BinaryIO]:

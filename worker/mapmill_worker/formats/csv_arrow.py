@@ -4,6 +4,7 @@ Arrow is more lenient with quotes and numbers, and cannot tell a line, so anythi
 """
 
 import codecs
+import re
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,23 +12,28 @@ from pyarrow import csv
 
 from mapmill_common.records import buffers
 from mapmill_common.records.batch import Column
-from mapmill_common.records.columns import to_python
-from mapmill_worker.formats.csv_columns import CsvColumns, converter
+from mapmill_worker.formats.csv_columns import CsvColumns
+from mapmill_worker.formats.csv_types import EXACT_FLOATS_END, converted
 
 _NUMBERS = {"int": buffers.INT, "float": buffers.FLOAT}
 _ODD_NUMBERS = (b"0x", b"0X", b"n(", b"N(")
+_TINY_EXPONENT = re.compile(rb"-(?<=[eE]-)\d{3}")
 
 
 class ArrowParser:
-    def __init__(self, columns: CsvColumns, delimiter: str, quote: str) -> None:
+    def __init__(self, columns: CsvColumns, delimiter: str, quote: str, escape: str) -> None:
         self._columns = columns
         self._delimiter = delimiter
         self._quote = quote
-        self._usable = (delimiter + quote).isascii()
+        self._escape = escape
+        self._usable = (delimiter + quote + escape).isascii()
         mark = f"\\x{ord(delimiter):02x}"
         if quote:
             q = f"\\x{ord(quote):02x}"
-            field = rf"(?:{q}(?:[^{q}]|{q}{q})*{q}|[^{q}{mark}\r\n][^{mark}\r\n]*)?"
+            # Arrow drops every escape, so each must be one that `csv_escapes` would drop too.
+            e = f"\\x{ord(escape):02x}" if escape else ""
+            escaped = f"|{e}[{q}{e}]" if escape else ""
+            field = rf"(?:{q}(?:[^{q}{e}]|{q}{q}{escaped})*{q}|[^{q}{e}{mark}\r\n][^{e}{mark}\r\n]*)?"
             self._well_quoted = rf"\A{field}(?:[{mark}\r\n]{field})*\z"
 
     def parse(self, block: bytes) -> tuple[Column, int] | None:
@@ -40,13 +46,13 @@ class ArrowParser:
         try:
             if not block.isascii():
                 block.decode()
-            kept = self._read(block)
+            kept = self._read(block, _NUMBERS)
+            if any(column.type == buffers.FLOAT and _may_be_inexact(column, block) for column in kept):
+                kept = self._read(block, {"int": buffers.INT})
             if self._has_blank_row(kept[0], block):
                 return None
             typed = [
-                list(map(converter(kind), to_python(column)))
-                if kind and column.type == buffers.TEXT
-                else column
+                converted(column, kind) if kind and column.type == buffers.TEXT else column
                 for column, kind in zip(kept, self._columns.types, strict=True)
             ]
         except (ValueError, ArithmeticError):
@@ -70,16 +76,16 @@ class ArrowParser:
     def _is_well_quoted(self, block: bytes) -> bool:
         return bool(pc.match_substring_regex(buffers.bytes_array([block]), self._well_quoted).true_count)
 
-    def _read(self, block: bytes) -> list[pa.Array]:
+    def _read(self, block: bytes, numbers: dict[str, pa.DataType]) -> list[pa.Array]:
         names = [str(at) for at in self._columns.positions]
         padding = [str(at) for at in self._columns.padding]
         types = dict.fromkeys(names + padding, buffers.TEXT)
         # Arrow takes 0x10 and nan(1) for numbers. Python does not, so then it converts them.
         if any(self._columns.types) and not any(odd[1:] in block and odd in block for odd in _ODD_NUMBERS):
             types |= {
-                name: _NUMBERS[kind]
+                name: numbers[kind]
                 for name, kind in zip(names, self._columns.types, strict=True)
-                if kind in _NUMBERS
+                if kind in numbers
             }
         table = csv.read_csv(
             pa.BufferReader(block),
@@ -89,7 +95,10 @@ class ArrowParser:
                 column_names=list(map(str, range(self._columns.width))),
             ),
             csv.ParseOptions(
-                delimiter=self._delimiter, quote_char=self._quote or False, newlines_in_values=True
+                delimiter=self._delimiter,
+                quote_char=self._quote or False,
+                escape_char=self._escape if self._escape and self._quote.encode() in block else False,
+                newlines_in_values=True,
             ),
             csv.ConvertOptions(
                 check_utf8=False, column_types=types, null_values=[""], include_columns=names + padding
@@ -109,3 +118,11 @@ class ArrowParser:
             return False
         lines = b"\n%b\n" % block.replace(b"\r", b"\n")
         return b"\n%b\n" % (self._delimiter.encode() * (self._columns.width - 1)) in lines
+
+
+def _may_be_inexact(floats: pa.Array, block: bytes) -> bool:
+    """Whether a number may have become infinity or zero, or a whole one may have lost its last digits."""
+    least, most = pc.min_max(pc.abs(floats)).as_py().values()
+    if most is not None and most >= EXACT_FLOATS_END:
+        return True
+    return least == 0 and (b"0" * 200 in block or bool(_TINY_EXPONENT.search(block)))

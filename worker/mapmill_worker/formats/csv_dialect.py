@@ -3,19 +3,22 @@
 import re
 from itertools import islice
 
+from mapmill_worker.formats.csv_escapes import escape_advice, quoted_text
 from mapmill_worker.formats.source import Source
 
 ADVICE = "pass delimiter= if it was misjudged, or skip_rows= if lines stand above the header"
-_CANDIDATES = {",": "commas", ";": "semicolons", "\t": "tabs"}
+_CANDIDATES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 SAMPLE_BYTES = 1 << 16
 _SAMPLE_ROWS = 20
 
 
 def detect_delimiter(source: Source, start: bytes, line: int) -> str:
     """`start` is the beginning of the table, on `line`."""
-    rows = _first_rows(start, source.format.csv.quote)
+    rows = _first_rows(start, source.format.csv.quote, source.format.csv.escape)
     widths = {mark: [row.count(mark) + 1 for row in rows] for mark in _CANDIDATES}
     seen = {mark: counts for mark, counts in widths.items() if max(counts, default=1) > 1}
+    if "|" in seen and not _pipes_may_part(seen):
+        del seen["|"]
     if not seen:
         return ","
     agreeing = {mark: counts.count(counts[0]) for mark, counts in seen.items() if counts[0] > 1}
@@ -32,10 +35,23 @@ def detect_delimiter(source: Source, start: bytes, line: int) -> str:
         found = "; ".join(
             f"{_CANDIDATES[mark]} give {', '.join(map(str, counts))} fields" for mark, counts in seen.items()
         )
-        raise source.error(f"no delimiter parts the first rows evenly ({found}); {ADVICE}", line)
+        advice = ADVICE + escape_advice(source, start[:SAMPLE_BYTES].decode(errors="replace"))
+        raise source.error(f"no delimiter parts the first rows evenly ({found}); {advice}", line)
     if not source.format.csv.no_header:
         _check_header(source, [row.split(likely[0]) for row in rows], line)
     return likely[0]
+
+
+def _pipes_may_part(widths: dict[str, list[int]]) -> bool:
+    """Fields often hold pipes with no quotes around them, so pipes count only where most rows agree."""
+    counts = widths["|"]
+    if counts[0] > 1:
+        return 2 * counts.count(counts[0]) >= len(counts)
+    if any(other[0] > 1 for other in widths.values()):
+        return False
+    # The first row has no delimiter at all, so it may be a title above a table with pipes.
+    below = counts[counts.index(next(count for count in counts if count > 1)) :]
+    return len(below) >= max(2, len(counts) / 2) and len(set(below)) == 1
 
 
 def _check_header(source: Source, rows: list[list[str]], line: int) -> None:
@@ -50,15 +66,15 @@ def _check_header(source: Source, rows: list[list[str]], line: int) -> None:
             )
 
 
-def _first_rows(start: bytes, quote: str) -> list[str]:
+def _first_rows(start: bytes, quote: str, escape: str) -> list[str]:
     """With a single letter in the place of each quoted field."""
     text = start[:SAMPLE_BYTES].decode(errors="replace")
     field = "(?!)"
     if quote:
         q = re.escape(quote)
-        field = rf"(?<![^,;\t\r\n]){q}[^{q}]*(?:{q}{q}[^{q}]*)*(?:{q}|\Z)"
+        field = rf"(?<![^,;|\t\r\n]){q}{quoted_text(quote, escape)}(?:{q}|\Z)"
     every = re.finditer(rf"(?:{field}|[^\r\n])+", text)
-    found = (row for row in every if row[0].strip(" ,;\t"))
+    found = (row for row in every if row[0].strip(" ,;|\t"))
     rows = list(islice(found, _SAMPLE_ROWS))
     if len(rows) > 1 and len(start) > SAMPLE_BYTES and rows[-1].end() == len(text):
         rows.pop()  # The sample ends within it.

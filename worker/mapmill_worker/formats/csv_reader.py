@@ -8,14 +8,15 @@ from typing import Any
 
 from mapmill_common.records.batch import BATCH_ROWS, Column
 from mapmill_worker.formats.csv_arrow import ArrowParser
-from mapmill_worker.formats.csv_columns import CsvColumns, converter
+from mapmill_worker.formats.csv_columns import CsvColumns
 from mapmill_worker.formats.csv_dialect import ADVICE, SAMPLE_BYTES, detect_delimiter
 from mapmill_worker.formats.csv_rows import Row, RowParser
+from mapmill_worker.formats.csv_types import converter, misfit
 from mapmill_worker.formats.lines import count_line_ends, line_blocks
 from mapmill_worker.formats.source import Source
 
-_DECLARATION = re.compile(rb"sep=([,;|\t])(?:\r\n?|\n)")
-"""A first line by which a file tells spreadsheets its delimiter."""
+_DECLARATION = re.compile(rb'("?)(?i:sep)=([^\w"\r\n\x80-\xff])\1[,;\t]*(?:\r\n?|\n)')
+"""A first line by which a file tells spreadsheets its delimiter. They may have quoted or padded it."""
 
 
 class CsvReader:
@@ -23,7 +24,7 @@ class CsvReader:
         if not (table := _Table.open(source)):
             return
         parser = table.parser
-        for last in table.feed():
+        for last in parser.feed():
             if parsed := table.arrow.parse(parser.rest):
                 records, size = parsed
                 parser.use(size)
@@ -37,7 +38,7 @@ class CsvReader:
         if not (table := _Table.open(source)):
             return
         parser = table.parser
-        for last in table.feed():
+        for last in parser.feed():
             records, size = table.arrow.parse(parser.rest) or ([], 0)
             if parser.rest.endswith(b"\n", 0, size) and len(records) == count_line_ends(parser.rest[:size]):
                 yield from range(parser.line, parser.line + len(records))
@@ -48,11 +49,10 @@ class CsvReader:
 class _Table:
     """A file whose header has been read."""
 
-    def __init__(self, parser: RowParser, blocks: Iterator[bytes], first: Row) -> None:
+    def __init__(self, parser: RowParser, first: Row) -> None:
         self.parser = parser
         self.columns = CsvColumns(parser.source, first)
-        self.arrow = ArrowParser(self.columns, parser.delimiter, parser.quote)
-        self._blocks = blocks
+        self.arrow = ArrowParser(self.columns, parser.delimiter, parser.quote, parser.escape)
         self._converters = [(at, converter(kind)) for at, kind in enumerate(self.columns.types) if kind]
 
     @classmethod
@@ -62,17 +62,14 @@ class _Table:
         blocks = line_blocks(source)
         start, line, delimiter = _after_lines(blocks, csv.skip_rows), csv.skip_rows + 1, csv.delimiter
         if not csv.skip_rows and (declared := _DECLARATION.match(start)):
-            start, line, delimiter = start[declared.end() :], 2, delimiter or declared[1].decode()
-        parser = RowParser(source, delimiter or detect_delimiter(source, start, line), start, line)
-        if not (first := _first_row(parser, blocks)):
+            start, line, delimiter = start[declared.end() :], 2, delimiter or declared[2].decode()
+        parser = RowParser(source, delimiter or detect_delimiter(source, start, line), start, blocks, line)
+        if not (first := _first_row(parser)):
             return None
         parser.use(sum(map(len, parser.rest.splitlines(keepends=True)[: first.line - parser.line])))
         if not csv.no_header:
             parser.use(len(first.text.encode()))
-        return cls(parser, blocks, first)
-
-    def feed(self) -> Iterator[bool]:
-        return self.parser.feed(self._blocks)
+        return cls(parser, first)
 
     def rows(self, last: bool) -> Iterator[tuple[int, list[Any]]]:
         """The line and the kept, typed fields of each good row that the parser has."""
@@ -82,7 +79,7 @@ class _Table:
                 continue
             if len(row.fields) != columns.width:
                 problem = f"the row has {len(row.fields)} fields, but the first has {columns.width}"
-                parser.source.reject(f"{problem}; {ADVICE}", row.line, row.text.rstrip("\r\n"))
+                parser.reject(f"{problem}; {ADVICE}", row.line, row.text)
                 continue
             if stray := [at for at in columns.padding if row.fields[at]]:
                 problem = (
@@ -95,11 +92,8 @@ class _Table:
             try:
                 for at, convert in self._converters:
                     fields[at] = convert(fields[at])
-            except (ValueError, ArithmeticError):
-                problem = (
-                    f"column {columns.names[at]!r} holds {fields[at][:100]!r}, "
-                    f"which is no {columns.types[at]}; correct it, or leave the column out of types="
-                )
+            except (ValueError, ArithmeticError) as error:
+                problem = misfit(columns.names[at], fields[at], columns.types[at] or "", error)
                 parser.source.reject(problem, row.line, row.text.rstrip("\r\n"))
             else:
                 yield row.line, fields
@@ -118,11 +112,11 @@ def _after_lines(blocks: Iterator[bytes], count: int) -> bytes:
     return start
 
 
-def _first_row(parser: RowParser, blocks: Iterator[bytes]) -> Row | None:
+def _first_row(parser: RowParser) -> Row | None:
     source = parser.source
     if not source.format.csv.no_header:
         parser.source = replace(source, skip=None)  # Or the next row would become the header.
-    rows = (row for last in parser.feed(blocks) for row in parser.rows(last))
+    rows = (row for last in parser.feed() for row in parser.rows(last))
     first = next((row for row in rows if not parser.is_blank(row, width=0)), None)
     parser.source = source
     return first

@@ -1,10 +1,11 @@
 """The walk that text and JSON lines share: at most one record on each line."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mapmill_common.records.batch import BATCH_ROWS, Column
-from mapmill_worker.formats.lines import line_blocks, lines_before
+from mapmill_worker.formats.lines import check_start, line_blocks, lines_before
 from mapmill_worker.formats.source import Source
 
 
@@ -17,15 +18,29 @@ class Gap(NamedTuple):
     text: str = ""
 
 
-class LineReader:
-    def __init__(self, parse: Callable[[Source, bytes], tuple[Column, Sequence[Gap]]]) -> None:
-        self._parse = parse
+class LineReader(ABC):
+    @abstractmethod
+    def parse(self, source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:
+        """The block's records, and the lines that gave none."""
+
+    def is_doubtful(self, records: Column, gaps: Sequence[Gap]) -> bool:
+        """Whether a block gives reason to think that the whole file is of another kind."""
+        return bool(gaps) and any(gap.problem for gap in gaps)
+
+    def check_file(self, source: Source) -> None:
+        """Raise if the file is of another kind. Every task must give that cause, as any may fail first."""
+        if source.start:
+            check_start(source)
 
     def read(self, source: Source) -> Iterator[Column]:
         lines = 0
         first_line = 0
+        is_checked = False
         for block in line_blocks(source):
-            records, gaps = self._parse(source, block)
+            records, gaps = self.parse(source, block)
+            if not is_checked and self.is_doubtful(records, gaps):
+                self.check_file(source)
+                is_checked = True
             for gap in gaps:
                 if gap.problem:
                     first_line = first_line or lines_before(source) + 1
@@ -39,7 +54,7 @@ class LineReader:
     def record_lines(self, source: Source) -> Iterator[int]:
         first_line = lines_before(source) + 1
         for block in line_blocks(source):
-            records, gaps = self._parse(source, block)
+            records, gaps = self.parse(source, block)
             lines = range(first_line, first_line + len(records) + len(gaps))
             empty = {lines[gap.position] for gap in gaps}
             yield from (line for line in lines if line not in empty) if empty else lines

@@ -4,14 +4,18 @@ import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import BinaryIO
 
 from mapmill_common.records.batch import BATCH_BYTES
-from mapmill_common.splits import compression_of
+from mapmill_common.splits import can_cut, compression_of
+from mapmill_worker.formats.not_text import problem_at_start, problem_by_ending
 from mapmill_worker.formats.source import Source
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LOOKAHEAD_BYTES = 4096
+_START_BYTES = 4096
+"""At least so much of a file is looked at to tell whether it is text."""
 
 # A lone surrogate stays invalid in UTF-8, so a byte that was bad in any encoding is found later, on its line.
 _MARK_BAD_BYTES = "mapmill.mark"
@@ -21,16 +25,76 @@ codecs.register_error(_MARK_BAD_BYTES, lambda error: ("\udcff", error.end))
 def line_blocks(source: Source) -> Iterator[bytes]:
     """Each block ends with a line end, except perhaps the file's last. The byte order mark is gone."""
     if (content := _in_memory(source)) is not None and _is_utf8(source):
+        _check_text(source, content)
         content = content.removeprefix(codecs.BOM_UTF8)
         return iter([content] if content else [])
     return _streamed_blocks(source)
 
 
 def _streamed_blocks(source: Source) -> Iterator[bytes]:
-    blocks = whole_lines(chunks(source) if _is_utf8(source) else _transcoded(source, chunks(source)))
+    blocks = whole_lines(_of_bounded_lines(source))
     if source.start == 0 and (first := next(blocks, b"").removeprefix(codecs.BOM_UTF8)):
         yield first
     yield from blocks
+
+
+def _of_bounded_lines(source: Source) -> Iterator[bytes]:
+    """The chunks of text, up to a line that is too long. One that fits in a chunk never is."""
+    limit, position, line_start = source.record_limit, 0, 0
+    for chunk in text_chunks(source):
+        size = position - line_start
+        if size + len(chunk) > limit:
+            end = _LINE_END.search(chunk)
+            if size + (end.start() if end else len(chunk)) > limit:
+                before = _line_ends_within(utf8_chunks(source), line_start)
+                raise source.too_large("the line", lines_before(source) + before + 1)
+        end_of_lines = chunk.rfind(b"\n") + 1
+        if end_of_lines := chunk.rfind(b"\r", end_of_lines) + 1 or end_of_lines:
+            line_start = position + end_of_lines
+        position += len(chunk)
+        yield chunk
+
+
+def text_chunks(source: Source) -> Iterator[bytes]:
+    """As `utf8_chunks`, but a file that is plainly not text is an error."""
+    _check_text(source, b"")
+    data = utf8_chunks(source)
+    if source.start == 0:
+        first = _first_chunks(data)
+        start = b"".join(first)
+        if len(start) < _START_BYTES and can_cut(source.name, source.format):
+            check_start(source)  # The range may be shorter than the file.
+        else:
+            _check_text(source, start)
+        data = chain(first, data)
+    return data
+
+
+def check_start(source: Source) -> None:
+    """Look at the start of a file that can be cut, whichever range of it the source has."""
+    _check_text(source, b"".join(_as_utf8(source, _read(source.file, 0, _START_BYTES))))
+
+
+def _check_text(source: Source, start: bytes) -> None:
+    problem = problem_by_ending(source) or problem_at_start(source, start)
+    if problem and not source.format.text.binary:
+        raise source.error(problem)
+
+
+def _first_chunks(data: Iterator[bytes]) -> list[bytes]:
+    first, size = [], 0
+    while size < _START_BYTES and (chunk := next(data, None)) is not None:
+        first.append(chunk)
+        size += len(chunk)
+    return first
+
+
+def utf8_chunks(source: Source) -> Iterator[bytes]:
+    return _as_utf8(source, chunks(source))
+
+
+def _as_utf8(source: Source, data: Iterator[bytes]) -> Iterator[bytes]:
+    return data if _is_utf8(source) else _transcoded(source, data)
 
 
 def chunks(source: Source) -> Iterator[bytes]:
@@ -42,7 +106,12 @@ def chunks(source: Source) -> Iterator[bytes]:
 
         return decompressed(source, compression)
     start = _line_start(source.file, source.start, source.end)
-    return _read(source.file, start, _line_start(source.file, source.end) if start < source.end else start)
+    if start >= source.end:
+        return iter(())
+    # Past the limit on a record, the line's end is of no interest.
+    return _read(
+        source.file, start, _line_start(source.file, source.end, source.end + source.record_limit + 1)
+    )
 
 
 def count_line_ends(data: bytes) -> int:
@@ -56,7 +125,16 @@ def lines_before(source: Source) -> int:
     if source.start == 0:
         return 0
     end = _line_start(source.file, source.start)
-    return sum(map(count_line_ends, whole_lines(_read(source.file, 0, end))))
+    return _line_ends_within(_read(source.file, 0, end), end)
+
+
+def _line_ends_within(data: Iterator[bytes], size: int) -> int:
+    """In the first `size` bytes. Lines are not put together for this, as one may be huge."""
+    count, last = 0, b""
+    while size > 0 and (chunk := next(data, None)) is not None:
+        count += count_line_ends(chunk[:size]) - (last == b"\r" and chunk.startswith(b"\n"))
+        size, last = size - len(chunk), chunk[-1:] or last
+    return count
 
 
 def _read(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
@@ -77,7 +155,7 @@ def _line_start(file: BinaryIO, position: int, limit: float = float("inf")) -> i
     position -= 1
     file.seek(position)
     while position < limit and (data := file.read(_LOOKAHEAD_BYTES)):
-        if found := _LINE_END.search(data):
+        if (b"\n" in data or b"\r" in data) and (found := _LINE_END.search(data)):
             cut_pair = found.end() == len(data) and data.endswith(b"\r") and file.read(1) == b"\n"
             return position + found.end() + cut_pair
         position += len(data)

@@ -1,13 +1,11 @@
 """Parquet files. Each record has its own file's columns, and one for each `name=value` folder above it."""
 
-import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from typing import BinaryIO, cast
-from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -19,11 +17,10 @@ from mapmill_common.records.rows import Rows, make_rows, slices, windows
 from mapmill_common.records.unfit import UnfitValue
 from mapmill_common.splits import compression_of
 from mapmill_worker.formats.compression import decompressed
+from mapmill_worker.formats.folder_columns import folder_columns
 from mapmill_worker.formats.parquet_file import ParquetFile
 from mapmill_worker.formats.parquet_int96 import exact_batches
 from mapmill_worker.formats.source import Source
-
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 class ParquetReader:
@@ -57,7 +54,7 @@ def _records(source: Source, file: ParquetFile) -> Iterator[Column]:
     if not file.has_rows():
         return
     own = Counter(file.schema.names)
-    folders = {name: value for name, value in _folder_columns(source.name).items() if name not in own}
+    folders = {name: value for name, value in folder_columns(source.name).items() if name not in own}
     names = list(source.format.parquet.columns) or [*own, *folders]
     known = own + Counter(folders.keys())
     for name in names:
@@ -104,15 +101,6 @@ def _encoded(source: Source, column: pa.Array, name: str) -> pa.Array:
         return encode(column)
     except UnfitValue as error:
         raise source.error(f"{UnfitValue(name, error.problem)}") from None
-
-
-def _folder_columns(path: bytes) -> dict[str, str | None]:
-    pairs = (folder.partition("=") for folder in os.path.dirname(path).decode(errors="replace").split("/"))
-    return {
-        unquote(name): None if value == _NULL_FOLDER else unquote(value)
-        for name, mark, value in pairs
-        if name and mark
-    }
 
 
 def _constant(value: str | None, rows: int) -> pa.Array:

@@ -68,6 +68,10 @@ def _reader(file_format: FileFormat) -> Reader:
             from mapmill_worker.formats.jsonl_reader import JSONL
 
             return JSONL
+        case "json":
+            from mapmill_worker.formats.json_reader import JSON
+
+            return JSON
         case "parquet":
             from mapmill_worker.formats.parquet_reader import PARQUET
 

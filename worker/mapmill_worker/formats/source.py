@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from mapmill_common.errors import InputError
+from mapmill_common.limits import MAX_RECORD_BYTES, MAX_WHOLE_FILE_BYTES
 from mapmill_common.proto.formats_pb2 import FileFormat
 from mapmill_common.proto.task_pb2 import SkippedRecord
+from mapmill_common.sizes import format_size
 
 _SHOWN_CHARACTERS = 200
 
@@ -20,6 +22,24 @@ class Source:
     start: int
     end: int
     skip: Callable[[SkippedRecord], None] | None
+
+    @property
+    def record_limit(self) -> int:
+        usual = MAX_WHOLE_FILE_BYTES if self.format.HasField("whole") else MAX_RECORD_BYTES
+        return self.format.max_record_size or usual
+
+    def limit_advice(self) -> str:
+        size = format_size(4 * self.record_limit).replace(" ", "")
+        if self.format.text.binary:
+            return f"raise the limit with -D mapmill.max.record.size={size}"
+        return f'raise the limit with mm.options(max_record_size="{size}")'
+
+    def too_large(self, what: str, line: int = 0) -> InputError:
+        advice = self.limit_advice()
+        if self.format.HasField("jsonl"):
+            advice += ", or use read_json if the file is one JSON array"
+        limit = format_size(self.record_limit)
+        return self.error(f"{what} is larger than {limit}, the most that one record may take; {advice}", line)
 
     def error(self, problem: str, line: int = 0) -> InputError:
         return InputError(f"{self._shown_name()}{f', line {line}' if line else ''}: {problem}")

@@ -1,13 +1,15 @@
 """Lines of text, lines of bytes, and whole files."""
 
+import codecs
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mapmill_common.records.batch import Column
+from mapmill_common.records.batch import BATCH_BYTES, Column
 from mapmill_common.records.buffers import from_offsets, to_offsets
 from mapmill_worker.formats.line_records import Gap, LineReader
-from mapmill_worker.formats.lines import chunks, count_line_ends, line_blocks
+from mapmill_worker.formats.lines import chunks, count_line_ends, utf8_chunks
+from mapmill_worker.formats.not_text import problem_at_start, problem_by_ending
 from mapmill_worker.formats.source import Source
 
 
@@ -36,28 +38,32 @@ def byte_lines(block: bytes) -> Column:
     return from_offsets(data.tobytes().translate(None, b"\n"), offsets - np.arange(len(offsets)))
 
 
-def _parse(source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:
-    if source.format.text.binary:
-        return byte_lines(block), ()
-    try:
-        return split_lines(block.decode()), ()
-    except UnicodeDecodeError:
-        pass
-    lines, gaps = [], []
-    for position, line in enumerate(block.splitlines()):
+class TextReader(LineReader):
+    def parse(self, source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:
+        if source.format.text.binary:
+            return byte_lines(block), ()
         try:
-            lines.append(line.decode())
+            return split_lines(block.decode()), ()
         except UnicodeDecodeError:
-            gaps.append(Gap(position, source.undecodable(), line.decode(errors="replace")))
-    return lines, gaps
+            pass
+        lines, gaps = [], []
+        for position, line in enumerate(block.splitlines()):
+            try:
+                lines.append(line.decode())
+            except UnicodeDecodeError:
+                gaps.append(Gap(position, source.undecodable(), line.decode(errors="replace")))
+        return lines, gaps
 
 
 class WholeFileReader:
     def read(self, source: Source) -> Iterator[Column]:
         if not source.format.encoding:
-            yield [b"".join(chunks(source))]
+            yield [_whole(source, chunks(source))]
             return
-        content = b"".join(line_blocks(source))
+        content = _whole(source, utf8_chunks(source)).removeprefix(codecs.BOM_UTF8)
+        if problem := problem_by_ending(source) or problem_at_start(source, content):
+            source.reject(problem, 0, "")
+            return
         try:
             text = content.decode()
         except UnicodeDecodeError as error:
@@ -70,5 +76,16 @@ class WholeFileReader:
         return iter(())
 
 
-TEXT = LineReader(_parse)
+def _whole(source: Source, data: Iterator[bytes]) -> bytes:
+    pieces, size = [], 0
+    for piece in data:
+        pieces.append(piece)
+        size += len(piece)
+        # No limit is lower than a batch, and most files are, so they are spared looking it up.
+        if size >= BATCH_BYTES and max(size, source.end) > source.record_limit:
+            raise source.too_large("the file")
+    return b"".join(pieces)
+
+
+TEXT = TextReader()
 WHOLE = WholeFileReader()

@@ -1,0 +1,49 @@
+"""Say why a file is not text, going by its ending and by a NUL in its first line. Nothing is guessed."""
+
+from mapmill_common.splits import compression_of
+from mapmill_worker.formats.source import Source
+
+_OTHER_FORMATS = {
+    "zip jar": "a zip archive; unpack it first",
+    "tar tgz tbz2 txz": "a tar archive; unpack it first",
+    "7z rar": "an archive; unpack it first",
+    "xlsx xlsm xlsb ods": "a spreadsheet's workbook, such as Excel's; save its sheet as CSV first",
+    "parquet": "a Parquet file; use read_parquet",
+    "orc avro feather arrow": "a binary table; convert it to Parquet first",
+    "sqlite sqlite3": "a SQLite database; use read_sql",
+    "snappy lz4 lzo deflate": "compressed in a way that mapmill cannot read; use gzip, bzip2, xz or zstd",
+    "gzip bzip2 zstd": "compressed; rename it to end in .gz, .bz2 or .zst",
+    "pdf docx pptx odt png jpg jpeg gif": "a document or an image; read_files(path) gives its bytes",
+}
+# Not .xls, under which many programs export plain text. A real one has a NUL in its first line.
+_BY_ENDING = {end.encode(): what for endings, what in _OTHER_FORMATS.items() for end in endings.split()}
+
+
+def ending_of(name: bytes) -> bytes:
+    """In lower case, without the dot, and before the ending of a compression."""
+    if compression_of(name):
+        name = name.rpartition(b".")[0]
+    _, dot, ending = name.rpartition(b".")
+    return ending.lower() if dot else b""
+
+
+def problem_by_ending(source: Source) -> str | None:
+    if what := _BY_ENDING.get(ending := ending_of(source.name)):
+        return f"the ending .{ending.decode()} says that this is not text, but {what}"
+    return None
+
+
+def problem_at_start(source: Source, start: bytes) -> str | None:
+    """`start` is the beginning of the file, in UTF-8."""
+    if (nul := start.find(b"\0")) < 0:
+        return None
+    # In UTF-16 a line end has a NUL after it, and in some scripts that is the line's only one.
+    before = start[:nul].lstrip(b"\r\n")[:-1]
+    if b"\n" in before or b"\r" in before:
+        return None
+    return (
+        f"the first line holds a NUL, so this is not {source.format.encoding or 'UTF-8'} text. "
+        'If it is UTF-16, pass encoding="utf-16", or encoding="utf-16-le" where it has no byte order mark. '
+        "If it is compressed, its name must end in .gz, .bz2, .xz or .zst. If it is an archive, "
+        "an Excel workbook or another binary file, read_files(path) gives its bytes"
+    )
