@@ -3,7 +3,7 @@
 Everything that writes a table starts here, which is why output depends on the values and not on their form.
 """
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain
@@ -145,8 +145,11 @@ _BASES: list[tuple[type, Callable[[Any], Any]]] = [
 ]
 
 
-def fields_of(dicts: Column, name: str) -> dict[str, Column]:
-    """A column for each field, in the order first seen, with None where a dict lacks it."""
+def fields_of(dicts: Column, name: str, aligned: bool = True) -> dict[str, Column]:
+    """A column for each field, in the order first seen, with None where a dict lacks it.
+
+    Without `aligned`, those Nones may be left out. Among sparse fields they would take most of the memory.
+    """
     if not isinstance(dicts, list):
         return dict(zip(dicts.type.names, dicts.flatten(), strict=True))
     if None in dicts:
@@ -154,11 +157,14 @@ def fields_of(dicts: Column, name: str) -> dict[str, Column]:
     names = dict.fromkeys(chain.from_iterable(dicts))
     check_names(names, name)
     check_width(len(names), name)
-    return {str.__str__(field): [row.get(field) for row in dicts] for field in names}
+    if not _is_sparse(dicts, len(names)):
+        return {str.__str__(field): [row.get(field) for row in dicts] for field in names}
+    columns = _scattered(map(dict.items, dicts), names, len(dicts) if aligned else None)
+    return dict(zip(map(str.__str__, names), columns, strict=True))
 
 
-def positions_of(tuples: Column, name: str) -> list[Column]:
-    """A column for each position, with None where a tuple is too short."""
+def positions_of(tuples: Column, name: str, aligned: bool = True) -> list[Column]:
+    """A column for each position, with None where a tuple is too short. `aligned` is as for `fields_of`."""
     if not isinstance(tuples, list):
         return list(tuples.flatten())
     if None in tuples:
@@ -167,7 +173,25 @@ def positions_of(tuples: Column, name: str) -> list[Column]:
     check_width(max(lengths), name)
     if len(lengths) == 1:
         return [[row[at] for row in tuples] for at in range(max(lengths))]
+    if _is_sparse(tuples, max(lengths)):
+        return _scattered(map(enumerate, tuples), range(max(lengths)), len(tuples) if aligned else None)
     return [[row[at] if at < len(row) else None for row in tuples] for at in range(max(lengths))]
+
+
+def _is_sparse(rows: list[Any], width: int) -> bool:
+    return width > 16 and width * len(rows) > 4 * sum(map(len, rows))
+
+
+def _scattered(rows: Iterable[Iterable[Any]], places: Iterable[Any], length: int | None) -> list[Column]:
+    """A column for each place, from rows of (place, value). With no length, the columns have no gaps."""
+    columns: dict[Any, list[Any]] = {place: [None] * (length or 0) for place in places}
+    for at, row in enumerate(rows):
+        for place, value in row:
+            if length is None:
+                columns[place].append(value)
+            else:
+                columns[place][at] = value
+    return list(columns.values())
 
 
 def items_of(lists: Column) -> Column:

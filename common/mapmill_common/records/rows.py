@@ -166,9 +166,8 @@ def windows(
 def _emptied(held: list[Rows], keyed: bool) -> Iterator[Rows]:
     try:
         held[:] = [concat(held, keyed)]
-    except (
-        UnfitValue
-    ):  # Unlike pieces are joined by way of Python. Those that need no sorting can stay apart.
+    except UnfitValue:
+        # Unlike pieces are joined by way of Python. Those that need no sorting can stay apart.
         if keyed:
             raise
     while held:

@@ -1,13 +1,14 @@
 """The columns that all parts of one output share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from mapmill_common.errors import OutputError
 from mapmill_common.records.batch import Batch, Column
 from mapmill_common.records.fields import check_no_clash, key_columns, value_columns
 from mapmill_common.records.kinds import check_width
+from mapmill_common.records.pieces import in_pieces
 from mapmill_common.records.shapes import Shape, merge_fields, shape_of
 
 
@@ -40,7 +41,7 @@ class Schema:
 
     def add(self, batch: Batch) -> None:
         if len(batch):
-            self._merge(*(self._describe(side) for side in self._spread(batch)))
+            self._merge(*(self._describe(side) for side in self._spread(batch, aligned=False)))
 
     def summary(self) -> bytes:
         sides = [
@@ -48,23 +49,32 @@ class Schema:
         ]
         return json.dumps(sides, separators=(",", ":")).encode()
 
+    def pieces(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The batches, cut to a number of cells. In a table, a field that a row lacks takes room too."""
+        return in_pieces(batches, Shape(fields=self.shapes))
+
     def columns(self, batch: Batch) -> dict[str, Column]:
-        """Every column of the schema for a batch that was described, and is not empty."""
-        keys, values = self._spread(batch)
-        present = keys | values
-        if unknown := present.keys() - self.shapes.keys():
+        """Every column of the schema for one of `pieces`."""
+        return dict.fromkeys(self.shapes, [None] * len(batch)) | self.present_columns(batch)
+
+    def present_columns(self, batch: Batch) -> dict[str, Column]:
+        """Only those that some row of it has."""
+        keys, values = self._spread(batch, aligned=True)
+        present, shapes = keys | values, self.shapes
+        if unknown := present.keys() - shapes.keys():
             raise OutputError(f"column {min(unknown)!r} is missing from the output's schema")
-        if not self.shapes:
+        if not shapes:
             raise OutputError(
                 "there is no column to write, since every value is an empty dict; pass keys=True"
             )
-        return {name: present[name] if name in present else [None] * len(batch) for name in self.shapes}
+        return present
 
-    def _spread(self, batch: Batch) -> tuple[dict[str, Column], dict[str, Column]]:
-        return {} if self.omit_keys else key_columns(batch.keys), self._value_columns(batch.values)
+    def _spread(self, batch: Batch, aligned: bool) -> tuple[dict[str, Column], dict[str, Column]]:
+        keys = {} if self.omit_keys else key_columns(batch.keys, aligned)
+        return keys, self._value_columns(batch.values, aligned)
 
-    def _value_columns(self, values: Column) -> dict[str, Column]:
-        return value_columns(values)
+    def _value_columns(self, values: Column, aligned: bool) -> dict[str, Column]:
+        return value_columns(values, aligned)
 
     def _describe(self, columns: dict[str, Column]) -> dict[str, Shape]:
         if self._depth is Depth.NAME:

@@ -66,6 +66,11 @@ class Shape:
             self.items.merge(position)
         self.positions = []
 
+    def width(self) -> int:
+        """How many cells a value takes in a table, if each of its lists has one item."""
+        parts = [*self.fields.values(), *self.positions, *filter(None, [self.items])]
+        return 1 + sum(part.width() for part in parts)
+
     def to_json(self) -> list[Any]:
         return [
             sorted(self.kinds),
@@ -119,7 +124,7 @@ def shape_of(column: Column, name: str, nested: bool = True, depth: int = 0) -> 
     if kinds & {datetime, time, timedelta}:
         shape.nanoseconds = _has_nanoseconds(column)
     if nested and kinds == {dict}:
-        parts = fields_of(column, name)
+        parts = fields_of(column, name, aligned=False)
         shape.fields = {field: inner(part, f"{name}.{field}") for field, part in parts.items()}
     elif nested and kinds == {tuple} and _is_row(column):
         shape.positions = [inner(part, f"{name}[{at}]") for at, part in enumerate(positions_of(column, name))]
@@ -149,9 +154,8 @@ def _note_zones(shape: Shape, column: Column) -> None:
 
 def _has_nanoseconds(column: Column) -> bool:
     if isinstance(column, list):  # `classify` leaves the classes of pandas only to such values.
-        return any(
-            issubclass(cls, datetime | timedelta) for cls in set(map(type, column)) - {datetime, timedelta}
-        )
+        subclasses = set(map(type, column)) - {datetime, timedelta}
+        return any(issubclass(cls, datetime | timedelta) for cls in subclasses)
     return counts_nanoseconds(column.type) and bool(nanoseconds_of(column).any())
 
 

@@ -1,7 +1,8 @@
 """Pairs as real Arrow values, with no pickles among them: exact, or an error that names the column."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import time
+from functools import cache, partial
 from itertools import accumulate
 
 import pyarrow as pa
@@ -29,18 +30,30 @@ def to_table(batches: Iterable[Batch], omit_keys: bool) -> pa.Table:
     for batch in filled:
         schema.add(batch)
     types = arrow_schema(schema)
-    return pa.Table.from_batches([to_record_batch(batch, schema, types) for batch in filled], types)
+    return pa.Table.from_batches(record_batches(filled, schema, types), types)
 
 
 def arrow_schema(schema: Schema) -> pa.Schema:
     return pa.schema([(name, arrow_type(shape, name, large=False)) for name, shape in schema.shapes.items()])
 
 
-def to_record_batch(batch: Batch, schema: Schema, types: pa.Schema) -> pa.RecordBatch:
-    columns = zip(schema.columns(batch).items(), types.types, strict=True)
-    return pa.RecordBatch.from_arrays(
-        [_build(column, form, name) for (name, column), form in columns], schema=types
-    )
+def record_batches(batches: Iterable[Batch], schema: Schema, types: pa.Schema) -> Iterator[pa.RecordBatch]:
+    forms = dict(zip(types.names, types.types, strict=True))
+    for piece in schema.pieces(batches):
+        yield pa.RecordBatch.from_arrays(
+            _built(schema.present_columns(piece), forms, len(piece)), schema=types
+        )
+
+
+def _built(
+    found: dict[str, Column], forms: dict[str, pa.DataType], rows: int, prefix: str = ""
+) -> list[pa.Array]:
+    """An array for each form. Those of one type that were not found share their nulls."""
+    nulls = cache(partial(pa.nulls, rows))
+    return [
+        _build(found[name], form, prefix + name) if name in found else nulls(form)
+        for name, form in forms.items()
+    ]
 
 
 def _build(column: Column, form: pa.DataType, name: str) -> pa.Array:
@@ -51,11 +64,7 @@ def _build(column: Column, form: pa.DataType, name: str) -> pa.Array:
         return _build_struct(column, form, name)
     if pa.types.is_list(form):
         return _build_list(to_python(column, name) if tuple in kinds else column, form, name)
-    if (
-        time in kinds
-        and isinstance(column, list)
-        and any(value is not None and value.tzinfo for value in column)
-    ):
+    if time in kinds and isinstance(column, list) and any(value and value.tzinfo for value in column):
         raise refusal(name, "holds a time with a zone, which a typed column cannot hold; write it as text")
     try:
         if form == pa.uuid():
@@ -71,11 +80,11 @@ def _build_struct(column: Column, form: pa.DataType, name: str) -> pa.Array:
     if not form.num_fields:
         return list_array(to_python(column), form)
     if is_tuple(form):
-        parts = [(part, f"{name}[{at}]") for at, part in enumerate(positions_of(column, name))]
+        parts = enumerate(zip(positions_of(column, name), form, strict=True))
+        children = [_build(part, field.type, f"{name}[{at}]") for at, (part, field) in parts]
     else:
-        found = fields_of(column, name)
-        parts = [(found.get(field, [None] * len(column)), f"{name}.{field}") for field in form.names]
-    children = [_build(part, field.type, label) for (part, label), field in zip(parts, form, strict=True)]
+        forms = {field.name: field.type for field in form}
+        children = _built(fields_of(column, name), forms, len(column), f"{name}.")
     return pa.StructArray.from_arrays(children, fields=list(form), mask=_null_mask(column))
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from mapmill_common.proto.formats_pb2 import PartFormat
 from mapmill_common.records.batch import Batch, Column
+from mapmill_common.records.buffers import TEXT
 from mapmill_common.records.columns import list_array, to_python
 from mapmill_common.records.fields import has_nulls, value_columns
 from mapmill_common.records.kinds import classify, positions_of
@@ -33,14 +34,14 @@ class CsvSchema(Schema):
     def __init__(self, omit_keys: bool, summaries: Iterable[bytes] = ()) -> None:
         super().__init__(omit_keys, Depth.NAME, summaries)
 
-    def _value_columns(self, values: Column) -> dict[str, Column]:
+    def _value_columns(self, values: Column, aligned: bool) -> dict[str, Column]:
         values, kinds = classify(values, "value")
         if not self.omit_keys or list not in kinds:
-            return value_columns(values)
+            return value_columns(values, aligned)
         rows = to_python(values)
         if kinds == {list} and not has_nulls(rows):
-            return _by_position(positions_of(rows, "value"))
-        return value_columns([_by_position(row) if type(row) is list else row for row in rows])
+            return _by_position(positions_of(rows, "value", aligned))
+        return value_columns([_by_position(row) if type(row) is list else row for row in rows], aligned)
 
 
 def _by_position(items: list[Column]) -> dict[str, Column]:
@@ -56,23 +57,28 @@ def write_csv(
 ) -> None:
     guard = None if part_format.raw else warnings
     schema = CsvSchema(part_format.omit_keys, summaries)
-    if not all(name.startswith(_POSITION) for name in schema.shapes):
+    has_header = not all(name.startswith(_POSITION) for name in schema.shapes)
+    # Under a header with commas and no pipes, a pipe is never taken for the delimiter.
+    quote_pipes = not has_header or len(schema.shapes) == 1
+    if has_header:
         # Quotes tell a blank name from a blank line, and from the padding of a title.
         header = [
-            _field([_shown(name)], name, guard) if name.strip() else cells([f'"{name}"'], name)
+            _field([_shown(name)], name, guard, True) if name.strip() else cells([f'"{name}"'], name)
             for name in schema.shapes
         ]
         out.write(lines(header, ","))
-    for batch in batches:
-        out.write(_rows(schema.columns(batch), guard))
+    for piece in schema.pieces(batches):
+        fields = dict.fromkeys(schema.shapes, pa.nulls(len(piece), TEXT))
+        for name, column in schema.present_columns(piece).items():
+            fields[name] = _field(column, _shown(name), guard, quote_pipes)
+        out.write(_rows(list(fields.values())))
 
 
 def _shown(name: str) -> str:
     return f"value_{name[1:]}" if name.startswith(_POSITION) else name
 
 
-def _rows(columns: dict[str, Column], warnings: Counter[str] | None) -> memoryview:
-    fields = [_field(column, _shown(name), warnings) for name, column in columns.items()]
+def _rows(fields: list[pa.Array]) -> memoryview:
     if all(field.null_count or not pc.min(pc.binary_length(field)).as_py() for field in fields):
         # An empty line, or one of nothing but commas, would be passed over when it is read.
         fields[0] = pc.if_else(pc.equal(concatenate(fields), constant("")), constant('""'), fields[0])
@@ -81,7 +87,7 @@ def _rows(columns: dict[str, Column], warnings: Counter[str] | None) -> memoryvi
     return lines(fields, ",")
 
 
-def _field(column: Column, name: str, warnings: Counter[str] | None) -> pa.Array:
+def _field(column: Column, name: str, warnings: Counter[str] | None, quote_pipes: bool) -> pa.Array:
     column, kinds = classify(column, name)
     text = cells(column, name)
     if kinds <= {int, float, bool}:
@@ -95,6 +101,8 @@ def _field(column: Column, name: str, warnings: Counter[str] | None) -> pa.Array
         if runs.true_count:
             warnings[FORMULA_WARNING] += runs.true_count
             text = pc.if_else(runs, concatenate(["'", text]), text)
+    if quote_pipes and may_hold(text, b"|"):
+        return _quoted(text, f"[|]|{_NEEDS_QUOTES}")
     return _quoted(text, _NEEDS_QUOTES) if may_hold(text, _QUOTE_HINTS) else text
 
 

@@ -23,6 +23,8 @@ _SLACK = 32
 _STRETCH_BYTES = _SLACK // 2 * BATCH_BYTES
 _VALUE_BYTES = 8
 _CAUTIOUS_ROWS = 64
+WIDE_ROWS = 256
+"""Each column has a cost in every read, so their number alone never makes a read shorter than this."""
 _DICTIONARY_ENCODINGS = (2, 8)
 _DELTA_BYTE_ARRAY = 7
 _DAMAGE = (ArithmeticError, LookupError, OSError, RecursionError, TypeError, ValueError, struct.error)
@@ -44,6 +46,7 @@ def read_sizes(
     if rows < 2:
         return [1] * rows
     columns = [_spans(Chunk(file, row_group.column(leaf), schema.column(leaf)), rows) for leaf in leaves]
+    extra_row_bytes -= max(0, _VALUE_BYTES * len(leaves) - BATCH_BYTES // WIDE_ROWS)
     return _cut([*columns, [_Span(rows, rows * extra_row_bytes)]], rows)
 
 
