@@ -12,6 +12,19 @@ from tests.harness import Process, require, wait_until
 from tests.isolation import require_only_loopback
 
 _PORTS = ("master", "volume", "filer", "s3")
+_NARROW_KEYS = {
+    "team": ["Read:test/team/*", "List:test/team/*", "Write:test/team/*"],
+    "reader": ["Read:test"],
+}
+"""Each name is its own access key and secret."""
+_PUBLIC_ACTIONS = ["Read:public", "List:public", "Read:flat", "List:flat", "Write:flat"]
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """One for all tests, since a new server takes many seconds over its first write."""
+    with s3_server(tmp_path_factory.mktemp("s3")) as outsider:
+        yield outsider
 
 
 @contextmanager
@@ -21,8 +34,15 @@ def s3_server(folder):
     require(shutil.which("weed"), "SeaweedFS's `weed` is not on PATH")
     keys = {"accessKey": "test-key", "secretKey": "test-secret"}
     identities = folder / "identities.json"
-    user = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
-    identities.write_text(json.dumps({"identities": [user]}))
+    users = [
+        {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]},
+        {"name": "anonymous", "actions": _PUBLIC_ACTIONS},
+        *(
+            {"name": name, "credentials": [{"accessKey": name, "secretKey": name}], "actions": actions}
+            for name, actions in _NARROW_KEYS.items()
+        ),
+    ]
+    identities.write_text(json.dumps({"identities": users}))
     with ExitStack() as held:  # all at once, so that no two are the same
         ports = {
             f"{name}.port{kind}": held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
@@ -71,10 +91,11 @@ class Outsider:
         import boto3
 
         self.client = boto3.Session().client("s3")
-        self.client.create_bucket(Bucket=self.bucket)
+        for bucket in (self.bucket, "public", "flat"):
+            self.client.create_bucket(Bucket=bucket)
 
-    def put(self, key, content):
-        self.client.put_object(Bucket=self.bucket, Key=key, Body=content)
+    def put(self, key, content, bucket=bucket):
+        self.client.put_object(Bucket=bucket, Key=key, Body=content)
 
     def keys(self, folder):
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=f"{folder}/")

@@ -12,6 +12,7 @@ from mapmill import table_logs
 from mapmill.table_logs import base_name
 from mapmill_common.errors import StoreError
 from mapmill_common.store.base import FileInfo, Store
+from mapmill_common.store.locations import S3
 
 WILDCARD = re.compile(r"[*?[]")
 _PARTITION_FOLDER = re.compile(r"[^=]+=.*")
@@ -42,14 +43,16 @@ class Search:
                 yield name, info
             return
         store, first, rest = self._store, pattern[:1], pattern[1:]
-        if first == [""]:
+        if first == [""] and not (rest and name.startswith(S3)):  # In an S3 key, each slash counts.
             yield from self.walk(info, name, rest, above)
         elif first and not WILDCARD.search(first[0]):
-            if child := store.stat(posixpath.join(info.path, first[0])):
-                yield from self.walk(child, posixpath.join(name, first[0]), rest, above)
-        elif (
-            real := os.path.realpath(store.local_path(info.path) or info.path)
-        ) not in above:  # a link may loop
+            step = first[0] or "/"
+            child = store.stat(posixpath.join(info.path, "") + step)
+            if child and rest and not child.is_folder:  # In S3, a folder can have the name of a file.
+                child = store.stat(f"{child.path}/") or child
+            if child:
+                yield from self.walk(child, posixpath.join(name, "") + step, rest, above)
+        elif (real := _real_path(store, info)) not in above:  # a link may loop
             if first == ["**"] and rest:
                 yield from self.walk(info, name, rest, above)
             children = list(store.list(info.path))
@@ -93,7 +96,8 @@ class Search:
 
     def _is_meant(self, child: FileInfo, base: str, part: str) -> bool:
         """Whether a hidden name counts. `part` is the piece of the glob that matched it, if any."""
-        if child.is_folder and _PARTITION_FOLDER.fullmatch(base):
+        # Only an S3 listing has the names . and .., which are nobody's way to hide a folder.
+        if child.is_folder and (base in (".", "..") or _PARTITION_FOLDER.fullmatch(base)):
             return True
         if self._like_hadoop:
             return False
@@ -105,6 +109,11 @@ class Search:
         if self._tables is None:
             return None
         return table_logs.table_of(self._store, folder.path, self._tables, children)
+
+
+def _real_path(store: Store, info: FileInfo) -> str:
+    local = store.local_path(info.path)
+    return os.path.realpath(local) if local else info.path
 
 
 def _ending(name: str) -> str:

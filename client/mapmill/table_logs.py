@@ -25,7 +25,8 @@ _PART_OF_A_TABLE = re.compile(r"[^=]+=.*|bucket-\d+")
 
 
 def base_name(info: FileInfo) -> str:
-    return info.path.rstrip("/").rpartition("/")[2]
+    """Of an entry in a listing. The S3 folder `a//` has no name but its slash."""
+    return info.path.rpartition("/")[2] or "/"
 
 
 def table_of(

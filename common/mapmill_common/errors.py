@@ -25,6 +25,14 @@ class StoreError(MapmillError):
     """The store refused a path, or could not be reached."""
 
 
+class RequestFailed(StoreError):
+    """A request to an object store failed in all its tries. It may have been carried out even so."""
+
+
+class AccessDenied(RequestFailed):
+    """An object store does not let these keys make a request."""
+
+
 class DamagedFile(MapmillError):
     """One of the engine's own files is missing, or fails its checksum."""
 

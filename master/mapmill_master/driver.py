@@ -32,6 +32,8 @@ class Driver:
         self.streams: dict[str, Orders] = {}
         self.watchers: dict[str, set[asyncio.Event]] = {}
         self.on_store_decision: Callable[[Decision], None] = lambda decision: None
+        self.on_notice: Callable[[str, str], None] = lambda job_id, text: None
+        """Tells the job's user something, as if the job had printed it."""
         self.on_disk_full: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
         self.journal_problem: str | None = None
         """Why the commit that is under way has failed so far."""

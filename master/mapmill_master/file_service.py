@@ -39,7 +39,7 @@ _ERRNO_CODES = {
     errno.ENOSPC: _Code.RESOURCE_EXHAUSTED,
     errno.EDQUOT: _Code.RESOURCE_EXHAUSTED,
 }
-_ERROR_CODES = {
+_ERROR_CODES: dict[type, grpc.StatusCode] = {
     StoreError: _Code.PERMISSION_DENIED,
     OutputError: _Code.PERMISSION_DENIED,
     OutputExists: _Code.ALREADY_EXISTS,
@@ -140,7 +140,9 @@ class _FileService(FilesServicer):
             name = ((ERRNO_KEY, errno.errorcode.get(number, "EIO")),)
             await context.abort(_ERRNO_CODES.get(number, _Code.UNKNOWN), call.path[:_MAX_DETAILS], name)
         except MapmillError as error:
-            await context.abort(_ERROR_CODES.get(type(error), _Code.UNKNOWN), str(error)[:_MAX_DETAILS])
+            kinds = filter(_ERROR_CODES.__contains__, type(error).__mro__)
+            code = next((_ERROR_CODES[kind] for kind in kinds), _Code.UNKNOWN)
+            await context.abort(code, str(error)[:_MAX_DETAILS])
         finally:
             call.end()
 

@@ -2,19 +2,36 @@
 
 Jobs take turns at a destination. In its turn a job checks that the destination is free, journals that it is
 publishing, and publishes. So only a job that found it free can, after a restart, claim what stands there.
+
+A job succeeds if its output is published, and fails only if it is not. So while a store cannot say which,
+the job waits.
 """
 
 import asyncio
+import logging
 import posixpath
+import time
+from collections.abc import Callable
+from functools import partial
 from weakref import WeakValueDictionary
 
-from mapmill_common.store.base import Part, Store
+from mapmill_common.errors import RequestFailed
+from mapmill_common.store.base import Part, PublishingInterrupted, Store
 from mapmill_common.store.locations import Stores
 from mapmill_common.store.publishing import SUCCESS
 from mapmill_master.driver import Driver
 from mapmill_master.scheduler.outbox import Publish
 
+SETTLING_SECONDS = 60.0
+"""How long a job whose output is published waits for other programs to see it too."""
+LATER_TRY_SECONDS = 300.0
+"""Far longer than a publisher's lease, so that these tries keep no other job from the folder."""
+_LATER_TRIES = 288
+_FIRST_PAUSE_SECONDS = 0.05
+_QUIET_SECONDS = 0.4
+_LONGEST_PAUSE_SECONDS = 5.0
 _COMPARE_BYTES = 1 << 20
+_log = logging.getLogger("mapmill.master")
 
 
 class Publisher:
@@ -41,25 +58,82 @@ class Publisher:
 
     async def _publish(self, order: Publish) -> list[str]:
         """Gives the parts that must be recomputed first, if any."""
-        store, folder = self._stores.resolve(order.destination.folder)
-        overwrite = order.destination.overwrite
+        location, overwrite = order.destination.folder, order.destination.overwrite
         parts = [Part(part.part_name, self._stores.shared, part.blob.path) for part in order.parts]
+        finish = partial(_finish_if_held, self._stores, location, parts)
+        if order.resumed and await self._see_through(order, finish):
+            return []
         if lost := await asyncio.to_thread(self._lost_parts, order):
             return lost
-        if order.resumed and await asyncio.to_thread(_holds, store, folder, parts):
-            await asyncio.to_thread(store.finish_publishing, folder, parts)
-            return []
+        store, folder = self._stores.resolve(location)
         await asyncio.to_thread(store.check_destination, folder, overwrite)
         with self._driver as scheduler:
             is_wanted = scheduler.begin_publishing(order.job_id)
         if await self._driver.once_durable(is_wanted):
-            await asyncio.to_thread(store.publish, folder, parts, overwrite)
+            await self._see_through(order, partial(store.publish, folder, parts, overwrite))
         return []
+
+    async def _see_through(self, order: Publish, work: Callable[[], bool | None]) -> bool:
+        """Whether the output is published. `work` gives False if it is not."""
+        folder, pause = order.destination.folder, _FIRST_PAUSE_SECONDS
+        deadline, has_said_why = None, False
+        while True:
+            try:
+                return await asyncio.to_thread(work) is not False
+            except PublishingInterrupted as interruption:
+                work, problem = interruption.resume, str(interruption)
+                if interruption.is_published and deadline is None:
+                    deadline = time.monotonic() + SETTLING_SECONDS
+            if deadline is not None and time.monotonic() >= deadline:
+                self._tell(
+                    order,
+                    f"{folder} is published, and mapmill reads it, but other programs may not see the new "
+                    f"parts and {SUCCESS} until a later try works or the folder is written again: {problem}",
+                )
+                self._driver.spawn(_settle_later(work))
+                return True
+            if pause >= _QUIET_SECONDS and not has_said_why:
+                has_said_why = True
+                self._tell(order, f"waiting for the store, to finish publishing {folder}: {problem}")
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    def _tell(self, order: Publish, text: str) -> None:
+        _log.warning("job %s: %s", order.job_id, text)
+        self._driver.on_notice(order.job_id, text)
 
     def _lost_parts(self, order: Publish) -> list[str]:
         folders = {posixpath.dirname(part.blob.path) for part in order.parts}
         sizes = {info.path: info.size for folder in folders for info in self._stores.shared.list(folder)}
         return [part.blob.path for part in order.parts if sizes.get(part.blob.path) != part.bytes]
+
+
+async def _settle_later(resume: Callable[[], object]) -> None:
+    for _ in range(_LATER_TRIES):
+        await asyncio.sleep(LATER_TRY_SECONDS)
+        try:
+            await asyncio.to_thread(resume)
+            return
+        except PublishingInterrupted as interruption:
+            resume = interruption.resume
+        except Exception as error:  # The job has ended, and this must not end the master.
+            _log.warning("cannot finish publishing: %s", error)
+            return
+
+
+def _finish_if_held(stores: Stores, location: str, parts: list[Part]) -> bool:
+    """After a restart: whether the folder had appeared."""
+    try:
+        store, folder = stores.resolve(location)
+        is_held = _holds(store, folder, parts)
+        if is_held:
+            store.finish_publishing(folder, parts)
+    except FileNotFoundError:  # A part is lost, and is computed again before the next look.
+        return False
+    except RequestFailed as error:
+        again = partial(_finish_if_held, stores, location, parts)
+        raise PublishingInterrupted(str(error), False, again) from error
+    return is_held
 
 
 def _holds(store: Store, folder: str, parts: list[Part]) -> bool:

@@ -50,6 +50,7 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
 
         server = grpc.aio.server(options=SERVER_OPTIONS)
         service = MasterService(driver, stores, settings.embedded)
+        driver.on_notice = service.add_notice
         master_pb2_grpc.add_MasterServicer_to_server(service, server)
         file_service.add_file_service(server, stores.shared, service.cluster_id, upload_locks)
         if not settings.embedded:  # no tool can find its socket, and a script waits for these imports

@@ -12,7 +12,7 @@ from mapmill_common import VERSION
 from mapmill_common.channels import CLUSTER_ID_KEY, STALLED
 from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.job_pb2 import Job
-from mapmill_common.proto.task_pb2 import Assignment
+from mapmill_common.proto.task_pb2 import Assignment, LogChunk
 from mapmill_common.store.locations import Stores
 from mapmill_master import pinning
 from mapmill_master.driver import Driver, Orders
@@ -226,6 +226,10 @@ class MasterService:
         with self._driver as scheduler:
             scheduler.report(caller, request)
         return await caller
+
+    def add_notice(self, job_id: str, text: str) -> None:
+        line = f"mapmill: {text}\n".encode(errors="backslashreplace")
+        self._logs.add(LogChunk(job_id=job_id, stderr=True, text=line))
 
     async def drop_old_logs(self) -> None:
         while True:

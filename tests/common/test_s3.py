@@ -1,30 +1,22 @@
 """The object store keeps a folder's promises, against a real server."""
 
-import http.client
 import itertools
 import os
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from mapmill_common.errors import InputError, OutputError, OutputExists, StoreError
-from mapmill_common.store import s3_commits
-from mapmill_common.store.base import Part
+from mapmill_common.store import s3_settling
+from mapmill_common.store.base import Part, PublishingInterrupted
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import Stores, open_store
 from mapmill_common.store.s3_bucket import Bucket
 from tests.isolation import ISOLATED
-from tests.s3_server import s3_server
+from tests.s3_relay import Request, refusal, s3_relay
 
 pytestmark = ISOLATED
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    with s3_server(tmp_path_factory.mktemp("s3")) as outsider:
-        yield outsider
 
 
 @pytest.fixture
@@ -186,7 +178,7 @@ def publish_until_killed(store, folder, parts, overwrite, writes):
 
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_a_publisher_may_die_after_any_write(s3, store, prefix, overwrite, monkeypatch):
-    monkeypatch.setattr(s3_commits, "LEASE_SECONDS", 0.2)
+    monkeypatch.setattr(s3_settling, "LEASE_SECONDS", 0.2)
     old_parts, old = make_parts(store, "old", 3) if overwrite else ([], {})
     parts, new = make_parts(store, "new", 2)
     later_parts, later = make_parts(store, "later", 1)
@@ -215,48 +207,33 @@ def test_a_publisher_may_die_after_any_write(s3, store, prefix, overwrite, monke
 
 
 @pytest.fixture
-def faults(s3, monkeypatch):
-    """Requests pass a proxy. It takes the first entry of this list, (method, fault), when the method fits."""
+def relay(s3):
+    with s3_relay() as relay:
+        yield relay
+
+
+@pytest.fixture
+def faults(relay):
+    """The relay takes the first entry of this list, (method, fault), when the method fits."""
     plan = []
-    server_address = os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")
 
-    class Proxy(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
+    def rule(request):
+        kind = "CONDITIONAL" if request.is_conditional else request.method
+        fault = plan.pop(0)[1] if plan and plan[0][0] == kind else None
+        if isinstance(fault, int):
+            return refusal(fault)
+        answer = request.forward()
+        if fault == "half":
+            return answer._replace(body=answer.body[: len(answer.body) // 2])
+        return None if fault == "no answer" else answer
 
-        def forward(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            kind = "CONDITIONAL" if "If-None-Match" in self.headers else self.command
-            fault = plan.pop(0)[1] if plan and plan[0][0] == kind else None
-            if fault == "503":
-                return self.send_error(503)
-            server = http.client.HTTPConnection(server_address)
-            server.request(self.command, self.path, body, dict(self.headers))
-            answer = server.getresponse()
-            content = answer.read()
-            server.close()
-            self.close_connection = True
-            if fault != "no answer":
-                self.send_response_only(answer.status)
-                for name, value in answer.getheaders():
-                    if name.lower() != "transfer-encoding":
-                        self.send_header(name, value)
-                self.send_header("Connection", "close")
-                self.end_headers()
-                self.wfile.write(content[: len(content) // 2] if fault == "half" else content)
-            return None
-
-        do_GET = do_HEAD = do_PUT = do_POST = forward
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
-        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{proxy.server_port}")
-        yield plan
-        proxy.shutdown()
+    relay.rule = rule
+    return plan
 
 
 def test_a_503_and_dropped_connections_change_nothing(faults, store):
     content = os.urandom(100_000)
-    faults += [("PUT", "503"), ("GET", "503"), ("GET", "half"), ("GET", "no answer")]
+    faults += [("PUT", 503), ("GET", 503), ("GET", "half"), ("GET", "no answer")]
     write(store, "a", content)
     assert store.open("a").read() == content
     parts, expected = make_parts(store, "word", 1)
@@ -269,9 +246,69 @@ def test_a_503_and_dropped_connections_change_nothing(faults, store):
 def test_a_server_that_stays_down_is_an_error(faults, prefix, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     store = open_store(f"s3://test/{prefix}")
-    faults += [("GET", "503"), ("PUT", "503")]
+    faults += [("GET", 503), ("PUT", 503)]
     with pytest.raises(StoreError, match="503"):
         store.read("a", 0, 1)
     with pytest.raises(OutputError):
         store.publish("out", make_parts(FolderStore(tmp_path), "x", 1)[0], False)
     assert store.stat("out") is None
+
+
+def test_a_request_gets_all_its_tries_after_many_have_used_up_theirs(relay, store, monkeypatch):
+    write(store, "a", b"content")
+    monkeypatch.setattr("botocore.endpoint.time", SimpleNamespace(sleep=lambda _: None))
+    relay.rule = lambda _: refusal(500)
+    for _ in range(25):
+        relay.requests.clear()
+        with pytest.raises(StoreError, match="500"):
+            store.read("a", 0, 9)
+        assert len(relay.requests) == 6
+    relay.requests.clear()
+    relay.rule = lambda request: request.forward() if len(relay.requests) == 6 else None
+    assert store.read("a", 0, 9) == b"content"
+
+
+def test_a_409_for_the_commit_or_its_renewal_is_tried_again(relay, s3, store, prefix):
+    commits = itertools.count()
+    relay.rule = lambda request: (
+        refusal(409, "ConditionalRequestConflict")
+        if request.is_conditional and next(commits) % 4 < 3
+        else request.forward()
+    )
+    parts, expected = make_parts(store, "word", 2)
+    store.publish("out", parts, overwrite=False)
+    assert s3.read_folder(f"{prefix}/out") == expected
+    assert next(commits) == 8
+
+
+def test_a_server_without_conditional_writes_is_named(relay, s3, store, prefix):
+    relay.rule = lambda request: refusal(412) if request.is_conditional else request.forward()
+    with pytest.raises(OutputError, match="conditional write"):
+        store.publish("out", make_parts(store, "word", 1)[0], overwrite=False)
+    assert s3.keys(f"{prefix}/out") == []
+
+
+def test_a_publisher_that_was_taken_over_after_its_commit_leaves_the_later_output(
+    relay, s3, store, prefix, monkeypatch
+):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    monkeypatch.setattr(s3_settling, "LEASE_SECONDS", 0.2)
+    store = open_store(f"s3://test/{prefix}")
+    (first, _), (second, expected) = make_parts(store, "first", 2), make_parts(store, "second", 1)
+    relay.rule = lambda request: refusal(500) if request.key.endswith("01.txt") else request.forward()
+    with pytest.raises(PublishingInterrupted) as interrupted:
+        store.publish("out", first, overwrite=False)
+    relay.rule = Request.forward
+    store.publish("out", second, overwrite=True)
+    interrupted.value.resume()
+    assert s3.read_folder(f"{prefix}/out") == read_folder(store, "out") == expected
+
+
+def test_a_folder_that_has_lost_a_staged_part_can_be_written_again(s3, store, prefix, monkeypatch):
+    monkeypatch.setattr(s3_settling, "LEASE_SECONDS", 0.2)
+    s3.put(f"{prefix}/out/_mapmill/commit", b'{"token": "gone", "parts": ["part-00000.txt"]}')
+    with pytest.raises(StoreError, match="write it again"):
+        read_folder(store, "out")
+    parts, expected = make_parts(store, "word", 1)
+    store.publish("out", parts, overwrite=True)
+    assert read_folder(store, "out") == expected

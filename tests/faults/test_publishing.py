@@ -1,5 +1,6 @@
 """An output folder is the old one or the new one, whole, whenever its publisher dies."""
 
+import errno
 import os
 import signal
 import sys
@@ -9,7 +10,7 @@ from itertools import count, groupby
 import pytest
 
 import mapmill as mm
-from mapmill_common.errors import OutputExists
+from mapmill_common.errors import OutputError, OutputExists
 from mapmill_common.store import publishing
 from tests.faults import kill_switch
 from tests.harness import MAPMILL, RealCluster, read_folder, run, wait_until
@@ -60,6 +61,37 @@ def test_a_kill_at_any_step_leaves_a_whole_folder_and_the_next_write_tidies_up(t
     for parent in parents:
         publishing.publish(str(parent / "out"), kill_switch.parts_in(tmp_path / "parts"), overwrite=True)
         assert state_of(parent) == "new" and not list(parent.glob(".*"))
+
+
+@pytest.mark.parametrize("has_exchange", [True, False])
+def test_with_each_call_failed_in_turn_an_error_means_not_published(tmp_path, monkeypatch, has_exchange):
+    def failing(call):
+        def fail_in_turn(*arguments, **options):
+            if next(calls) == number:
+                raise OSError(errno.EIO, "the disk is failing")
+            return call(*arguments, **options)
+
+        return fail_in_turn
+
+    fill(tmp_path / "parts", {name: data for name, data in NEW.items() if data})
+    if not has_exchange:
+        monkeypatch.setattr(publishing, "_rename", lambda *_: False)
+    states = []
+    for number in count():
+        fill(folder := tmp_path / str(number) / "out", OLD)
+        calls = count()
+        with monkeypatch.context() as patch:
+            for name in ("fsync", "rename", "unlink", "mkdir"):
+                patch.setattr(os, name, failing(getattr(os, name)))
+            try:
+                publishing.publish(str(folder), kill_switch.parts_in(tmp_path / "parts"), overwrite=True)
+                states.append("new")
+            except OutputError:
+                states.append("old")
+        assert state_of(folder.parent) == states[-1]
+        if next(calls) <= number:
+            break
+    assert states.count("old") > 3 < states.count("new")
 
 
 def test_of_many_writers_of_one_new_folder_exactly_one_succeeds(tmp_path):

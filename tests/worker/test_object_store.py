@@ -9,16 +9,9 @@ import pytest
 import mapmill as mm
 from tests.harness import RealCluster, free_port, read_folder, wait_until
 from tests.isolation import ISOLATED
-from tests.s3_server import s3_server
 from tests.worker.scraping import scrape
 
 pytestmark = ISOLATED
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    with s3_server(tmp_path_factory.mktemp("s3")) as outsider:
-        yield outsider
 
 
 def jobs(source, gate):

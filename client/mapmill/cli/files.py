@@ -117,7 +117,8 @@ def rm(
                     f"{SHARED}{info.path} is a folder: pass -r to delete it with all that it holds"
                 )
         for info in found:
-            store.delete(info.path)
+            # In S3, a file can have the name of a folder.
+            store.delete(f"{info.path}/" if info.is_folder and info.path else info.path)
 
 
 def _writer(disk: Store, path: str) -> AbstractContextManager[BinaryIO]:

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
+
+from mapmill_common.errors import StoreError
 
 
 class FileInfo(NamedTuple):
@@ -31,6 +33,16 @@ class Part(NamedTuple):
     name: str
     store: "Store"
     path: str
+
+
+class PublishingInterrupted(StoreError):
+    """The store failed too late for the folder to be left as it was. `resume` goes on, or raises again."""
+
+    def __init__(self, reason: str, is_published: bool, resume: Callable[[], Any]) -> None:
+        super().__init__(reason)
+        self.is_published = is_published
+        """False means that it is not known yet."""
+        self.resume = resume
 
 
 class Store(ABC):
@@ -92,7 +104,10 @@ class Store(ABC):
 
     @abstractmethod
     def publish(self, folder: str, parts: Sequence[Part], overwrite: bool) -> None:
-        """Make the folder appear with the parts and `_SUCCESS`, whole or not at all."""
+        """Make the folder appear with the parts and `_SUCCESS`, whole or not at all.
+
+        After any error but PublishingInterrupted, it has not appeared.
+        """
 
     def finish_publishing(self, folder: str, parts: Sequence[Part]) -> None:  # noqa: B027
         """For a publisher that died after the folder had appeared: do what it left undone, if anything."""

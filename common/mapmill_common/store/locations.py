@@ -26,10 +26,10 @@ def _split_s3(location: str) -> tuple[str, str]:
     return bucket, path
 
 
-def _open_s3(bucket: str, prefix: str = "") -> Store:
+def _open_s3(bucket: str, root: str | None = None) -> Store:
     from mapmill_common.store.s3 import S3Store
 
-    return S3Store(bucket, prefix)
+    return S3Store(bucket, root)
 
 
 class Stores:

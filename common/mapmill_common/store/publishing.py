@@ -18,6 +18,7 @@ from contextlib import suppress
 
 from mapmill_common.errors import OutputError, OutputExists
 from mapmill_common.store.base import Part
+from mapmill_common.store.syncing import sync, sync_folders
 
 SUCCESS = "_SUCCESS"
 PART_NAME = re.compile(r"part-\d{5,}(\.\w+)*")
@@ -30,10 +31,14 @@ _NO_REPLACE, _EXCHANGE = (4, 2) if sys.platform == "darwin" else (1, 2)
 def check_destination(folder: str, overwrite: bool) -> None:
     if os.path.lexists(folder):
         _check_existing(folder, overwrite)
+    _check_writable(folder, _existing_above(folder) or os.curdir)
+
+
+def _existing_above(folder: str) -> str:
     above = os.path.dirname(folder)
     while above and not os.path.lexists(above):
         above = os.path.dirname(above)
-    _check_writable(folder, above or os.curdir)
+    return above
 
 
 def _check_existing(folder: str, overwrite: bool) -> None:
@@ -68,7 +73,7 @@ def check_replaceable(folder: str, name: str, is_folder: bool) -> None:
 
 def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
     check_destination(folder, overwrite)
-    parent = os.path.dirname(folder)
+    parent, top = os.path.dirname(folder), _existing_above(folder)
     staging = os.path.join(parent, _STAGING + os.urandom(8).hex())
     try:
         os.makedirs(parent, exist_ok=True)
@@ -81,11 +86,12 @@ def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
             for part, target in zip(parts, targets, strict=True):
                 _place(part, target, old_part)
             for target in targets:  # after all the links, which one commit of the file system then covers
-                _sync(target)
+                sync(target)
             open(os.path.join(staging, SUCCESS), "xb").close()
             os.fsync(held)
             _swap_in(staging, folder, overwrite)
-            _sync(parent)
+            with suppress(OSError):  # The output has appeared, so the job must not fail now.
+                sync_folders([parent], top)
         finally:
             os.close(held)
     except OSError as error:
@@ -97,8 +103,9 @@ def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
 def finish(folder: str) -> None:
     """For a publisher that died after its folder had appeared."""
     parent = os.path.dirname(folder)
-    _sync(parent)
-    _sweep(parent)
+    with suppress(OSError):
+        sync(parent)
+        _sweep(parent)
 
 
 def _make_locked(staging: str) -> int:
@@ -165,14 +172,6 @@ def _linked(source: str | None, target: str) -> bool:
     return False
 
 
-def _sync(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def _swap_in(staging: str, folder: str, overwrite: bool) -> None:
     try:
         if not _rename(staging, folder, _NO_REPLACE):
@@ -187,8 +186,12 @@ def _swap_in(staging: str, folder: str, overwrite: bool) -> None:
     if not _rename(staging, folder, _EXCHANGE):
         aside = f"{folder}.replaced-{os.urandom(4).hex()}"
         os.rename(folder, aside)
-        os.rename(staging, folder)
-        shutil.rmtree(aside)
+        try:
+            os.rename(staging, folder)
+        except OSError:
+            os.rename(aside, folder)
+            raise
+        shutil.rmtree(aside, ignore_errors=True)  # NFS keeps a file that is still open somewhere.
 
 
 def _rename(source: str, target: str, flag: int) -> bool:

@@ -1,13 +1,17 @@
-"""A store that is a prefix in an S3 bucket. s3_commits.py says how an output folder appears in it."""
+"""A store in an S3 bucket. s3_publishing.py says how an output folder appears in it.
+
+A key is not a path: `a//b` and `a/./b` are other objects than `a/b`, and `a` can stand beside `a/b`. So a
+folder is a prefix that ends in "/", and a path that ends in "/" means the folder alone.
+"""
 
 import errno
 import posixpath
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import BinaryIO
 
-from mapmill_common.errors import OutputError, OutputExists, StoreError
+from mapmill_common.errors import AccessDenied, OutputError, OutputExists, StoreError
 from mapmill_common.layout import OWN_FOLDER, version_at
 from mapmill_common.store import publishing
 from mapmill_common.store.base import Fetch, FileInfo, Part, Store
@@ -16,34 +20,59 @@ from mapmill_common.store.s3_bucket import Bucket
 from mapmill_common.store.s3_commits import (
     HIDDEN,
     Commit,
-    Publisher,
     is_published_name,
+    lost_parts,
     read_commit,
     staged_files,
     staged_key,
     token_of,
 )
+from mapmill_common.store.s3_publishing import Publisher
+from mapmill_common.store.s3_settling import Settler
 from mapmill_common.store.spool import spooled
+
+_NO_NAMES = ("", ".", "..")
+_EMR_MARKER = "_$folder$"
 
 
 class S3Store(Store):
-    def __init__(self, bucket: str, prefix: str = "") -> None:
+    def __init__(self, bucket: str, root: str | None = None) -> None:
+        """With None, each path is a key, exactly. With a `root`, as for shared://, it lies under that."""
         self._bucket = Bucket(bucket)
-        self._prefix = prefix.strip("/")
+        self._root = None if root is None else _as_folder(root.strip("/"))
 
     def stat(self, path: str) -> FileInfo | None:
         key = self._key(path)
-        if key != self._prefix and (info := self._head(key)):
-            return _as_seen(path, info)
-        return FileInfo(path, 0, "", True) if self._is_folder(key) or key == self._prefix else None
+        info = refusal = None
+        if not self._names_a_folder(path):
+            try:
+                info = self._head(key)
+            except AccessDenied as error:  # Keys for `team/*` may not ask for the object `team`.
+                refusal = error
+        if info is None or not info.size:  # An empty object may only mark the folder of its name.
+            try:
+                if self._is_folder(_as_folder(key)) or self._is_top(key):
+                    return FileInfo(path, 0, "", True)
+            except AccessDenied as error:
+                if self._names_a_folder(path):
+                    raise
+                if info is None:
+                    url = self._bucket.url(key)
+                    raise AccessDenied(
+                        f"{url} is no readable object, nor can it be listed: {error}"
+                    ) from None
+        if refusal and self._bucket.is_listed(key):
+            raise refusal
+        return info and self._as_seen(path, info)
 
     def list(self, folder: str) -> Iterator[FileInfo]:
-        key = self._key(folder)
-        for info in self._entries(key):
-            name = info.path.removeprefix(_inside(key)).removesuffix("/")
-            if name in ("", ".", ".."):
-                raise StoreError(f"{self._bucket.url(info.path)} cannot be read as a path: rename it")
-            yield _as_seen(posixpath.join(folder, name), info)
+        prefix = _as_folder(self._key(folder))
+        for info in self._entries(prefix):
+            name = info.path.removeprefix(prefix).removesuffix("/")
+            if self._root is not None and name in _NO_NAMES:
+                raise StoreError(f"{self._bucket.url(info.path)} has no shared:// path: rename it")
+            # The folder `a//` has no name, so it keeps its slash.
+            yield self._as_seen(_as_folder(folder) + (name or "/"), info)
 
     def open(self, path: str, version: str = "") -> BinaryIO:
         info, fetch = self.ranges(path, version)
@@ -52,7 +81,7 @@ class S3Store(Store):
     def ranges(self, path: str, version: str) -> tuple[FileInfo, Fetch]:
         key = self._key(path)
         info = self._head(key)
-        seen = openable(self._bucket.url(key), info and _as_seen(path, info), version)
+        seen = openable(self._bucket.url(key), info and self._as_seen(path, info), version)
         assert info is not None
         # The ETag of one of our own files may change when it is touched.
         etag = info.version if seen.version == info.version.strip('"') else ""
@@ -63,7 +92,7 @@ class S3Store(Store):
 
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
         key = self._key(path)
-        if key == self._prefix:
+        if self._is_top(key):
             raise os_error(errno.EISDIR, self._bucket.url(key))
         return spooled(partial(self._bucket.put, key))
 
@@ -72,34 +101,47 @@ class S3Store(Store):
 
     def delete(self, path: str) -> None:
         key = self._key(path)
-        if key == self._prefix:
+        if self._is_top(key):
             raise StoreError(f"{path!r} cannot be deleted: name a file or folder inside the store")
-        self._bucket.delete_under(f"{key}/")
-        self._bucket.delete([key])
+        info = self._bucket.head(key)
+        # Where a file and a folder share a name, only the one that `stat` shows goes.
+        is_file = bool(info and info.size) and not self._names_a_folder(path)
+        if not is_file:
+            self._bucket.delete_under(_as_folder(key))
+        if is_file or (info and not info.size):
+            self._bucket.delete([key])
 
     def check_destination(self, folder: str, overwrite: bool) -> None:
-        key = self._destination(folder)
-        url = self._bucket.url(key)
-        if self._bucket.head(key):
-            raise OutputExists(f"{url} exists and is not a folder")
-        if overwrite:
-            for info in self.list(folder):
-                publishing.check_replaceable(url, posixpath.basename(info.path), info.is_folder)
-        elif self._is_folder(key):
-            raise publishing.already_exists(url)
+        self._check_destination(folder, overwrite)
 
     def publish(self, folder: str, parts: Sequence[Part], overwrite: bool) -> None:
-        key = self._destination(folder)
-        try:
-            publisher = Publisher(self._bucket, key, parts)
-            publisher.publish(partial(self.check_destination, folder, overwrite), self._copy_in)
-        except (StoreError, OSError) as error:
-            raise OutputError(f"cannot write {self._bucket.url(key)}: {error}") from error
+        check = partial(self._check_destination, folder, overwrite)
+        Publisher(self._bucket, self._destination(folder), parts, check, self._copy_in).publish()
 
     def finish_publishing(self, folder: str, parts: Sequence[Part]) -> None:
-        commit, _ = read_commit(self._bucket, self._destination(folder))
-        if commit and (not commit.settled or commit.token == token_of(parts)):
-            self.publish(folder, parts, overwrite=True)
+        prefix = self._destination(folder)
+        commit, _ = read_commit(self._bucket, prefix)
+        if commit and commit.token == token_of(parts):
+            Settler(self._bucket, prefix, commit, None, None).settle()
+        elif commit and not commit.settled:
+            # The job's parts were computed again since its commit. The folder holds their bytes either way.
+            with suppress(OutputError):
+                self.publish(folder, parts, overwrite=True)
+
+    def _check_destination(self, folder: str, overwrite: bool) -> bool:
+        """Whether there is a folder to replace."""
+        prefix = self._destination(folder)
+        url = self._bucket.url(prefix.removesuffix("/"))
+        found = self.stat(folder.rstrip("/"))
+        if found is None:
+            return False
+        if not found.is_folder:
+            raise OutputExists(f"{url} exists and is not a folder")
+        if not overwrite:
+            raise publishing.already_exists(url)
+        for info in _content(prefix, tuple(self._bucket.scan(prefix))):
+            publishing.check_replaceable(url, info.path.removeprefix(prefix), info.is_folder)
+        return True
 
     def _copy_in(self, part: Part, key: str) -> None:
         if isinstance(part.store, S3Store):
@@ -123,58 +165,89 @@ class S3Store(Store):
 
     def _holder(self, key: str) -> str:
         """The object that holds this file's content: its staged copy, in a folder that is not settled."""
-        folder, name = posixpath.split(key)
-        if folder and is_published_name(name):
-            commit, _ = read_commit(self._bucket, folder)
-            if commit and not commit.settled:
-                return staged_key(folder, commit.token, name)
-        return key
+        name = key.rpartition("/")[2]
+        prefix = key.removesuffix(name)
+        commit = self._visible_commit(prefix) if is_published_name(name) else None
+        return staged_key(prefix, commit.token, name) if commit and not commit.settled else key
 
-    def _entries(self, key: str) -> Sequence[FileInfo]:
+    def _visible_commit(self, prefix: str) -> Commit | None:
+        """Keys that may not read the commit see the folder as other programs do."""
+        with suppress(AccessDenied):
+            return read_commit(self._bucket, prefix)[0] if prefix else None
+        return None
+
+    def _entries(self, prefix: str) -> Sequence[FileInfo]:
         """A listing takes many requests, so it counts only if the commit was the same before and after."""
-        inside = _inside(key)
         commit: Commit | None = None
-        staged: Sequence[FileInfo] = ()
         while True:
-            entries = [i for i in self._bucket.scan(inside) if i.path not in (inside, f"{inside}{HIDDEN}/")]
-            if commit and not commit.settled:
-                entries = [info for info in entries if not is_published_name(posixpath.basename(info.path))]
-                staged = staged_files(self._bucket, key, commit)
-                entries += staged
-            before, (commit, _) = commit, read_commit(self._bucket, key) if key else (None, None)
-            if (before and (before.token, before.settled)) == (commit and (commit.token, commit.settled)):
-                if commit and not commit.settled and len(staged) <= len(commit.parts):
-                    raise StoreError(f"{self._bucket.url(key)} has lost some of its parts: write it again")
-                return entries
+            listed = tuple(self._bucket.scan(prefix))
+            staged = staged_files(self._bucket, prefix, commit) if commit and not commit.settled else []
+            before, commit = commit, self._commit_of(prefix, listed)
+            if (before and (before.token, before.settled)) != (commit and (commit.token, commit.settled)):
+                continue
+            if staged is None:
+                raise StoreError(lost_parts(self._bucket, prefix))
+            entries = _content(prefix, listed)
+            if staged:
+                entries = [info for info in entries if not is_published_name(info.path.removeprefix(prefix))]
+            return [*entries, *staged]
 
-    def _is_folder(self, key: str) -> bool:
+    def _commit_of(self, prefix: str, listed: Sequence[FileInfo]) -> Commit | None:
+        keys = {info.path for info in listed}
+        if prefix + HIDDEN in keys and prefix + publishing.SUCCESS not in keys:
+            # Old and new parts may be mixed here, so a reader that cannot see the commit must be refused.
+            return read_commit(self._bucket, prefix)[0]
+        return self._visible_commit(prefix)
+
+    def _is_folder(self, prefix: str) -> bool:
         """Staged parts alone, with no commit, are not yet a folder."""
-        hidden = f"{_inside(key)}{HIDDEN}/"
         seen = False
-        for info in self._bucket.scan(_inside(key), page_size=10):
-            if info.path != hidden:
+        for info in self._bucket.scan(prefix, page_size=10):
+            if info.path != prefix + HIDDEN:
                 return True
             seen = True
-        return seen and read_commit(self._bucket, key)[0] is not None
+        return seen and read_commit(self._bucket, prefix)[0] is not None
 
     def _destination(self, folder: str) -> str:
         key = self._key(folder)
-        if key == self._prefix or posixpath.normpath(folder).partition("/")[0] == OWN_FOLDER:
-            raise StoreError(
-                f"{self._bucket.url(key)} cannot hold output: name a folder of your own inside it"
-            )
-        return key
+        url, prefix = self._bucket.url(key), _as_folder(key)
+        names = prefix.removeprefix(self._root or "").split("/")[:-1]
+        if not names or names[0] == OWN_FOLDER:
+            raise StoreError(f"{url} cannot hold output: name a folder of your own inside it")
+        # Some servers keep such a key, and others write to the folder that its path leads to.
+        if any(name in _NO_NAMES for name in names):
+            raise StoreError(f"{url} cannot hold output: write it without a double slash, '.' or '..'")
+        return prefix
 
     def _key(self, path: str) -> str:
+        if self._root is None:
+            return path
         inner = posixpath.normpath(path)
         if inner.partition("/")[0] in ("", ".."):
             raise StoreError(f"{path!r} leads out of the store")
-        return self._prefix if inner == "." else _inside(self._prefix) + inner
+        return self._root if inner == "." else self._root + inner
+
+    def _is_top(self, key: str) -> bool:
+        return key == (self._root or "")
+
+    def _names_a_folder(self, path: str) -> bool:
+        return path.endswith("/") or self._is_top(self._key(path))
+
+    def _as_seen(self, path: str, info: FileInfo) -> FileInfo:
+        etag = info.version.strip('"')
+        return info._replace(path=path, version=etag if self._root is None else version_at(path, etag))
 
 
-def _inside(key: str) -> str:
-    return f"{key}/" if key else ""
+def _as_folder(key: str) -> str:
+    return key if not key or key.endswith("/") else f"{key}/"
 
 
-def _as_seen(path: str, info: FileInfo) -> FileInfo:
-    return info._replace(path=path, version=version_at(path, info.version.strip('"')))
+def _content(prefix: str, listed: Sequence[FileInfo]) -> Sequence[FileInfo]:
+    """A folder's listing without our hidden folder, and without the objects that only mark folders."""
+    folders = {info.path for info in listed if info.is_folder}
+
+    def is_marker(info: FileInfo) -> bool:
+        is_empty_file = not info.size and not info.is_folder
+        return is_empty_file and (info.path.endswith(_EMR_MARKER) or f"{info.path}/" in folders)
+
+    return [info for info in listed if info.path not in (prefix, prefix + HIDDEN) and not is_marker(info)]
