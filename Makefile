@@ -19,7 +19,7 @@ test: .venv/installed-dev  ## All that needs only Python
 test-newest: $(NEWEST)/installed  ## The job and client tests on the newest Python; needs micromamba
 	$(NEWEST)/bin/pytest -q -n auto -m "not slow" tests/jobs tests/client $(wildcard tests/functions)
 
-test-slow: .venv/installed-ray  ## Containers, a browser, PostgreSQL, S3 and Ray; .ci/run installs them
+test-slow: .venv/installed-ray  ## Containers, a browser, PostgreSQL, MariaDB, S3 and Ray; .ci/run installs them
 	$(BIN)/pytest -q -rs --durations=5 -m "slow and not isolated"
 	unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) \
 		sh -c 'ip link set lo up && $(BIN)/pytest -q -rs --durations=5 -m isolated'

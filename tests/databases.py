@@ -1,9 +1,10 @@
-"""Fixtures for an empty database: `sqlite`, `postgres`, and `database` for each in turn."""
+"""Fixtures for an empty database: `sqlite`, `postgres`, `mariadb`, and `database` for each in turn."""
 
 import pytest
 import sqlalchemy as sa
 
 from mapmill_common.databases import parse_url
+from tests.mariadb import mariadb_server
 from tests.postgres import postgres_server
 
 
@@ -11,7 +12,14 @@ class Database:
     def __init__(self, url):
         self.url = url
         self.is_sqlite = url.startswith("sqlite")
-        self.engine = sa.create_engine(parse_url(url), poolclass=sa.NullPool)
+        self.is_mariadb = url.startswith("mariadb")
+        self.name = "SQLite" if self.is_sqlite else "MariaDB" if self.is_mariadb else "PostgreSQL"
+        parsed = parse_url(url)
+        if self.is_mariadb:
+            # The tests' own SQL is standard, and makes tables that can roll back.
+            settings = "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', default_storage_engine = InnoDB"
+            parsed = parsed.set(drivername="mariadb+pymysql", query={"init_command": settings})
+        self.engine = sa.create_engine(parsed, poolclass=sa.NullPool)
 
     def run(self, *statements):
         """The rows of the last statement."""
@@ -37,6 +45,19 @@ def postgres(_postgres_url):
     return empty
 
 
+@pytest.fixture(scope="session")
+def _mariadb_url():
+    with mariadb_server() as url:
+        yield url
+
+
+@pytest.fixture
+def mariadb(_mariadb_url):
+    empty = Database(_mariadb_url)
+    empty.run("DROP DATABASE shop", "CREATE DATABASE shop")
+    return empty
+
+
 @pytest.fixture
 def sqlite(tmp_path):
     empty = Database(f"sqlite:///{tmp_path}/my data#1.db")
@@ -44,6 +65,14 @@ def sqlite(tmp_path):
     return empty
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+SERVERS = [pytest.param(name, marks=pytest.mark.slow) for name in ("postgres", "mariadb")]
+
+
+@pytest.fixture(params=SERVERS)
+def server(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["sqlite", *SERVERS])
 def database(request):
     return request.getfixturevalue(request.param)

@@ -70,7 +70,7 @@ def test_a_sqlite_file_is_refused_on_a_cluster(tmp_path):
 @pytest.mark.parametrize("splits", [1, 2])
 def test_a_field_that_comes_late_is_not_lost(cluster, database, splits):
     mm.from_pairs([("x", {"a": 1}), ("y", {"b": 2, "a": 3})], splits=splits).write_sql(database.url, "t")
-    assert database.run("SELECT key, a, b FROM t ORDER BY key") == [("x", 1, None), ("y", 3, 2)]
+    assert database.run('SELECT "key", a, b FROM t ORDER BY 1') == [("x", 1, None), ("y", 3, 2)]
 
 
 @pytest.mark.parametrize("ids", [[None, 1, 2**53 + 1, 2**53 + 3], []])

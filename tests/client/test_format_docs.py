@@ -54,7 +54,7 @@ def test_databases(cluster, database):
         [(_, row)] = mm.read_sql(database.url, f"SELECT v FROM {name}").collect()
         return row["v"]
 
-    check("SQLite" if database.is_sqlite else "PostgreSQL", round_trip)
+    check(database.name, round_trip)
 
 
 def test_the_table_of_commits_can_be_made_by_hand(cluster, database):

@@ -10,7 +10,7 @@ from tests.examples.answers import ANSWERS, EXAMPLES
 from tests.harness import Process, RealCluster, wait_until
 from tests.postgres import PASSWORD
 
-STATS = "SELECT CAST(day AS TEXT), country, users, mean_cents FROM daily_stats ORDER BY day, country"
+STATS = "SELECT CAST(day AS CHAR(10)), country, users, mean_cents FROM daily_stats ORDER BY day, country"
 
 
 def test_running_again_replaces_that_day_alone(example, database):
@@ -20,7 +20,7 @@ def test_running_again_replaces_that_day_alone(example, database):
     database.run("DELETE FROM sales WHERE day = '2024-05-01' AND (country = 'NO' OR user_id = 0)")
     example("daily_sales", database.url)
     expected = database.run(
-        "SELECT CAST(day AS TEXT), country, COUNT(DISTINCT user_id), "
+        "SELECT CAST(day AS CHAR(10)), country, COUNT(DISTINCT user_id), "
         "CAST(SUM(cents) AS FLOAT) / COUNT(DISTINCT user_id) FROM sales GROUP BY 1, 2 ORDER BY 1, 2"
     )
     assert len(expected) == 5

@@ -18,8 +18,8 @@ import numpy as np
 import pytest
 
 import mapmill as mm
-from mapmill_worker.formats.sql_values import stored_values
 from mapmill_worker.streaming.aggregate import _double
+from tests.worker.formats.tables import write
 
 SIGNALLING_NAN = struct.unpack(">d", bytes.fromhex("7ff0000000000001"))[0]
 
@@ -105,13 +105,12 @@ def test_reading_csv_leaves_the_field_limit_alone(tmp_path):
         assert [limit for _, limit in limits.collect()] == [131_072]
 
 
-def test_database_checks_and_streaming_numbers_ignore_the_decimal_context():
-    from sqlalchemy import Numeric
-
+def test_database_checks_and_streaming_numbers_ignore_the_decimal_context(sqlite):
+    sqlite.run("CREATE TABLE t (cost NUMERIC)")
     with decimal.localcontext(prec=2, traps=[]):
         assert _double(123456789.0) == b"1.23456789E8"
-        with pytest.raises(mm.OutputError, match=r"cannot hold 1\.25 exactly"):
-            stored_values([1.5, 1.25], "cost", Numeric(5, 1), sqlite=False)
+        with pytest.raises(mm.OutputError, match=r"cannot hold '1\.250+1' exactly"):
+            write(sqlite, [{"cost": "1.5"}, {"cost": "1.2500000000000000000001"}], if_exists="APPEND")
 
 
 def test_a_mean_of_lists_names_its_key(cluster):

@@ -1,31 +1,17 @@
+import re
 import traceback
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
 
 from mapmill_common.errors import InputError, MapmillError
 from mapmill_common.proto.formats_pb2 import SqlQuery
-from mapmill_common.records.columns import encode, to_python
-from mapmill_common.scalars import to_message
 from mapmill_worker.formats.sql import query_ranges, query_rows
+from mapmill_worker.formats.sql_connection import DatabaseAway
 from tests.harness import free_port
 from tests.postgres import PASSWORD
-
-
-def by_range(url, sql, split_on="", **params):
-    values = {name: to_message(value, name) for name, value in params.items()}
-    query = SqlQuery(url=url, query=sql, split_on=split_on, params=values)
-    [ranges] = query_ranges(query)
-    ranges.values = encode(ranges.values)
-    return [
-        [row for batch in query_rows(query, [ranges.cut(at, at + 1)]) for row in to_python(batch.values)]
-        for at in range(len(ranges))
-    ]
-
-
-def rows(*arguments, **params):
-    return [row for some in by_range(*arguments, **params) for row in some]
+from tests.worker.formats.tables import by_range, rows, write
 
 
 @pytest.mark.parametrize(
@@ -100,7 +86,7 @@ def test_rows_are_streamed_in_small_batches(database):
         ("SELECT n FROM t", "typo", "typo"),
         ("SELECT n, n FROM t", "", "2 columns named 'n'"),
         ("SELECT :day", "", "params= has no 'day'"),
-        ("DELETE FROM t RETURNING n", "", "readonly|syntax error"),
+        ("DELETE FROM t RETURNING n", "", "readonly|READ ONLY|syntax error"),
     ],
 )
 def test_a_bad_query_names_its_fault_and_changes_nothing(database, sql, split_on, problem):
@@ -126,9 +112,105 @@ def test_reading_does_not_make_a_sqlite_file(tmp_path):
         "postgresql://me:a@{word}@127.0.0.1:{port}/db",
         "postgresql+nodriver://me:{word}@127.0.0.1:{port}/db",
         "me:{word}@127.0.0.1",
+        "mariadb://me:{word}@127.0.0.1:{port}/db",
+        "mysql://me:€{word}@127.0.0.1:{port}/db",
+        "mysql://me@127.0.0.1:{port}/db?passwd={word}&connect_timeout={word}",
+        "mysql://me:{word}@127.0.0.1:{port}/db?charset={word}",
+        "mysql://me:{word}@127.0.0.1:{port}/db?{word}=1",
+        "mysql://me:x/{word}@127.0.0.1:{port}/db?ssl_ca=/missing",
     ],
 )
 def test_a_password_reaches_no_error(url):
     with pytest.raises(MapmillError) as caught:
         rows(url.format(word=PASSWORD, port=free_port()), "SELECT 1")
     assert PASSWORD not in "".join(traceback.format_exception(caught.value)) + repr(caught.value)
+
+
+@pytest.mark.parametrize("wrong", [(PASSWORD, "not-the-word"), ("tester", "nobody"), (r"/\w+$", "/nowhere")])
+def test_a_wrong_login_is_not_tried_again_but_a_server_that_is_away_is(server, wrong):
+    with pytest.raises(InputError):
+        rows(re.sub(*wrong, server.url), "SELECT 1")
+    with pytest.raises(DatabaseAway):
+        rows(re.sub(r":\d+/", f":{free_port()}/", server.url), "SELECT 1")
+
+
+@pytest.mark.parametrize(
+    ("column", "items", "matches"),
+    [
+        ("n", [], 0),
+        ("name", [], 0),
+        ("day", [], 0),
+        ("n", range(2, 2000), 1),
+        ("name", ["it's :a %(b)s \\", *map(str, range(2000))], 1),
+        ("day", [date(2024, 5, 2) + timedelta(n) for n in range(2000)], 1),
+        ("n", [2.0, *range(3, 2000)], 1),
+        ("(n, name)", [(n, "x") for n in range(1100)], 1),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_list_of_any_length_fills_in(database, column, items, matches):
+    write(database, [{"n": 1, "name": "it's :a %(b)s \\", "day": date(2024, 5, 1)}], "1")
+    write(database, [{"n": 2, "name": "x", "day": date(2024, 5, 2)}], "2", if_exists="APPEND")
+    sql = f"SELECT {column} IN :items AS is_in, {column} not in (:items) AS is_out FROM t"
+    found = rows(database.url, sql, items=list(items))
+    assert [sum(row[name] for row in found) for name in ("is_in", "is_out")] == [matches, 2 - matches]
+
+
+@pytest.mark.slow
+def test_a_list_may_be_longer_than_the_limit_on_parameters(database):
+    items = list(range(250_001 if database.is_sqlite else 70_000))
+    assert rows(database.url, "SELECT 69999 IN :items AS found", items=items) == [{"found": 1}]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("index", ["", ", INDEX (odd)"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "ENUM('small', 'medium', 'large', 'huge')",
+        "ENUM('b', 'C', 'a', 'D')",
+        "ENUM('30', '4', '100', '2')",
+        "SET('z', 'y', 'x')",
+        "BIT(8)",
+        "TIME(6)",
+        "YEAR",
+    ],
+)
+def test_split_on_a_column_that_sorts_otherwise_than_it_compares(mariadb, kind, index):
+    mariadb.run(
+        f"CREATE TABLE t (n INTEGER, odd {kind}{index})",
+        "INSERT INTO t SELECT seq, seq % 4 + 1 FROM seq_0_to_99",
+    )
+    found = by_range(mariadb.url, "SELECT * FROM t", split_on="odd")
+    assert sorted(row["n"] for some in found for row in some) == list(range(100))
+    if "small" in kind:
+        assert len(found) > 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "value",
+    ["ARRAY[n]", "jsonb_build_object('n', n)", "point(n, n)", "to_jsonb(n)", "n * INTERVAL '1 month'"],
+)
+def test_split_on_a_column_whose_values_may_not_serve_as_bounds(postgres, value):
+    found = rows(postgres.url, f"SELECT n, {value} AS odd FROM generate_series(0, 99) n", "odd")
+    assert sorted(row["n"] for row in found) == list(range(100))
+
+
+def test_a_query_that_gives_other_rows_each_time_runs_once(database):
+    make_numbers(database, range(100))
+    chance = "RAND()" if database.is_mariadb else "random()"
+    for sql, count in [("SELECT n FROM t LIMIT 50", 50), (f"SELECT {chance} AS n FROM t", 100)]:
+        assert list(map(len, by_range(database.url, sql, "n"))) == [count]
+    assert len(by_range(database.url, "SELECT n, 'LIMIT 5' AS t FROM t", "n")) == 8
+
+
+@pytest.mark.slow
+def test_mariadbs_own_quoting_hides_a_colon(mariadb):
+    assert rows(mariadb.url, r"SELECT 'it\'s :a' AS t, :b AS b # :c", b=1) == [{"t": "it's :a", "b": 1}]
+
+
+def test_large_values_after_many_small_ones_do_not_make_a_large_batch(sqlite):
+    count = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 6000) "
+    query = SqlQuery(url=sqlite.url, query=f"{count} SELECT IIF(n > 5000, ZEROBLOB(20000), NULL) AS b FROM c")
+    assert max(batch.values.nbytes for batch in query_rows(query, query_ranges(query))) < 3_000_000

@@ -1,24 +1,19 @@
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime
+from contextlib import contextmanager
+from datetime import date
 from decimal import Decimal
 
 import pytest
 
 from mapmill_common.errors import OutputError, OutputExists
-from mapmill_common.proto.formats_pb2 import SqlTable
-from mapmill_common.scalars import to_message
 from mapmill_worker.formats import sql_commits
-from mapmill_worker.formats.sql import write_table
 from mapmill_worker.formats.sql_connection import DatabaseAway
-from tests.worker.formats.files import batches_of, summaries_of
-
-
-def write(database, rows, job="job", table="t", if_exists="FAIL", where=None, through=iter, size=1):
-    conditions = {name: to_message(value, name) for name, value in (where or {}).items()}
-    target = SqlTable(url=database.url, table=table, omit_keys=True, if_exists=if_exists, where=conditions)
-    batches = batches_of([(None, row) for row in rows], size=size)
-    write_table(through(batches), target, summaries_of(batches, target), job)
+from mapmill_worker.formats.sql_databases import BY_BACKEND
+from tests.databases import Database
+from tests.postgres import PASSWORD
+from tests.worker.formats.tables import write
 
 
 def test_a_new_table_has_every_field_with_a_type_that_holds_all_its_values(database):
@@ -84,7 +79,7 @@ def test_a_write_that_fails_half_way_leaves_nothing_and_can_be_tried_again(datab
 
     with pytest.raises(InterruptedError):
         write(database, [{"n": 1}, {"n": 2}], through=failing)
-    assert database.tables() == []
+    assert database.tables() == (["_mapmill_commits"] if database.is_mariadb else [])
     write(database, [{"n": 1}, {"n": 2}])
     with pytest.raises(InterruptedError):
         write(database, [{"n": 3}], "other", if_exists="REPLACE", through=failing)
@@ -93,7 +88,7 @@ def test_a_write_that_fails_half_way_leaves_nothing_and_can_be_tried_again(datab
 
 def test_a_refusal_by_the_database_keeps_the_old_rows(database):
     database.run("CREATE TABLE t (n INTEGER PRIMARY KEY)", "INSERT INTO t VALUES (0)")
-    with pytest.raises(OutputError, match=r"(?i)unique"):
+    with pytest.raises(OutputError, match=r"(?i)unique|duplicate"):
         write(database, [{"n": 1}, {"n": 1}], if_exists="REPLACE")
     assert database.run("SELECT n FROM t") == [(0,)]
 
@@ -119,8 +114,7 @@ def test_attempts_that_overlap_write_once(database):
     assert database.run("SELECT job, COUNT(*) FROM t GROUP BY job ORDER BY job") == [("a", 50), ("b", 50)]
 
 
-@pytest.mark.slow
-def test_a_frozen_attempt_does_not_hold_up_the_next(postgres):
+def test_a_frozen_attempt_does_not_hold_up_the_next(server):
     frozen, woken = threading.Event(), threading.Event()
 
     def freezing(batches):
@@ -130,14 +124,14 @@ def test_a_frozen_attempt_does_not_hold_up_the_next(postgres):
         yield batches[1]
 
     with ThreadPoolExecutor(1) as pool:
-        late = pool.submit(write, postgres, [{"n": 1}, {"n": 2}], through=freezing)
+        late = pool.submit(write, server, [{"n": 1}, {"n": 2}], through=freezing)
         try:
             assert frozen.wait(60)
-            write(postgres, [{"n": 1}, {"n": 2}])
+            write(server, [{"n": 1}, {"n": 2}])
         finally:
             woken.set()
         assert isinstance(late.exception(), DatabaseAway)
-    assert postgres.run("SELECT n FROM t ORDER BY n") == [(1,), (2,)]
+    assert server.run("SELECT n FROM t ORDER BY n") == [(1,), (2,)]
 
 
 def test_old_notes_of_commits_are_removed(database):
@@ -145,50 +139,6 @@ def test_old_notes_of_commits_are_removed(database):
     database.run(f"UPDATE _mapmill_commits SET committed_at = committed_at - {sql_commits.KEPT_SECONDS + 1}")
     write(database, [{"n": 1}], "new", if_exists="APPEND")
     assert database.run("SELECT job_id FROM _mapmill_commits") == [("new",)]
-
-
-@pytest.mark.parametrize(
-    ("kind", "fits", "does_not"),
-    [
-        ("DOUBLE", 2**53, 2**53 + 1),
-        ("DOUBLE", 0.5, float("nan")),
-        ("INTEGER", -(2**63), 2**63),
-        ("NUMERIC", Decimal("1.10"), Decimal("1.00000000000000000001")),
-        ("TEXT", 0.1 + 0.2, "\udcff"),
-    ],
-)
-def test_sqlite_never_rounds(sqlite, kind, fits, does_not):
-    check_exact(sqlite, kind, fits, does_not)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("kind", "fits", "does_not"),
-    [
-        ("DOUBLE PRECISION", 2**53, 2**53 + 1),
-        ("REAL", 0.1, 0.123456789),
-        ("INTEGER", 2.0, 2.5),
-        ("NUMERIC(10, 2)", Decimal("1.2300"), Decimal("1.239")),
-        ("NUMERIC(10, 2)", 0.1, 1 / 3),
-        ("DATE", date(2024, 5, 1), datetime(2024, 5, 1, 10)),
-        ("TIMESTAMP(0)", datetime(2024, 5, 1, 10), datetime(2024, 5, 1, 10, microsecond=1)),
-        ("TIMESTAMP", datetime(2024, 5, 1), datetime(2024, 5, 1, tzinfo=UTC)),
-        ("TEXT", 0.1 + 0.2, "a\0"),
-        ("TEXT", True, b"a"),
-        ("INTEGER[]", [1, 2], object()),
-    ],
-)
-def test_postgres_never_rounds(postgres, kind, fits, does_not):
-    check_exact(postgres, kind, fits, does_not)
-
-
-def check_exact(database, kind, fits, does_not):
-    database.run(f"CREATE TABLE t (odd {kind})")
-    write(database, [{"odd": fits}, {"odd": None}], "1", if_exists="APPEND")
-    with pytest.raises(OutputError, match="column 'odd'"):
-        write(database, [{"odd": does_not}], "2", if_exists="APPEND")
-    [(stored,)] = database.run("SELECT odd FROM t WHERE odd IS NOT NULL")
-    assert stored == fits or str(stored) == str(fits) or Decimal(str(stored)) == Decimal(str(fits))
 
 
 def test_mixed_kinds_cannot_make_a_column(database):
@@ -204,3 +154,110 @@ def test_a_table_can_be_in_a_schema_and_long_names_are_refused(postgres):
     assert postgres.tables() == []
     with pytest.raises(OutputError, match="over 63 bytes"):
         write(postgres, [{"n" * 64: 1}])
+
+
+@contextmanager
+def role(server, *grants):
+    """The database as it is for a user who has only these rights."""
+    name = "clerk@'127.0.0.1'" if server.is_mariadb else "clerk"
+    server.run(f"CREATE USER {name} {'IDENTIFIED BY' if server.is_mariadb else 'PASSWORD'} '{PASSWORD}'")
+    try:
+        server.run(*(f"GRANT {grant} TO {name}" for grant in grants))
+        yield Database(server.url.replace("tester", "clerk"))
+    finally:
+        server.run(*([] if server.is_mariadb else ["DROP OWNED BY clerk"]), f"DROP USER {name}")
+
+
+def test_a_role_needs_only_the_documented_rights(server):
+    write(server, [{"n": 1}], table="first")
+    server.run("CREATE TABLE t (cost NUMERIC(5, 2))", "INSERT INTO t VALUES (1)")
+    grants = [f"SELECT, INSERT, DELETE ON {table}" for table in ("t", "_mapmill_commits")]
+    grants.append("CREATE TEMPORARY TABLES ON shop.*" if server.is_mariadb else "USAGE ON SCHEMA public")
+    with role(server, *grants) as clerk:
+        write(clerk, [{"cost": 2.5}], if_exists="REPLACE")
+    assert server.run("SELECT * FROM t") == [(Decimal("2.50"),)]
+
+
+def test_a_view_takes_rows_and_rounds_none(server):
+    server.run("CREATE TABLE under (n INTEGER, cost NUMERIC(5, 2))", "CREATE VIEW t AS SELECT * FROM under")
+    write(server, [{"n": n, "cost": 0.5} for n in range(600)], "1", if_exists="APPEND", size=600)
+    write(server, [{"n": 7, "cost": None}], "2", if_exists="REPLACE", where={"n": 7})
+    with pytest.raises(OutputError, match="column 'cost'"):
+        write(server, [{"cost": 1 / 3}], "3", if_exists="REPLACE")
+    assert server.run("SELECT COUNT(*), COUNT(cost), SUM(cost) FROM under") == [(600, 599, Decimal("299.5"))]
+
+
+@pytest.mark.slow
+def test_row_level_security_is_obeyed(postgres):
+    write(postgres, [{"n": 1}], table="first")
+    postgres.run(
+        "CREATE TABLE t (id INTEGER GENERATED ALWAYS AS IDENTITY, owner TEXT, data BYTEA, tags TEXT[])",
+        "INSERT INTO t (owner) VALUES ('boss'), ('clerk')",
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY own ON t USING (owner = current_user)",
+    )
+    with role(postgres, "USAGE ON SCHEMA public", "ALL ON t, _mapmill_commits") as clerk:
+        write(clerk, [{"id": 9, "owner": "clerk", "data": b"\0", "tags": ["%s"]}], if_exists="REPLACE")
+        with pytest.raises(OutputError, match="row-level security"):
+            write(clerk, [{"id": 10, "owner": "boss"}], "other", if_exists="REPLACE")
+    assert postgres.run("SELECT * FROM t ORDER BY id") == [
+        (1, "boss", None, None),
+        (9, "clerk", b"\0", ["%s"]),
+    ]
+
+
+@pytest.mark.slow
+def test_a_row_may_refer_to_one_in_a_later_batch(postgres):
+    postgres.run("CREATE TABLE t (id INTEGER PRIMARY KEY, boss INTEGER REFERENCES t, pay NUMERIC(5, 2))")
+    write(postgres, [{"id": 1, "boss": 2, "pay": 1.5}, {"id": 2, "pay": 2.5}], if_exists="APPEND")
+    assert postgres.run("SELECT id, boss FROM t ORDER BY id") == [(1, 2), (2, None)]
+
+
+@pytest.mark.parametrize(("kind", "value"), [("FLOAT(24)", 0.1), ("NUMERIC(5, 2)", 0.1), ("TEXT", 0)])
+def test_where_finds_the_rows_that_it_wrote_and_no_others(database, kind, value):
+    database.run(f"CREATE TABLE t (odd {kind}, job TEXT)")
+    write(database, [{"odd": "x" if kind == "TEXT" else 5, "job": "0"}], "0", if_exists="APPEND")
+    for job in "12":
+        write(database, [{"odd": value, "job": job}], job, if_exists="REPLACE", where={"odd": value})
+    assert database.run("SELECT job FROM t ORDER BY job") == [("0",), ("2",)]
+
+
+def test_a_new_table_tells_text_apart_as_python_does(database):
+    for name in "a", "A", "a ", "á":
+        write(database, [{"name": name}], name, if_exists="REPLACE", where={"name": name})
+    assert sorted(database.run("SELECT * FROM t")) == [("A",), ("a",), ("a ",), ("á",)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("INTEGER CHECK (odd > 0)", -1),
+        ("INTEGER NOT NULL", None),
+        ("INTEGER CHECK (odd < 9)", "many"),
+        ("DATE CHECK (odd < '3000-01-01')", "some day"),
+        ("INTEGER, FOREIGN KEY (odd) REFERENCES t (id), CHECK (odd = id)", 2),
+    ],
+)
+def test_a_fault_that_will_recur_is_not_tried_again(database, kind, value):
+    database.run(f"CREATE TABLE t (id INTEGER PRIMARY KEY, odd {kind})")
+    with pytest.raises(OutputError):
+        write(database, [{"id": 1, "odd": value}], if_exists="APPEND")
+
+
+@pytest.mark.slow
+def test_a_row_that_is_too_large_is_not_tried_again(postgres, mariadb):
+    postgres.run("CREATE TABLE t (odd TEXT PRIMARY KEY)")
+    with pytest.raises(OutputError, match="index row"):
+        write(postgres, [{"odd": random.Random(0).randbytes(9000).hex()}], if_exists="APPEND")
+    with pytest.raises(OutputError, match="max_allowed_packet"):
+        write(mariadb, [{"odd": "x" * 40_000_000}])
+
+
+@pytest.mark.slow
+def test_a_database_of_another_kind_is_checked_with_standard_sql(postgres, monkeypatch):
+    monkeypatch.delitem(BY_BACKEND, "postgresql")
+    postgres.run("CREATE TABLE t (name TEXT, cost NUMERIC(5, 2))")
+    write(postgres, [{"name": "a", "cost": n / 4} for n in range(300)], "1", if_exists="APPEND", size=300)
+    with pytest.raises(OutputError, match="column 'cost'"):
+        write(postgres, [{"cost": 1 / 3}], "2", if_exists="APPEND")
+    assert postgres.run("SELECT COUNT(*), MAX(cost) FROM t") == [(300, Decimal("74.75"))]

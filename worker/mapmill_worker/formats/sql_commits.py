@@ -3,64 +3,70 @@
 The note goes into the same transaction as the rows, so an attempt that finds it has nothing left to do.
 """
 
-import hashlib
 import time
 
 import sqlalchemy as sa
 
+from mapmill_worker.formats.sql_databases import Database, TableName
+
 COMMITS = "_mapmill_commits"
 KEPT_SECONDS = 30 * 24 * 3600
 """Far longer than any attempt of a job can lag behind the one that committed."""
+_COLUMNS: dict[str, sa.types.TypeEngine[str] | sa.types.TypeEngine[int]] = {
+    "job_id": sa.String(64),
+    "table_name": sa.String(255),
+    "committed_at": sa.BigInteger(),
+}
 
 
 class CommitLog:
-    def __init__(self, connection: sa.Connection, schema: str | None, table: str, job_id: str) -> None:
-        self._connection = connection
-        self._schema, self._table, self._job_id = schema, table, job_id
-        self._log = sa.Table(
-            COMMITS,
-            sa.MetaData(),
-            sa.Column("job_id", sa.String(64), primary_key=True),
-            sa.Column("table_name", sa.String(255), primary_key=True),
-            sa.Column("committed_at", sa.BigInteger, nullable=False),
-            schema=schema,
-        )
+    def __init__(self, database: Database, table: TableName, job_id: str) -> None:
+        self._database, self._table, self._job_id = database, table, job_id
+        self._log = TableName(table.schema, COMMITS)
+        self._quoted_log = database.quoted(*self._log)
 
     def begin(self) -> bool:
         """Wait for the table's other writers, and say whether this job's rows are still to be written."""
-        if self._connection.dialect.name == "postgresql":
-            self._end_earlier_attempts()
-        self._lock(self._table)
-        if not sa.inspect(self._connection).has_table(COMMITS, self._schema):
-            self._lock(COMMITS)
-            self._log.create(self._connection, checkfirst=True)
-        mine = self._log.select().where(
-            self._log.c.job_id == self._job_id, self._log.c.table_name == self._table
-        )
-        return self._connection.execute(mine).first() is None
+        self._database.claim(self._table, self._job_id)
+        self._database.lock(self._table)
+        if not self._database.has_table(self._log):
+            self._create_log()
+        self._database.check_rolls_back(self._log)
+        self._recover()
+        sql = f"SELECT 1 FROM {self._quoted_log} WHERE job_id = :job AND table_name = :table"
+        return self._database.run(sql, job=self._job_id, table=self._table.name).first() is None
+
+    def create(self, columns: list[str], stand_in: bool, replaces: bool) -> TableName:
+        """Make the table so that others see it only with its rows. Gives the name to write them under."""
+        if replaces:
+            self._database.run(f"DROP TABLE {self._database.quoted(*self._table)}")
+        self._database.create(self._table, columns, stand_in)
+        return self._table
 
     def finish(self) -> None:
         now = int(time.time())
-        self._connection.execute(self._log.delete().where(self._log.c.committed_at < now - KEPT_SECONDS))
-        self._connection.execute(
-            self._log.insert().values(job_id=self._job_id, table_name=self._table, committed_at=now)
-        )
+        # One DELETE by age would lock every note in MariaDB, and jobs that end together would deadlock.
+        sql = f"SELECT job_id, table_name FROM {self._quoted_log} WHERE committed_at < :oldest"
+        for job_id, table in self._database.run(sql, oldest=now - KEPT_SECONDS).all():
+            self._forget(job_id, table)
+        self._database.insert(self._log, list(_COLUMNS), [[(self._job_id, self._table.name, now)]])
 
-    def _lock(self, name: str) -> None:
-        # A writer to SQLite holds the whole database already.
-        if self._connection.dialect.name == "postgresql":
-            self._connection.execute(sa.text("SELECT pg_advisory_xact_lock(:key)"), {"key": _number(name)})
+    def abandon(self) -> None:
+        """Remove what a rollback would leave behind."""
 
-    def _end_earlier_attempts(self) -> None:
-        """An attempt on a frozen or unreachable worker would keep its locks for hours."""
-        name = {"name": f"mapmill {_number(self._job_id + self._table):x}"}
-        self._connection.execute(sa.text("SELECT set_config('application_name', :name, true)"), name)
-        others = (
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-            "WHERE application_name = :name AND usename = current_user AND xact_start < now()"
-        )
-        self._connection.execute(sa.text(others), name)
+    def _create_log(self) -> None:
+        self._database.lock(self._log)
+        if not self._database.has_table(self._log):
+            self._database.create(self._log, self._log_columns(), stand_in=False)
 
+    def _log_columns(self) -> list[str]:
+        dialect = self._database.connection.dialect
+        columns = [f"{name} {kind.compile(dialect)} NOT NULL" for name, kind in _COLUMNS.items()]
+        return [*columns, "PRIMARY KEY (job_id, table_name)"]
 
-def _number(name: str) -> int:
-    return int.from_bytes(hashlib.sha256(f"mapmill {name}".encode()).digest()[:7])
+    def _recover(self) -> None:
+        """Remove what writers that were killed have left behind."""
+
+    def _forget(self, job_id: str, table: str) -> None:
+        sql = f"DELETE FROM {self._quoted_log} WHERE job_id = :job AND table_name = :table"
+        self._database.run(sql, job=job_id, table=table)

@@ -1,176 +1,163 @@
-"""Column types for a new table, and values in the form that a column takes without changing them."""
+"""Values in the form that a column takes, and the refusal of any that it would change.
+
+No list of types says what a column rounds. The database is given the values on trial, and what it makes of
+them is compared with what was written. Only values that a column is known to keep are spared that.
+"""
 
 import math
-from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta
-from decimal import Decimal, InvalidOperation
+import reprlib
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
-import numpy as np
 import sqlalchemy as sa
-from sqlalchemy.types import TypeEngine
 
+from mapmill_common.errors import OutputError
 from mapmill_common.records.arithmetic import fixed_arithmetic
 from mapmill_common.records.batch import Column
 from mapmill_common.records.columns import to_python
-from mapmill_common.records.kinds import CONTAINERS, classify, refusal
-from mapmill_common.records.shapes import Shape, common_kind
-from mapmill_worker.formats.json_text import json_texts, scalar_text
+from mapmill_common.records.kinds import CONTAINERS, classify, items_of, refusal
+from mapmill_common.records.shapes import Shape
+from mapmill_worker.formats.json_text import json_texts
+from mapmill_worker.formats.sql_databases import Database, Family, TableColumn, TableName
+from mapmill_worker.formats.sql_databases.base import NESTED
+from mapmill_worker.formats.sql_equality import same
 
-_TYPES: dict[str | None, TypeEngine[Any]] = {
-    None: sa.Text(),
-    "str": sa.Text(),
-    "bytes": sa.LargeBinary(),
-    "bool": sa.Boolean(),
-    "int": sa.BigInteger(),
-    "float": sa.Double(),
-    "Decimal": sa.Numeric(),
-    "date": sa.Date(),
-    "time": sa.Time(),
-    "datetime": sa.DateTime(),
-    "zoned datetime": sa.DateTime(timezone=True),
-    "timedelta": sa.Interval(),
-    "UUID": sa.Uuid(),
-    "JSON": sa.JSON(),
-}
-# In a column of any other type, SQLite turns text that looks like a number into a float.
-_TEXT_IN_SQLITE = ("Decimal", "timedelta", "UUID", "JSON")
-_NATIVE_IN_SQLITE = frozenset({str, bytes, bool, int, float})
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = _brief.maxlong = 100
+_MOST_DIMENSIONS = 6
+_REMEMBERED = 10_000
+_HASHABLE = {"str", "int", "float", "date", "time", "datetime", "UUID"}
 
 
-def column_type(shape: Shape, name: str, sqlite: bool) -> TypeEngine[Any]:
-    nested = shape.kinds and shape.kinds <= {kind.__name__ for kind in CONTAINERS}
-    kind = "JSON" if nested else common_kind(shape, name)
-    return sa.Text() if sqlite and kind in _TEXT_IN_SQLITE else _TYPES[kind]
+class ColumnWriter:
+    """For the values of one column, whose kinds are those of `shape`."""
 
+    def __init__(self, database: Database, table: TableName, column: TableColumn, shape: Shape) -> None:
+        self._database, self._table, self._column, self._shape = database, table, column, shape
+        self._proven: set[Any] = set()
 
-def for_sqlite(value: Any) -> Any:
-    """Datetimes are spelt as SQLite's own functions spell them, and in UTC so that they sort."""
-    if isinstance(value, datetime):
-        return (value if value.utcoffset() is None else value.astimezone(UTC)).isoformat(" ")
-    if isinstance(value, date | time | timedelta | Decimal | UUID) or (
-        type(value) is int and not _fits(value)
-    ):
-        return scalar_text(value)
-    return value
+    def stored_values(self, column: Column) -> list[Any]:
+        """What to give the driver."""
+        try:
+            values, kinds = self._meant(column)
+            if self._column.fills_null and None in values:
+                raise refusal(self._column.name, "cannot be NULL, but a row has no value for it")
+            if not self._is_kept(values, kinds):
+                self._try(values)
+            if kinds <= {str} or self._shape.kinds <= self._database.NATIVE:
+                return values
+            return list(map(self._database.storable, values))
+        except (ValueError, OverflowError) as error:
+            problem = f"holds a value that a database cannot hold exactly: {error}"
+            raise refusal(self._column.name, problem) from None
 
-
-def stored_values(column: Column, name: str, target: TypeEngine[Any], sqlite: bool) -> list[Any]:
-    """What to give the driver. A value that the database would round or drop in silence is refused."""
-    column, kinds = classify(column, name)
-    try:
+    def _meant(self, column: Column, depth: int = 0) -> tuple[list[Any], frozenset[type]]:
+        """The values as they should come back, such as text from a column of text, and their types."""
+        name, family = self._column.name, self._column.family
+        column, kinds = classify(column, name)
         values = to_python(column)
-    except ValueError as error:
-        raise refusal(name, f"holds a value that a database cannot hold exactly: {error}") from None
-    if kinds & CONTAINERS and not isinstance(target, sa.ARRAY):
-        texts = iter(json_texts([value for value in values if type(value) in CONTAINERS], name))
-        values = [next(texts) if type(value) in CONTAINERS else value for value in values]
-    elif tuple in kinds:
-        values = [list(value) if type(value) is tuple else value for value in values]
-    if kinds & {str, *CONTAINERS}:
-        _check_text([value for value in values if type(value) is str], name, sqlite)
-    if fits := _exactness_test(values, kinds, target, sqlite):
+        nested = CONTAINERS
+        if self._column.is_array and kinds & {list, tuple} and depth < _MOST_DIMENSIONS:
+            items = iter(self._meant(items_of([v for v in values if type(v) in (list, tuple)]), depth + 1)[0])
+            values = [[next(items) for _ in v] if type(v) in (list, tuple) else v for v in values]
+            nested = frozenset({dict})
+        as_json = kinds & (nested | {bool} if family is Family.JSON else nested)
+        if as_json:
+            texts = iter(json_texts([value for value in values if type(value) in as_json], name))
+            values = [next(texts) if type(value) in as_json else value for value in values]
+            kinds = kinds - as_json | {str}
+        if bytes in kinds and family is Family.TEXT and "bytes" not in self._column.keeps:
+            # A server would store their hexadecimal spelling, or read them as text.
+            raise self._misfit(next(value for value in values if type(value) is bytes))
+        if str in kinds:
+            self._check_text(values if kinds == {str} else [value for value in values if type(value) is str])
+        if family is Family.TEXT and (others := kinds - {str, bytes, list, tuple}):
+            text = self._database.text
+            values = [v if v is None or type(v) in (str, bytes, list) else text(v) for v in values]
+            kinds = kinds - others | {str}
+        elif family is Family.NUMBER and kinds & {bool, float, Decimal} and not self._keeps_all():
+            values = list(map(_whole if self._column.is_integer else _counted, values))
+        return values, kinds
+
+    def _check_text(self, texts: list[str | None]) -> None:
+        try:
+            data = "".join(filter(None, texts)).encode()
+        except UnicodeEncodeError:
+            problem = "holds text with a lone surrogate, which a database cannot hold"
+            raise refusal(self._column.name, problem) from None
+        if not self._database.HOLDS_NUL and b"\0" in data:
+            problem = "holds text with a NUL character, which this database cannot hold"
+            raise refusal(self._column.name, problem)
+
+    def _keeps_all(self) -> bool:
+        return self._shape.kinds <= self._column.keeps and not self._shape.nanoseconds
+
+    def _is_kept(self, values: list[Any], kinds: frozenset[type]) -> bool:
+        if kinds == {str} and (longest := self._column.keeps_text):
+            return longest == math.inf or max(map(len, filter(None, values)), default=0) <= longest
+        if not self._keeps_all():
+            return False
+        # Some columns lack NaN and infinity, and another zone can take a moment out of Python's years.
+        if float in kinds:
+            floats = values if kinds == {float} else [value for value in values if type(value) is float]
+            if not math.isfinite(sum(filter(None, floats))):
+                return False
+        if "zoned datetime" in self._shape.kinds:
+            return all(1 < value.year < 9999 for value in values if isinstance(value, datetime))
+        return True
+
+    def _try(self, values: list[Any]) -> None:
+        # Equal values of two kinds, such as 1 and True, may be stored differently, and some have no hash.
+        by_value = len(self._shape.kinds) == 1 and self._shape.kinds <= _HASHABLE
+        distinct = dict(zip(values if by_value else map(repr, values), values, strict=True))
+        untried = [value for key, value in distinct.items() if value is not None and key not in self._proven]
+        if not untried:
+            return
         with fixed_arithmetic():
-            misfit = next((value for value in values if value is not None and not fits(value)), None)
-        if misfit is not None:
-            raise refusal(
-                name,
-                f"has the type {target}, which cannot hold {misfit!r} exactly; round or convert it first",
-            )
-    return _converted(values, kinds, target, sqlite)
+            try:
+                pairs = list(self._database.try_storing(self._table, self._column, untried))
+            except sa.exc.DBAPIError as error:
+                if not error.orig or self._database.may_pass(error.orig):
+                    raise
+                problem = f"has the type {self._column.type}, and trying its values failed: {error.orig}"
+                raise refusal(self._column.name, problem) from None
+            for written, stored in pairs:
+                if not self._same(written, stored):
+                    raise self._misfit(written, f" and would store {_shown(stored)}")
+        if len(self._proven) < _REMEMBERED:
+            self._proven.update(key for key in distinct if type(key) is not str or len(key) < 100)
+
+    def _same(self, written: Any, stored: Any) -> bool:
+        if type(stored) is str and stored == self._database.storable(written):
+            return True
+        if self._column.is_integer and type(written) is int and type(stored) is float:
+            return False  # SQLite does this past 64 bits.
+        if self._shape.kinds & NESTED and isinstance(stored, date | time | timedelta):
+            return False  # A server may pass over the brackets, and read [1] as one second.
+        return same(written, stored, self._column.family)
+
+    def _misfit(self, value: Any, detail: str = "") -> OutputError:
+        return refusal(
+            self._column.name,
+            f"has the type {self._column.type}, which cannot hold {_shown(value)} exactly{detail}; "
+            "round or convert it first",
+        )
 
 
-def _converted(values: list[Any], kinds: frozenset[type], target: TypeEngine[Any], sqlite: bool) -> list[Any]:
-    if isinstance(target, sa.String) and not kinds <= {str, bytes, *CONTAINERS}:
-        as_text = for_sqlite if sqlite and datetime in kinds else scalar_text
-        return [value if value is None or type(value) is bytes else as_text(value) for value in values]
-    if sqlite:
-        return values if kinds <= _NATIVE_IN_SQLITE else list(map(for_sqlite, values))
-    if isinstance(target, sa.Integer) and kinds & {bool, float, Decimal}:
-        return [int(value) if type(value) in (bool, float, Decimal) else value for value in values]
-    return values
+def _shown(value: Any) -> str:
+    # Python refuses to print an integer of some thousands of digits.
+    return _brief.repr(Decimal(value) if type(value) is int and value.bit_length() > 1000 else value)
 
 
-def _check_text(texts: list[str], name: str, sqlite: bool) -> None:
-    try:
-        data = "".join(texts).encode()
-    except UnicodeEncodeError:
-        raise refusal(name, "holds text with a lone surrogate, which a database cannot hold") from None
-    if not sqlite and b"\0" in data:
-        raise refusal(name, "holds text with a NUL character, which this database cannot hold")
+def _counted(value: Any) -> Any:
+    return int(value) if type(value) is bool else value
 
 
-def _exactness_test(
-    values: list[Any], kinds: frozenset[type], target: TypeEngine[Any], sqlite: bool
-) -> Callable[[Any], bool] | None:
-    """None where every value is sure to be stored exactly, or else to be refused by the database."""
-    if isinstance(target, sa.String):
-        # A server would store the bytes' hexadecimal spelling.
-        return (lambda value: type(value) is not bytes) if bytes in kinds and not sqlite else None
-    if kinds & {datetime, time}:
-        return lambda value: _holds_time(value, target, sqlite)
-    if isinstance(target, sa.Float) and (sqlite or not isinstance(target, sa.REAL)):
-        if kinds & {int, Decimal}:
-            return lambda value: _holds_number(value, float) and (not sqlite or value == value)
-    elif isinstance(target, sa.REAL):
-        return lambda value: _holds_number(value, np.float32)
-    if sqlite:
-        plain = kinds <= {str, bytes, bool} or (kinds == {int} and _all_fit(values))
-        return None if plain else _sqlite_holds
-    if isinstance(target, sa.Integer) and kinds & {float, Decimal}:
-        return lambda value: _has_scale(value, 0, finite=True)
-    if isinstance(target, sa.Numeric) and not isinstance(target, sa.Float) and target.precision is not None:
-        scale = target.scale or 0
-        return lambda value: _has_scale(value, scale, finite=False)
-    return None
-
-
-def _fits(integer: int) -> bool:
-    return -(2**63) <= integer < 2**63
-
-
-def _all_fit(integers: list[int | None]) -> bool:
-    return _fits(min(filter(None, integers), default=0)) and _fits(max(filter(None, integers), default=0))
-
-
-def _sqlite_holds(value: Any) -> bool:
-    if type(value) is float:
-        return not math.isnan(value)  # It would become NULL.
-    if type(value) is Decimal:
-        return value.is_finite() and _holds_number(value, float)
-    return type(value) is not int or _fits(value)
-
-
-def _holds_number(value: Any, width: Callable[[Any], Any]) -> bool:
-    """Whether it reads the same after a stay in a float of that width."""
-    if type(value) not in (int, float, Decimal) or value != value:
-        return True
-    try:
-        stored = width(value)
-    except OverflowError:
-        return False
-    return bool(float(stored) == value or Decimal(str(stored)) == Decimal(str(value)))
-
-
-def _has_scale(value: Any, scale: int, finite: bool) -> bool:
-    try:
-        number = Decimal(scalar_text(value))
-    except InvalidOperation:
-        return True
-    if not number.is_finite():
-        return not finite
-    _, digits, exponent = number.as_tuple()
-    extra = -int(exponent) - scale
-    return extra <= 0 or not any(digits[-extra:])
-
-
-def _holds_time(value: Any, target: TypeEngine[Any], sqlite: bool) -> bool:
-    if sqlite or not isinstance(value, datetime | time):
-        return True
-    if getattr(value, "nanosecond", 0) or (value.tzinfo and not getattr(target, "timezone", False)):
-        return False
-    if isinstance(value, datetime) and isinstance(target, sa.Date | sa.Time):
-        return isinstance(target, sa.Date) and value.time() == time()
-    digits = getattr(target, "precision", None)
-    return digits is None or not value.microsecond % 10 ** (6 - digits)
+def _whole(value: Any) -> Any:
+    """A column of integers takes 2 but not the text 2.0."""
+    if type(value) in (float, Decimal):
+        number = Decimal(value)
+        if number.is_finite() and number.adjusted() < 20 and int(value) == value:
+            return int(value)
+    return _counted(value)

@@ -1,142 +1,134 @@
 """All of a job's rows into a table, in one transaction."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
-from itertools import chain
+from collections.abc import Iterable, Sequence
 from typing import Any
-
-import sqlalchemy as sa
-from sqlalchemy.types import TypeEngine
 
 from mapmill_common.errors import OutputError, OutputExists
 from mapmill_common.proto.formats_pb2 import SqlTable
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.kinds import refusal
 from mapmill_common.records.schema import Depth, Schema
+from mapmill_common.records.shapes import Shape, common_kind, shape_of
 from mapmill_common.scalars import from_message
 from mapmill_worker.formats.sql_commits import CommitLog
-from mapmill_worker.formats.sql_connection import quoted, statement, transaction
-from mapmill_worker.formats.sql_values import column_type, stored_values
-
-# In one statement. SQLite takes many rows to a statement twice as fast as one.
-_SQLITE_PARAMETERS = 200
-_STAND_IN = "mapmill_had_no_rows"
-"""Names a constraint on a table that was made with no rows to tell its columns."""
+from mapmill_worker.formats.sql_connection import transaction
+from mapmill_worker.formats.sql_databases import Database, MySql, TableColumn, TableName
+from mapmill_worker.formats.sql_databases.base import NESTED, Rows
+from mapmill_worker.formats.sql_staging import StagingCommitLog
+from mapmill_worker.formats.sql_values import ColumnWriter
 
 
 def write_table(batches: Iterable[Batch], table: SqlTable, summaries: Sequence[bytes], job_id: str) -> None:
     schema = Schema(table.omit_keys, Depth.KIND, summaries)
-    with transaction(table.url, writing=True) as connection:
-        target = _Target(connection, table, schema)
-        log = CommitLog(connection, target.namespace, target.name, job_id)
+    with transaction(table.url, writing=True) as database:
+        target = _Target(database, table, schema)
+        log = (StagingCommitLog if isinstance(database, MySql) else CommitLog)(database, target.name, job_id)
         if log.begin():
-            target.prepare()
-            target.load(filter(len, batches))
-            log.finish()
+            try:
+                target.prepare(log)
+                target.load(filter(len, batches))
+                log.finish()
+            except BaseException:
+                log.abandon()
+                raise
 
 
 class _Target:
-    def __init__(self, connection: sa.Connection, table: SqlTable, schema: Schema) -> None:
-        self._connection, self._table, self._schema = connection, table, schema
-        self._sqlite = connection.dialect.name == "sqlite"
-        self.namespace: str | None = None
-        self.name = table.table
-        if "." in self.name and not self._sqlite:
-            self.namespace, self.name = self.name.split(".", 1)
-        self._quoted_name = quoted(connection, self.namespace, self.name)
-        self._types: dict[str, TypeEngine[Any]] = {}
+    def __init__(self, database: Database, table: SqlTable, schema: Schema) -> None:
+        self._database, self._table, self._schema = database, table, schema
+        self.name = TableName(None, table.table)
+        if "." in table.table and database.HAS_SCHEMAS:
+            self.name = TableName(*table.table.split(".", 1))
+        self._check_name(self.name.name)
+        self._columns: dict[str, TableColumn] = {}
+        self._writers: dict[str, ColumnWriter] = {}
         self._where: dict[str, Any] = {}
 
-    def prepare(self) -> None:
+    def prepare(self, log: CommitLog) -> None:
         """Make the table, or make room in it."""
-        self._check_name(self.name)
-        exists = sa.inspect(self._connection).has_table(self.name, self.namespace)
+        exists = self._database.has_table(self.name)
         if exists and self._table.if_exists == SqlTable.FAIL:
             raise OutputExists(
                 f'the table {self._table.table!r} exists; pass if_exists="append" or "replace"'
             )
-        if exists and self._schema.shapes and self._is_stand_in():
-            self._connection.execute(statement(f"DROP TABLE {self._quoted_name}"))
-            exists = False
-        if not exists:
-            self._create()
-        if self._schema.shapes or (exists and not self._is_stand_in()):
+        stand_in = exists and self._is_stand_in()
+        is_new = not exists or (stand_in and bool(self._schema.shapes))
+        if is_new:
+            self.name = log.create(self._new_columns(), stand_in=not self._schema.shapes, replaces=exists)
+        self._database.check_rolls_back(self.name)
+        if self._schema.shapes or not (is_new or stand_in):
             self._find_columns()
-            if exists and self._table.if_exists == SqlTable.REPLACE:
+            if not is_new and self._table.if_exists == SqlTable.REPLACE:
                 self._delete()
 
     def load(self, batches: Iterable[Batch]) -> None:
         blocks = map(self._rows, batches)
-        if not self._schema.shapes:
-            list(blocks)  # Any pair at all is then an error.
-        elif self._connection.dialect.driver == "psycopg":
-            self._copy(chain.from_iterable(blocks))
+        if self._schema.shapes:
+            self._database.insert(self.name, list(self._schema.shapes), blocks)
         else:
-            self._insert(blocks)
+            list(blocks)  # Any pair at all is then an error.
 
     def _is_stand_in(self) -> bool:
-        checks = sa.inspect(self._connection).get_check_constraints(self.name, self.namespace)
-        return (
-            any(check["name"] == _STAND_IN for check in checks)
-            and not self._connection.execute(statement(f"SELECT 1 FROM {self._quoted_name} LIMIT 1")).first()
-        )
+        any_row = f"SELECT 1 FROM {self._database.quoted(*self.name)} LIMIT 1"
+        return self._database.is_stand_in(self.name) and not self._database.run(any_row).first()
 
-    def _create(self) -> None:
-        dialect = self._connection.dialect
-        columns = []
-        for name, shape in self._schema.shapes.items():
-            self._check_name(name)
-            columns.append(
-                f"{quoted(self._connection, name)} {column_type(shape, name, self._sqlite).compile(dialect)}"
-            )
-        if not columns:
+    def _new_columns(self) -> list[str]:
+        shapes = self._schema.shapes
+        if not shapes:
             names = ["value"] if self._table.omit_keys else ["key", "value"]
-            columns = [
-                f"{quoted(self._connection, name)} TEXT"
-                for name in dict.fromkeys([*names, *sorted(self._table.where)])
-            ]
-            columns.append(f"CONSTRAINT {_STAND_IN} CHECK (1 = 1)")
-        self._connection.execute(statement(f"CREATE TABLE {self._quoted_name} ({', '.join(columns)})"))
+            shapes = dict.fromkeys([*names, *sorted(self._table.where)], Shape())
+        columns = []
+        for name, shape in shapes.items():
+            self._check_name(name)
+            kind = "JSON" if shape.kinds and shape.kinds <= NESTED else common_kind(shape, name)
+            columns.append(f"{self._database.quoted(name)} {self._database.new_type(kind, shape)}")
+        return columns
 
     def _check_name(self, name: str) -> None:
-        limit = self._connection.dialect.max_identifier_length
-        # PostgreSQL would cut a longer name short.
-        if "\0" in name or len(name.encode(errors="replace")) > limit:
-            raise OutputError(
-                f"{name!r} cannot name a table or column: it holds a NUL, or is over {limit} bytes long"
-            )
+        # PostgreSQL would cut a long name short.
+        if problem := self._database.name_problem(name):
+            raise OutputError(f"{name!r} cannot name a table or column: {problem}")
 
     def _find_columns(self) -> None:
-        fold = str.lower if self._sqlite else str
-        found = sa.inspect(self._connection).get_columns(self.name, self.namespace)
-        types = {fold(column["name"]): column["type"] for column in found}
+        fold = str.lower if self._database.IGNORES_CASE else str
+        found = {fold(column.name): column for column in self._database.columns(self.name)}
         names = list(self._schema.shapes)
         if len(set(map(fold, names))) < len(names):
-            raise OutputError(f"SQLite cannot tell columns apart by case alone, as in {', '.join(names)}")
+            raise OutputError(
+                f"this database cannot tell columns apart by case alone, as in {', '.join(names)}"
+            )
         for name in [*names, *self._table.where]:
-            if fold(name) not in types:
-                known = ", ".join(repr(column["name"]) for column in found)
+            if fold(name) not in found:
+                known = ", ".join(repr(column.name) for column in found.values())
                 advice = "; keys=False leaves the key out" if name.startswith("key") else ""
                 raise refusal(name, f"is not in the table {self._table.table!r}, which has {known}{advice}")
-            self._types[name] = types[fold(name)]
-        for name, value in sorted(self._table.where.items()):
+            self._columns[name] = found[fold(name)]
+        self._writers = {name: self._writer(name, shape) for name, shape in self._schema.shapes.items()}
+        for name, message in sorted(self._table.where.items()):
             if names and name not in names:
                 raise refusal(name, "is in where=, so every written row must have it, but none does")
-            [self._where[name]] = stored_values([from_message(value)], name, self._types[name], self._sqlite)
+            value = [from_message(message)]
+            [self._where[name]] = self._writer(name, shape_of(value, name)).stored_values(value)
+
+    def _writer(self, name: str, shape: Shape) -> ColumnWriter:
+        return ColumnWriter(self._database, self.name, self._columns[name], shape)
 
     def _delete(self) -> None:
+        database = self._database
         tests = [
-            f"{quoted(self._connection, name)} {'IS NULL' if value is None else f'= :value_{at}'}"
+            f"{database.quoted(name)} IS NULL"
+            if value is None
+            else database.equals(self._columns[name], f"value_{at}")
             for at, (name, value) in enumerate(self._where.items())
         ]
-        sql = f"DELETE FROM {self._quoted_name}{' WHERE ' if tests else ''}{' AND '.join(tests)}"
-        self._connection.execute(
-            statement(sql), {f"value_{at}": value for at, value in enumerate(self._where.values())}
+        database.run(
+            f"DELETE FROM {database.quoted(*self.name)}{' WHERE ' if tests else ''}{' AND '.join(tests)}",
+            **{f"value_{at}": database.storable(value) for at, value in enumerate(self._where.values())},
         )
 
-    def _rows(self, batch: Batch) -> list[tuple[Any, ...]]:
+    def _rows(self, batch: Batch) -> Rows:
         columns = {
-            name: stored_values(column, name, self._types[name], self._sqlite)
+            name: self._writers[name].stored_values(column)
             for name, column in self._schema.columns(batch).items()
         }
         for name, wanted in self._where.items():
@@ -147,39 +139,3 @@ class _Target:
                         name, f"holds {value!r} in a written row, but where= allows only {wanted!r}"
                     )
         return list(zip(*columns.values(), strict=True))
-
-    def _copy(self, rows: Iterator[tuple[Any, ...]]) -> None:
-        names = ", ".join(quoted(self._connection, name) for name in self._schema.shapes)
-        driver: Any = self._connection.connection.driver_connection
-        with driver.cursor() as cursor, cursor.copy(f"COPY {self._quoted_name} ({names}) FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
-
-    def _insert(self, blocks: Iterator[list[tuple[Any, ...]]]) -> None:
-        names = ", ".join(quoted(self._connection, name) for name in self._schema.shapes)
-        width = len(self._schema.shapes)
-
-        @cache
-        def inserter(count: int) -> Callable[[list[tuple[Any, ...]]], object]:
-            """For `count` rows at a time. It goes straight to the driver, which is several times as fast."""
-            places = [f"value_{at}" for at in range(count * width)]
-            values = ", ".join(
-                f"(:{', :'.join(places[at : at + width])})" for at in range(0, len(places), width)
-            )
-            compiled = statement(f"INSERT INTO {self._quoted_name} ({names}) VALUES {values}").compile(
-                self._connection
-            )
-            return lambda rows: self._connection.exec_driver_sql(
-                compiled.string,
-                rows if compiled.positional else [dict(zip(places, row, strict=True)) for row in rows],
-            )
-
-        most = max(1, _SQLITE_PARAMETERS // width) if self._sqlite else 1
-        for rows in blocks:
-            full = len(rows) - len(rows) % most if most > 1 else 0
-            if full:
-                inserter(most)(
-                    [tuple(chain.from_iterable(rows[at : at + most])) for at in range(0, full, most)]
-                )
-            if full < len(rows):
-                inserter(1)(rows[full:])
