@@ -1,12 +1,13 @@
 """Walk a store for the files that a folder or a glob stands for."""
 
+import fnmatch
 import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
-from itertools import islice
+from functools import cache
+from itertools import chain, islice
 
 from mapmill import table_logs
 from mapmill.table_logs import base_name
@@ -53,27 +54,24 @@ class Search:
             if child:
                 yield from self.walk(child, posixpath.join(name, "") + step, rest, above)
         elif (real := _real_path(store, info)) not in above:  # a link may loop
-            if first == ["**"] and rest:
-                yield from self.walk(info, name, rest, above)
             children = list(store.list(info.path))
             table = self._table(info, children)
             matches = self._among(children, posixpath.join(name, ""), pattern, above | {real})
+            if first == ["**"] and rest:
+                matches = chain(self.walk(info, name, rest, above), matches)
             if table and (match := next(matches, None)):
                 raise table_logs.refusal(match[0], table)
             yield from matches
 
     def missed(self, found: Collection[str]) -> list[str]:
         """The names with a leading _ that were passed over, though they look like what was found."""
-        if not self._hidden:
-            return []
-        endings = set(map(_ending, found))
+        endings = cache(lambda: set(map(_ending, found)))
         missed = []
         for info, name, pattern in self._hidden:
             with suppress(OSError, StoreError):
                 inside = islice(Search(self._store, None).walk(info, name, pattern), _HIDDEN_FILES_SEEN)
-                if any(
-                    end and (end in endings or not found) for end in (_ending(file) for file, _ in inside)
-                ):
+                own = {_ending(file) for file, _ in inside} - {""}
+                if own and (not found or own & endings()):
                     missed.append(name)
         return missed
 
@@ -82,9 +80,10 @@ class Search:
     ) -> Iterator[_Match]:
         part = pattern[0] if pattern else ""
         left = pattern if part == "**" else pattern[1:]
+        is_match = re.compile(fnmatch.translate(part)).match
         for child in children:
             base = base_name(child)
-            if part and not fnmatchcase(base, part):
+            if part and not is_match(base):
                 continue
             if base.startswith((".", "_")) and not self._is_meant(child, base, part):
                 if base[0] == "_" and not (child.is_folder and _TOOLS_FOLDER.fullmatch(base)):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from operator import itemgetter
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from mapmill.display import printable
 from mapmill.globs import WILDCARD, Search
@@ -22,16 +22,14 @@ PathsLike: TypeAlias = PathLike | Iterable[PathLike]
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 """Python stands a lone surrogate in for each byte of a name that is not UTF-8."""
 _NAMES_SHOWN = 5
+_NAME_ENCODING = sys.getfilesystemencoding()
+
+_File: TypeAlias = tuple[bytes, str, FileInfo]
+"""A file's name, its location and what its store says of it."""
 
 
 class NoMatch(InputError):
     """A path or a glob leads to no file."""
-
-
-class _File(NamedTuple):
-    name: bytes
-    location: str
-    info: FileInfo
 
 
 def location(path: PathLike, working_folder: str | None = None) -> str:
@@ -86,7 +84,7 @@ class Paths:
             if not place.isascii() and _NOT_UTF8.search(place):
                 raise InputError(_not_utf8(os.fsdecode(name)))
             add(location=place, name=name, size=info.size, version=info.version)
-        if missed and (unread := set(missed) - {os.fsdecode(file.name) for file in found}) and sys.stderr:
+        if missed and (unread := set(missed) - {os.fsdecode(name) for name, _, _ in found}) and sys.stderr:
             print(f"mapmill: {_passed_over(unread)}", file=sys.stderr)
         return files
 
@@ -119,7 +117,7 @@ class Paths:
                 raise InputError(
                     f"{name} is a pipe or a device, which tasks cannot share; save it to a file first"
                 )
-            files.append(_File(os.fsencode(name), folder + name, match))
+            files.append((name.encode(_NAME_ENCODING, "surrogateescape"), folder + name, match))
         return files
 
 
@@ -140,7 +138,7 @@ def _each_once(matches: list[list[_File]]) -> Iterator[_File]:
 
     seen: set[tuple[str, str]] = set()
     for files in matches:
-        identities = [identity(file.location) for file in files]
+        identities = [identity(place) for _, place, _ in files]
         yield from (file for file, own in zip(files, identities, strict=True) if own not in seen)
         seen.update(identities)
 

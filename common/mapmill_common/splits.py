@@ -16,7 +16,7 @@ MANY_TASKS = 50_000
 """Past this many, they grow again."""
 
 _COMPRESSION = {b".gz": "gzip", b".bz2": "bz2", b".xz": "xz", b".zst": "zstd"}
-_ENDINGS = tuple(_COMPRESSION)
+COMPRESSED_ENDINGS = tuple(_COMPRESSION)
 # Codecs with no state, in which the bytes of LF and CR stand for nothing else.
 _LINE_SAFE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp850", "koi8-", "mac-")
 
@@ -35,7 +35,7 @@ def name_of(file: InputFile) -> bytes:
 
 
 def compression_of(name: bytes) -> str | None:
-    if not name[-4:].lower().endswith(_ENDINGS):
+    if not name[-4:].lower().endswith(COMPRESSED_ENDINGS):
         return None
     return _COMPRESSION.get(os.path.splitext(name)[1].lower())
 

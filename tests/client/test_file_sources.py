@@ -119,7 +119,7 @@ def test_a_file_that_several_paths_lead_to_is_read_once():
 def test_a_table_with_a_log_is_refused_by_name(log, kind):
     partition = "lake/t/data/day=1" if kind == "Iceberg" else "lake/t/day=1"
     make(f"{partition}/old.txt", "lake/plain/a.csv", *(f"lake/t/{name}" for name in log.split()))
-    for path in "lake/t", "lake", "lake/**/*.txt", partition, f"{partition}/*.txt":
+    for path in "lake/t", "lake", "lake/**/*.txt", partition, f"{partition}/**/old.txt", f"{partition}/*.txt":
         for read in mm.read_parquet, mm.read_csv:
             with pytest.raises(mm.InputError, match=kind):
                 read(path).count()

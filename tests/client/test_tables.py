@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from datetime import date
 from decimal import Decimal
 
@@ -204,6 +205,8 @@ def test_guarded_cells_are_counted_in_a_warning(tmp_path):
     [
         ({"delimiter": "||"}, "one character"),
         ({"delimiter": '"'}, "must differ"),
+        ({"escape": True}, "one character"),
+        ({"escape": "\\", "quote": None}, "needs a quote="),
         ({"header": 0}, "skip_rows="),
         ({"skip_rows": -1}, "skip_rows"),
         ({"columns": "a"}, "must be a list"),
@@ -217,3 +220,53 @@ def test_guarded_cells_are_counted_in_a_warning(tmp_path):
 def test_wrong_arguments_are_refused_at_the_call(arguments, problem):
     with pytest.raises(mm.UsageError, match=problem):
         mm.read_csv("a.csv", **arguments)
+
+
+def test_the_items_of_json_files_are_plain_records_with_their_lines(tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "a.json").write_text('[\n{"n": 1},\n{"n": 0}\n]')
+    (tmp_path / "in" / "b.json.gz").write_bytes(gzip.compress(b'{\n"n": 2}'))
+    items = mm.read_json(tmp_path / "in")
+    assert items.to_arrow().to_pydict() == {"n": [1, 0, 2]}
+    with pytest.raises(mm.JobFailed, match=r"a\.json\W+line 3"), mm.options(max_attempts=1):
+        items.map_values(lambda item: 1 / item["n"]).collect()
+
+
+def test_a_backslash_can_escape_quotes(tmp_path):
+    (tmp_path / "a.csv").write_text('n,what\n1,"a \\"b\\", c"\n')
+    assert values(mm.read_csv(tmp_path, escape="\\")) == [{"n": "1", "what": 'a "b", c'}]
+
+
+def test_half_an_emoji_comes_back_through_json_lines(tmp_path):
+    records = [{"text": "cut \ud83d", "\udc00": ["é\\\ud83d"]}] * 5 + ["\ud83d"]
+    mm.from_pairs(enumerate(records), splits=2).write_jsonl(tmp_path / "bare", keys=False)
+    assert values(mm.read_jsonl(tmp_path / "bare")) == records
+    mm.from_pairs({"\ud83d": "\ude00"}).write_jsonl(tmp_path / "keyed")
+    assert values(mm.read_jsonl(tmp_path / "keyed")) == [{"key": "\ud83d", "value": "\ude00"}]
+    with pytest.raises(mm.JobFailed, match=r"column 'value'.*read back as one character"):
+        mm.from_pairs({"a": chr(0xD83D) + chr(0xDE00)}).write_jsonl(tmp_path / "joined")
+
+
+@pytest.mark.parametrize("row", [{"tags": "a|b"}, {"a|b": "c|d", "e": "f"}, ["a|b", "c"]])
+def test_written_pipes_are_not_taken_for_the_delimiter(tmp_path, row):
+    mm.from_pairs(enumerate([row] * 3), splits=1).write_csv(tmp_path / "out", keys=False)
+    assert values(mm.read_csv(tmp_path / "out", header=isinstance(row, dict))) == [row] * 3
+
+
+def test_a_record_past_the_limit_fails_at_the_first_attempt_until_the_limit_is_raised(tmp_path):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(b"a\n" + b"b" * (2 << 20), 1))
+    sizes = mm.read_text(tmp_path).map_values(len)
+    with mm.options(max_record_size="1MB"):
+        with pytest.raises(mm.JobFailed, match=r"failed:\n.*a\.gz, line 2: the line is larger than 1 MB"):
+            sizes.collect()
+        with mm.options(max_record_size="2MB"):
+            assert values(sizes) == [1, 2 << 20]
+    with pytest.raises(mm.UsageError, match="1MB or more"):
+        mm.options(max_record_size=100)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="later versions pickle a value of this depth")
+def test_json_that_is_too_deep_to_store_fails_at_the_first_attempt(tmp_path):
+    (tmp_path / "a.jsonl").write_text("[" * 700 + "]" * 700)
+    with pytest.raises(mm.JobFailed, match=r"failed:\na value is nested too deeply"):
+        mm.read_jsonl(tmp_path).collect()

@@ -67,5 +67,7 @@ def test_the_limits_are_the_programs():
         limits.MAX_ERROR_CHARACTERS,
         limits.MAX_NAME_CHARACTERS,
         limits.MAX_JOB_BYTES >> 20,
+        limits.MAX_RECORD_BYTES >> 20,
+        limits.MAX_WHOLE_FILE_BYTES >> 20,
         KEEP_SECONDS / 3600,
     ]

@@ -139,7 +139,7 @@ def test_skipping_every_record_replaces_no_output(name, tmp_path):
 def test_a_reader_that_skips_every_record_replaces_no_table(tmp_path):
     url = f"sqlite:///{tmp_path}/shop.db"
     texts("good").write_sql(url, "letters")
-    (tmp_path / "bad.jsonl").write_text("{\n}\n")
+    (tmp_path / "bad.jsonl").write_text("x\ny\n")
     with mm.options(skip_bad_records=9), pytest.raises(mm.JobFailed, match=r"every record.*line 2"):
         mm.read_jsonl(tmp_path / "bad.jsonl").write_sql(url, "letters", if_exists="replace")
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database:

@@ -49,6 +49,8 @@ def failure(error: BaseException, stores: Stores) -> Failure:
     if isinstance(error, DamagedFile):
         return Failure(reason=Failure.LOST_INPUT, message=str(error), lost_path=error.path)
     reason, message = _explain(error)
+    if isinstance(error, RecursionError) and not record:  # No function was running, so it would recur.
+        reason, message = Failure.FATAL, f"a value is nested too deeply to be stored\n{message}"
     if record and not isinstance(error, InputError):
         path, line = _place(record, stores)
         where = f"{path}, line {line}" if line else path or f"key {_brief.repr(record.key)}"

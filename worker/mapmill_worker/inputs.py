@@ -43,6 +43,9 @@ def _file_ranges(attempt: Attempt) -> Iterator[Batch]:
                     yield Batch(Repeated([name] * len(values)), values, origin)
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
             raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+        except MemoryError as error:
+            error.add_note(f"It happened while {name} was read.")
+            raise
         finally:
             attempt.stats.records_read += records
             attempt.stats.bytes_read += part.end - start

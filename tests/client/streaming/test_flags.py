@@ -70,3 +70,9 @@ def test_the_command_line_gives_help_and_asks_for_input():
     assert "-numReduceTasks" in run([*MAPMILL, "streaming", "--help"]).stdout
     bare = run([*MAPMILL, "streaming"])
     assert bare.returncode == 1 and "-input and -output are required" in bare.stderr
+
+
+def test_a_line_past_the_limit_names_the_setting_that_raises_it(stream):
+    line = b"x" * (2 << 20) + b"\n"
+    ended = stream("-D mapmill.max.record.size=1MB -reducer NONE", line)
+    assert ended.status == 1 and "line 1" in ended.stderr and "-D mapmill.max.record.size=" in ended.stderr

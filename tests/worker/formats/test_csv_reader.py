@@ -344,3 +344,22 @@ def test_folders_give_columns_that_can_be_chosen_and_typed():
     assert in_folders(no_header=True)[0] == ["a", "b"]
     with pytest.raises(InputError, match="the folder's column 'day' holds '07', which is no date"):
         in_folders(types={"day": "date"})
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ('a, b\n1, "x, y"\n2, z\n', {}, "a quote after a space is plain text"),
+        ("a, B\n1, 2\n", {"columns": ["b"]}, "spaces and letter case count"),
+        ("a\nx &amp; y\nz\n", {}, 'one column, pass delimiter=","'),
+    ],
+)
+def test_near_misses_name_their_cause(text, options, cause):
+    with pytest.raises(InputError, match=cause):
+        rows(text, **options)
+
+
+def test_json_lines_are_not_taken_for_a_table():
+    with pytest.raises(InputError, match=r"in\.jsonl: .*use read_jsonl"):
+        read(b'{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', csv_format(), "in.jsonl")
+    assert read(b"a,b\n1,2\n", csv_format(delimiter=","), "in.jsonl") == [{"a": "1", "b": "2"}]

@@ -11,7 +11,7 @@ from mapmill_common.proto.formats_pb2 import FileFormat
 from mapmill_common.proto.task_pb2 import FileRange
 from mapmill_worker.formats import lines
 from mapmill_worker.formats.readers import range_reader
-from tests.worker.formats.files import JSON, limited, line, read
+from tests.worker.formats.files import JSON, JSONL, limited, line, read
 
 
 def at_every_chunk_size(monkeypatch, data):
@@ -115,3 +115,20 @@ def test_the_limit_is_on_each_item_and_not_on_the_array(monkeypatch):
     for text in '[1,\n"' + "a" * 49 + '"]', '[1,\n"' + "a" * 500, '\n{"a": "' + "a" * 500 + '"}':
         with pytest.raises(InputError, match="line 2: the JSON value is larger than 50 B"):
             read(text.encode(), limited(JSON, 50))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"a": [1, ]}', "trailing comma"),
+        ('{"a": 1,}', "trailing comma"),
+        ("// exported\n1", "no comments"),
+        ("```json\n1\n```", "Markdown"),
+        ("{'a': 1}", "strings have double quotes"),
+        ('{"a": None}', "true, false and null"),
+    ],
+)
+def test_common_mistakes_are_named(text, cause):
+    for file_format in JSON, JSONL:
+        with pytest.raises(InputError, match=f"line 1: .*{cause}"):
+            read(text.encode(), file_format)

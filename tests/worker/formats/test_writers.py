@@ -110,7 +110,8 @@ def test_a_field_that_clashes_with_the_key_is_refused(kind):
         ("JSONL", [[float("inf")]]),
         ("JSONL", [b"x"]),
         ("CSV", [b"x"]),
-        *[(kind, [value]) for kind in TABLES for value in (object(), {1: "a", "1": "b"}, "\udcff", 1j)],
+        *[(kind, [value]) for kind in TABLES for value in (object(), {1: "a", "1": "b"}, 1j)],
+        *[(kind, ["\udcff"]) for kind in TABLES if kind != "JSONL"],
     ],
 )
 @pytest.mark.parametrize("size", [1, 2])

@@ -6,6 +6,7 @@ Arrow is more lenient with quotes and numbers, and cannot tell a line, so anythi
 import codecs
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -125,4 +126,8 @@ def _may_be_inexact(floats: pa.Array, block: bytes) -> bool:
     least, most = pc.min_max(pc.abs(floats)).as_py().values()
     if most is not None and most >= EXACT_FLOATS_END:
         return True
-    return least == 0 and (b"0" * 200 in block or bool(_TINY_EXPONENT.search(block)))
+    if least != 0:
+        return False
+    data = np.frombuffer(block, np.uint8)  # Most blocks have no such exponent, which NumPy sees quickest.
+    has_exponent = ((data[1:] == ord("-")) & (data[:-1] | 0x20 == ord("e"))).any()
+    return b"0" * 200 in block or bool(has_exponent and _TINY_EXPONENT.search(block))

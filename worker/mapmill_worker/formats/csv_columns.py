@@ -39,6 +39,8 @@ class CsvColumns:
         for name in [*csv.columns, *sorted(csv.types)]:
             if name not in positions and name not in folders:
                 shown = ", ".join(map(repr, known[:50]))
+                if any(other.strip().casefold() == name.strip().casefold() for other in known):
+                    shown += "; spaces and letter case count"
                 raise source.error(f"there is no column {name!r}; the columns are {shown}", first.line)
         self._wanted: list[str] = list(csv.columns) or known
         self._constants = {

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from mapmill_worker.formats.csv_escapes import escape_advice, quoted_text
+from mapmill_worker.formats.csv_escapes import quoted_text
 from mapmill_worker.formats.source import Source
 
 ADVICE = "pass delimiter= if it was misjudged, or skip_rows= if lines stand above the header"
@@ -35,11 +35,23 @@ def detect_delimiter(source: Source, start: bytes, line: int) -> str:
         found = "; ".join(
             f"{_CANDIDATES[mark]} give {', '.join(map(str, counts))} fields" for mark, counts in seen.items()
         )
-        advice = ADVICE + escape_advice(source, start[:SAMPLE_BYTES].decode(errors="replace"))
+        advice = ADVICE + quote_advice(source, start[:SAMPLE_BYTES].decode(errors="replace"))
+        if not agreeing and "," not in seen:
+            advice += '; for a table of one column, pass delimiter=","'
         raise source.error(f"no delimiter parts the first rows evenly ({found}); {advice}", line)
     if not source.format.csv.no_header:
         _check_header(source, [row.split(likely[0]) for row in rows], line)
     return likely[0]
+
+
+def quote_advice(source: Source, text: str) -> str:
+    """To follow the problem with rows that do not part as they should, where quotes may be its cause."""
+    csv = source.format.csv
+    if csv.quote and not csv.escape and f"\\{csv.quote}" in text:
+        return r'; or pass escape="\\" if a backslash escapes quotes here, as Spark writes them'
+    if csv.quote and any(f"{mark} {csv.quote}" in text for mark in csv.delimiter or _CANDIDATES):
+        return "; a quote after a space is plain text, so remove any spaces before opening quotes"
+    return ""
 
 
 def _pipes_may_part(widths: dict[str, list[int]]) -> bool:

@@ -7,21 +7,11 @@ escape counts only before a quote, or within quotes before another escape.
 import re
 from collections.abc import Iterable, Iterator
 
-from mapmill_worker.formats.source import Source
-
 
 def quoted_text(quote: str, escape: str) -> str:
     """A pattern for what stands within a field's quotes, up to the closing one."""
     q, e = re.escape(quote), re.escape(escape)
     return rf"(?:[^{q}{e}]++|{q}{q}" + (rf"|{e}[{q}{e}]?+" if escape else "") + ")*+"
-
-
-def escape_advice(source: Source, text: str) -> str:
-    """To follow the problem with a row, where escaped quotes may be its cause."""
-    csv = source.format.csv
-    if csv.quote and not csv.escape and f"\\{csv.quote}" in text:
-        return '; or pass escape="\\\\" if a backslash escapes quotes here, as Spark writes them'
-    return ""
 
 
 class Escapes:

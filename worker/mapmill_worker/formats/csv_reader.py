@@ -13,10 +13,13 @@ from mapmill_worker.formats.csv_dialect import ADVICE, SAMPLE_BYTES, detect_deli
 from mapmill_worker.formats.csv_rows import Row, RowParser
 from mapmill_worker.formats.csv_types import converter, misfit
 from mapmill_worker.formats.lines import count_line_ends, line_blocks
+from mapmill_worker.formats.not_text import ending_of
 from mapmill_worker.formats.source import Source
 
 _DECLARATION = re.compile(rb'("?)(?i:sep)=([^\w"\r\n\x80-\xff])\1[,;\t]*(?:\r\n?|\n)')
 """A first line by which a file tells spreadsheets its delimiter. They may have quoted or padded it."""
+_JSON_READERS = {b"json": "read_json or read_jsonl", b"jsonl": "read_jsonl", b"ndjson": "read_jsonl"}
+"""JSON lines with the same fields have commas as evenly as any table."""
 
 
 class CsvReader:
@@ -59,6 +62,10 @@ class _Table:
     def open(cls, source: Source) -> "_Table | None":
         """None for a file with no rows."""
         csv = source.format.csv
+        if not csv.delimiter and (reader := _JSON_READERS.get(ending_of(source.name))):
+            raise source.error(
+                f"its ending says that this is JSON; use {reader}, or pass delimiter= if it is CSV"
+            )
         blocks = line_blocks(source)
         start, line, delimiter = _after_lines(blocks, csv.skip_rows), csv.skip_rows + 1, csv.delimiter
         if not csv.skip_rows and (declared := _DECLARATION.match(start)):

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mapmill_common.sizes import format_size
-from mapmill_worker.formats.csv_escapes import Escapes, escape_advice, quoted_text
+from mapmill_worker.formats.csv_dialect import quote_advice
+from mapmill_worker.formats.csv_escapes import Escapes, quoted_text
 from mapmill_worker.formats.lines import count_line_ends
 from mapmill_worker.formats.source import Source
 
@@ -104,7 +105,7 @@ class RowParser:
 
     def reject(self, problem: str, line: int, text: str) -> None:
         """For a row that is not parted as it should be."""
-        problem += escape_advice(self.source, text)
+        problem += quote_advice(self.source, text)
         self.source.reject(problem, line, _UNDECODABLE.sub("\ufffd", text).rstrip("\r\n"))
 
     def rows(self, last: bool) -> Iterator[Row]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from mapmill_common.records.batch import BATCH_ROWS, Column
 from mapmill_worker.formats.folder_columns import with_folder_columns
+from mapmill_worker.formats.json_faults import cause_of
 from mapmill_worker.formats.lines import text_chunks
 from mapmill_worker.formats.source import Source
 
@@ -76,7 +77,7 @@ class _Window:
         if self.ended or not is_at_end:
             line, column = self.place(error.pos)
             what = "ends before its JSON does" if error.pos == len(self.text) else "is not valid JSON"
-            raise _Malformed(f"the file {what} ({error.msg}: character {column + 1})", line) from None
+            raise _Malformed(f"the file {what} ({cause_of(error)}: character {column + 1})", line) from None
 
     def check_nothing_follows(self, at: int) -> None:
         if (at := self.after_space(at)) < len(self.text):

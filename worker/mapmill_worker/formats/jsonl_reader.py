@@ -9,6 +9,7 @@ from itertools import islice, repeat
 from typing import Any
 
 from mapmill_worker.formats.folder_columns import with_folder_columns
+from mapmill_worker.formats.json_faults import cause_of
 from mapmill_worker.formats.line_records import Gap, LineReader
 from mapmill_worker.formats.lines import line_blocks
 from mapmill_worker.formats.not_text import ending_of
@@ -33,7 +34,7 @@ class JsonlReader(LineReader):
         if not lines or not (lines[0].startswith((b"[", b"{")) if is_json else lines[0] in (b"[", b"{")):
             return
         is_array = lines[0].startswith(b"[")
-        if _goes_on(lines[0]) if len(lines) > 1 else is_array:
+        if _are_one_value(lines) if len(lines) > 1 else is_array:
             kind = "array" if is_array else "object"
             raise source.error(f"the file is one JSON {kind}, not one value on each line; use read_json")
 
@@ -47,13 +48,13 @@ def _first_two_lines(source: Source) -> list[bytes]:
     return lines
 
 
-def _goes_on(line: bytes) -> bool:
-    """Whether the line is valid JSON as far as it goes, but ends before its value does."""
+def _are_one_value(lines: list[bytes]) -> bool:
+    """Whether the lines together are one JSON value, or the start of one."""
     try:
-        json.loads(text := line.decode(errors="replace"))
+        json.loads(text := b"\n".join(lines).decode(errors="replace"))
     except (ValueError, RecursionError) as error:
         return isinstance(error, json.JSONDecodeError) and error.pos == len(text)
-    return False
+    return True
 
 
 def _parse(source: Source, block: bytes) -> tuple[list[Any], Sequence[Gap]]:
@@ -78,7 +79,9 @@ def _parse(source: Source, block: bytes) -> tuple[list[Any], Sequence[Gap]]:
 def _problem(source: Source, error: Exception) -> str:
     if isinstance(error, UnicodeDecodeError):
         return source.undecodable()
-    reason = f"{error.msg}: character {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
+    reason = str(error)
+    if isinstance(error, json.JSONDecodeError):
+        reason = f"{cause_of(error)}: character {error.pos + 1}"
     return f"the line is not one whole JSON value ({reason})"
 
 

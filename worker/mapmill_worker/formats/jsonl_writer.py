@@ -1,5 +1,6 @@
 """JSON lines: an object for each pair, or without keys the value itself."""
 
+import re
 from collections.abc import Iterable
 from datetime import date, datetime
 from typing import BinaryIO
@@ -12,14 +13,16 @@ from mapmill_common.records import buffers
 from mapmill_common.records.batch import Batch, Column
 from mapmill_common.records.fields import check_no_clash, has_nulls, key_columns
 from mapmill_common.records.kinds import classify, fields_of, refusal
-from mapmill_worker.formats.cells import by_key_width, cells, concatenate, constant, lines, mask, text_array
+from mapmill_worker.formats.cells import by_key_width, cells, concatenate, constant, lines, mask
 from mapmill_worker.formats.json_text import json_texts
 from mapmill_worker.formats.time_text import with_time_texts
+
+_SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
 def write_jsonl(batches: Iterable[Batch], out: BinaryIO, omit_keys: bool) -> None:
     for batch in batches:
-        out.write(lines([_json(batch.values, "value") if omit_keys else _objects(batch)], ""))
+        out.write(lines([_json(batch.values, "value", is_row=True) if omit_keys else _objects(batch)], ""))
 
 
 def _objects(batch: Batch) -> pa.Array:
@@ -46,44 +49,71 @@ def _objects(batch: Batch) -> pa.Array:
     return concatenate(["{", head, comma, tail, "}"])
 
 
-def _members(columns: dict[str, Column], rows: int) -> pa.Array:
+def _members(columns: dict[str, Column], rows: int, prefix: str = "") -> pa.Array:
     """What stands between an object's braces."""
     pieces: list[pa.Array | str] = []
     for label, (name, column) in zip(json_texts(list(columns), "value"), columns.items(), strict=True):
-        pieces += [f"{',' if pieces else ''}{label}:", _json(column, name)]
+        pieces += [
+            f"{',' if pieces else ''}{_surrogates_escaped(label, name)}:",
+            _json(column, prefix + name),
+        ]
     return concatenate(pieces) if pieces else buffers.repeated_text("", rows)
 
 
-def _json(column: Column, name: str) -> pa.Array:
+def _json(column: Column, name: str, is_row: bool = False) -> pa.Array:
+    prefix = "" if is_row else f"{name}."
     column, kinds = classify(column, name)
     if kinds == {int} or kinds == {float}:
         text = cells(column, name)
         if kinds == {float} and b"n" in bytes(buffers.to_offsets(text)[0]):  # In "nan" and "inf" alone.
             raise refusal(name, "holds NaN or infinity, which JSON cannot hold; replace it with None")
     elif (
-        len(kinds) == 1 and kinds <= {str, date, datetime} and not _needs_escapes(text := cells(column, name))
+        len(kinds) == 1 and kinds <= {str, date, datetime} and (text := _unescaped(column, name)) is not None
     ):
         text = pc.binary_join_element_wise(constant('"'), text, constant('"'), constant(""))
     elif kinds == {dict} and not isinstance(column, list) and not has_nulls(column):
-        text = concatenate(["{", _members(fields_of(column, name), len(column)), "}"])
+        text = concatenate(["{", _members(fields_of(column, name), len(column), prefix), "}"])
     else:
-        values = with_time_texts(column, name)
-        text = _dict_json(values, name) if kinds == {dict} else text_array(json_texts(values, name), name)
+        values = with_time_texts(column, "" if is_row else name)
+        text = (
+            _dict_json(values, name, prefix)
+            if kinds == {dict}
+            else _json_array(json_texts(values, name), name)
+        )
     return text.fill_null(constant("null")) if text.null_count else text
 
 
-def _needs_escapes(text: pa.Array) -> bool:
+def _unescaped(column: Column, name: str) -> pa.Array | None:
+    """The cells, if JSON takes them as they are."""
+    try:
+        text = cells(column, name)
+    except OutputError:  # A lone surrogate can still be escaped.
+        return None
     data = buffers.to_offsets(text)[0]
-    return bool(((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any())
+    return None if ((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any() else text
 
 
-def _dict_json(dicts: list[dict[str, object]], name: str, braces: bool = True) -> pa.Array:
+def _json_array(texts: list[str], name: str) -> pa.Array:
+    try:
+        return buffers.text_array(texts)
+    except UnicodeEncodeError:
+        return buffers.text_array([_surrogates_escaped(text, name) for text in texts])
+
+
+def _surrogates_escaped(text: str, name: str) -> str:
+    """UTF-8 cannot hold half an emoji, but JSON has an escape for it, which is also Python's."""
+    if pair := _SURROGATE_PAIR.search(text):
+        raise refusal(name, f"holds the surrogates {pair[0]!r}, which would be read back as one character")
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _dict_json(dicts: list[dict[str, object]], name: str, prefix: str = "", braces: bool = True) -> pa.Array:
     try:
         texts = json_texts(dicts, name)
-        return text_array(texts if braces else [text[1:-1] for text in texts], name)
+        return _json_array(texts if braces else [text[1:-1] for text in texts], name)
     except OutputError:
         # Once more field by field, for an error that names the one at fault.
         for row in filter(None, dicts):
             for field, value in row.items():
-                text_array(json_texts([value], field), field)
+                _json_array(json_texts([value], f"{prefix}{field}"), f"{prefix}{field}")
         raise

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from mapmill_common.records.batch import BATCH_BYTES
 from mapmill_common.splits import can_cut, compression_of
-from mapmill_worker.formats.not_text import problem_at_start, problem_by_ending
+from mapmill_worker.formats.not_text import why_not_text
 from mapmill_worker.formats.source import Source
 
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -46,7 +46,7 @@ def _of_bounded_lines(source: Source) -> Iterator[bytes]:
         if size + len(chunk) > limit:
             end = _LINE_END.search(chunk)
             if size + (end.start() if end else len(chunk)) > limit:
-                before = _line_ends_within(utf8_chunks(source), line_start)
+                before = _line_ends_within(_utf8_chunks(source), line_start)
                 raise source.too_large("the line", lines_before(source) + before + 1)
         end_of_lines = chunk.rfind(b"\n") + 1
         if end_of_lines := chunk.rfind(b"\r", end_of_lines) + 1 or end_of_lines:
@@ -56,9 +56,9 @@ def _of_bounded_lines(source: Source) -> Iterator[bytes]:
 
 
 def text_chunks(source: Source) -> Iterator[bytes]:
-    """As `utf8_chunks`, but a file that is plainly not text is an error."""
+    """As `_utf8_chunks`, but a file that is plainly not text is an error."""
     _check_text(source, b"")
-    data = utf8_chunks(source)
+    data = _utf8_chunks(source)
     if source.start == 0:
         first = _first_chunks(data)
         start = b"".join(first)
@@ -76,7 +76,7 @@ def check_start(source: Source) -> None:
 
 
 def _check_text(source: Source, start: bytes) -> None:
-    problem = problem_by_ending(source) or problem_at_start(source, start)
+    problem = why_not_text(source, start)
     if problem and not source.format.text.binary:
         raise source.error(problem)
 
@@ -89,7 +89,20 @@ def _first_chunks(data: Iterator[bytes]) -> list[bytes]:
     return first
 
 
-def utf8_chunks(source: Source) -> Iterator[bytes]:
+def whole_content(source: Source, as_utf8: bool) -> bytes:
+    """The file in one piece, decompressed."""
+    if (content := _in_memory(source)) is not None and (not as_utf8 or _is_utf8(source)):
+        return content
+    pieces, size, limit = [], 0, source.record_limit
+    for piece in _utf8_chunks(source) if as_utf8 else chunks(source):
+        pieces.append(piece)
+        size += len(piece)
+        if max(size, source.end) > limit:
+            raise source.too_large("the file")
+    return b"".join(pieces)
+
+
+def _utf8_chunks(source: Source) -> Iterator[bytes]:
     return _as_utf8(source, chunks(source))
 
 

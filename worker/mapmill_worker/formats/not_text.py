@@ -1,6 +1,6 @@
 """Say why a file is not text, going by its ending and by a NUL in its first line. Nothing is guessed."""
 
-from mapmill_common.splits import compression_of
+from mapmill_common.splits import COMPRESSED_ENDINGS, compression_of
 from mapmill_worker.formats.source import Source
 
 _OTHER_FORMATS = {
@@ -13,10 +13,11 @@ _OTHER_FORMATS = {
     "sqlite sqlite3": "a SQLite database; use read_sql",
     "snappy lz4 lzo deflate": "compressed in a way that mapmill cannot read; use gzip, bzip2, xz or zstd",
     "gzip bzip2 zstd": "compressed; rename it to end in .gz, .bz2 or .zst",
-    "pdf docx pptx odt png jpg jpeg gif": "a document or an image; read_files(path) gives its bytes",
+    "pdf docx pptx odt": "a document; read_files(path) gives its bytes",
 }
 # Not .xls, under which many programs export plain text. A real one has a NUL in its first line.
 _BY_ENDING = {end.encode(): what for endings, what in _OTHER_FORMATS.items() for end in endings.split()}
+_DOUBTFUL = {*_BY_ENDING, *(ending[1:] for ending in COMPRESSED_ENDINGS)}
 
 
 def ending_of(name: bytes) -> bytes:
@@ -27,23 +28,23 @@ def ending_of(name: bytes) -> bytes:
     return ending.lower() if dot else b""
 
 
-def problem_by_ending(source: Source) -> str | None:
-    if what := _BY_ENDING.get(ending := ending_of(source.name)):
-        return f"the ending .{ending.decode()} says that this is not text, but {what}"
-    return None
-
-
-def problem_at_start(source: Source, start: bytes) -> str | None:
-    """`start` is the beginning of the file, in UTF-8."""
-    if (nul := start.find(b"\0")) < 0:
+def why_not_text(source: Source, start: bytes) -> str | None:
+    """`start` is the beginning of the file in UTF-8, or empty where that is not at hand."""
+    # This runs for each of very many small files, so the usual one takes the shortest way.
+    if (
+        source.name.rpartition(b".")[2].lower() in _DOUBTFUL
+        and (ending := ending_of(source.name)) in _BY_ENDING
+    ):
+        return f"the ending .{ending.decode()} says that this is not text, but {_BY_ENDING[ending]}"
+    if (nul := start.find(0)) < 0:
         return None
     # In UTF-16 a line end has a NUL after it, and in some scripts that is the line's only one.
     before = start[:nul].lstrip(b"\r\n")[:-1]
     if b"\n" in before or b"\r" in before:
         return None
     return (
-        f"the first line holds a NUL, so this is not {source.format.encoding or 'UTF-8'} text. "
-        'If it is UTF-16, pass encoding="utf-16", or encoding="utf-16-le" where it has no byte order mark. '
-        "If it is compressed, its name must end in .gz, .bz2, .xz or .zst. If it is an archive, "
-        "an Excel workbook or another binary file, read_files(path) gives its bytes"
+        f"the first line holds a NUL, which {source.format.encoding or 'UTF-8'} text does not. "
+        'If the file is UTF-16, pass encoding="utf-16", or encoding="utf-16-le" where it has no byte order '
+        "mark. If it is compressed, its name must end in .gz, .bz2, .xz or .zst. For an archive, an Excel "
+        "workbook or another binary file, or if the NUL is meant, read_files(path) gives the bytes"
     )

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mapmill_common.records.batch import BATCH_BYTES, Column
+from mapmill_common.records.batch import Column
 from mapmill_common.records.buffers import from_offsets, to_offsets
 from mapmill_worker.formats.line_records import Gap, LineReader
-from mapmill_worker.formats.lines import chunks, count_line_ends, utf8_chunks
-from mapmill_worker.formats.not_text import problem_at_start, problem_by_ending
+from mapmill_worker.formats.lines import count_line_ends, whole_content
+from mapmill_worker.formats.not_text import why_not_text
 from mapmill_worker.formats.source import Source
 
 
@@ -58,10 +58,10 @@ class TextReader(LineReader):
 class WholeFileReader:
     def read(self, source: Source) -> Iterator[Column]:
         if not source.format.encoding:
-            yield [_whole(source, chunks(source))]
+            yield [whole_content(source, as_utf8=False)]
             return
-        content = _whole(source, utf8_chunks(source)).removeprefix(codecs.BOM_UTF8)
-        if problem := problem_by_ending(source) or problem_at_start(source, content):
+        content = whole_content(source, as_utf8=True).removeprefix(codecs.BOM_UTF8)
+        if problem := why_not_text(source, content):
             source.reject(problem, 0, "")
             return
         try:
@@ -74,17 +74,6 @@ class WholeFileReader:
 
     def record_lines(self, source: Source) -> Iterator[int]:
         return iter(())
-
-
-def _whole(source: Source, data: Iterator[bytes]) -> bytes:
-    pieces, size = [], 0
-    for piece in data:
-        pieces.append(piece)
-        size += len(piece)
-        # No limit is lower than a batch, and most files are, so they are spared looking it up.
-        if size >= BATCH_BYTES and max(size, source.end) > source.record_limit:
-            raise source.too_large("the file")
-    return b"".join(pieces)
 
 
 TEXT = TextReader()
