@@ -43,7 +43,7 @@ def test_the_items_of_an_array_or_the_one_value(monkeypatch, text, records):
     ("data", "problem"),
     [
         (b"[1,\r\n2,\r\n 3 4]", r"line 3: the file is not valid JSON \(Expecting ',' or ']': character 4"),
-        (b"[1,\n2,\n]", "line 3: the file is not valid JSON"),
+        (b"[1,\n2,\n]", "line 3: the file is not valid JSON .*trailing comma"),
         (b"[1,\r2", "line 2: the file ends before its JSON does"),
         (b'[1,\n"a', r"line 2: .*Unterminated string"),
         (b'[1,\n\n"caf\xe9"]', "line 3: .*encoding="),

@@ -2,6 +2,7 @@
 
 import json
 
+TRAILING_COMMA = "JSON allows no trailing comma"
 _BY_WHAT_STANDS_THERE = {
     ("//", "/*", "#"): "JSON has no comments",
     ("```",): "a Markdown code fence is no part of JSON",
@@ -17,7 +18,7 @@ def cause_of(error: json.JSONDecodeError) -> str:
     if "trailing comma" in error.msg or (
         text.startswith(("]", "}"), at) and text[max(0, at - 200) : at].rstrip().endswith(",")
     ):
-        return "JSON allows no trailing comma"
+        return TRAILING_COMMA
     if not error.msg.startswith(("Unterminated", "Invalid")):
         for starts, cause in _BY_WHAT_STANDS_THERE.items():
             if text.startswith(starts, at):

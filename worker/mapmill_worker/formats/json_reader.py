@@ -8,7 +8,7 @@ from typing import Any
 
 from mapmill_common.records.batch import BATCH_ROWS, Column
 from mapmill_worker.formats.folder_columns import with_folder_columns
-from mapmill_worker.formats.json_faults import cause_of
+from mapmill_worker.formats.json_faults import TRAILING_COMMA, cause_of
 from mapmill_worker.formats.lines import text_chunks
 from mapmill_worker.formats.source import Source
 
@@ -155,6 +155,8 @@ def _items(window: _Window, at: int) -> Iterator[tuple[list[Any], Iterator[int]]
     while not is_closed:
         at = window.after_space(at)
         text, is_cut_off = window.text, False
+        if text.startswith("]", at):  # The comma before it may have left the window.
+            raise _Malformed(f"the file is not valid JSON ({TRAILING_COMMA})", window.place(at)[0])
         items: list[Any] = []
         starts: list[int] = []
         try:
