@@ -1,11 +1,15 @@
 """Database URLs. They may hold a password, so no error here quotes one."""
 
+import re
 from typing import TYPE_CHECKING
 
 from mapmill_common.errors import UsageError
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
+
+# One after the password, other than in the value of an option.
+_SECOND_AT = re.compile(r"[\w+]+://[^:/]*:[^@]*@(?:[^?]*|[^=]*)@")
 
 
 def parse_url(url: "str | URL") -> "URL":
@@ -25,7 +29,7 @@ def parse_url(url: "str | URL") -> "URL":
             "the database URL must look like postgresql://user:password@host:5432/name or sqlite:///file.db"
         )
     # The rest of such a password would pass for the host or the database, which errors show.
-    if "@" in (parsed.host or "") or (parsed.password and "@" in (parsed.database or "")):
+    if "@" in (parsed.host or "") or (isinstance(url, str) and _SECOND_AT.match(url)):
         raise UsageError("the database URL holds a second @; in a password, write it as %40")
     if parsed.drivername in ("postgres", "postgresql"):
         parsed = parsed.set(drivername="postgresql+psycopg")

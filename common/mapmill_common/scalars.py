@@ -48,7 +48,9 @@ PARSERS = {kind.__name__: parse for kind, parse in _PARSERS.items()}
 
 def to_message(value: Any, name: str) -> SqlValue:
     if hasattr(value, "dtype") and hasattr(value, "tolist"):
-        value = value.tolist()
+        value = _from_array(value, name)
+    if getattr(value, "nanosecond", 0):
+        raise _nanoseconds(name)
     if value is None:
         return SqlValue()
     if isinstance(value, list | tuple | set | frozenset):
@@ -63,6 +65,20 @@ def from_message(message: SqlValue) -> Any:
     if message.type == "list":
         return [from_message(item) for item in message.items]
     return PARSERS[message.type](message.text) if message.type else None
+
+
+def _from_array(value: Any, name: str) -> Any:
+    # NumPy would give a time in nanoseconds as a bare integer.
+    if str(value.dtype) in ("datetime64[ns]", "timedelta64[ns]"):
+        coarse = value.astype(str(value.dtype).replace("[ns]", "[us]"))
+        if ((coarse != value) & (value == value)).any():
+            raise _nanoseconds(name)
+        value = coarse
+    return value.tolist()
+
+
+def _nanoseconds(name: str) -> UsageError:
+    return UsageError(f"{name} has nanoseconds, which would be cut off; round it to microseconds first")
 
 
 def _text(value: Any) -> str:

@@ -1,11 +1,14 @@
 """Databases through the public interface."""
 
-from datetime import date
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from datetime import date, datetime
 
+import numpy as np
 import pytest
 
 import mapmill as mm
-from tests.harness import RealCluster, free_port
+from tests.harness import RealCluster, free_port, wait_until
 from tests.postgres import PASSWORD
 
 
@@ -50,6 +53,7 @@ def test_a_password_is_in_no_failure_or_description(cluster):
         ({"where": {"a": 1}}, 'needs if_exists="replace"'),
         ({"where": {}, "if_exists": "replace"}, "is empty"),
         ({"where": {"a": [1]}, "if_exists": "replace"}, "one value"),
+        ({"where": {"a": np.datetime64(1, "ns")}, "if_exists": "replace"}, "has nanoseconds"),
         ({"where": {"a": object()}, "if_exists": "replace"}, "pass None or one of"),
     ],
 )
@@ -79,3 +83,46 @@ def test_split_on_keeps_nulls_and_large_ids_and_a_copy_has_the_same_rows(cluster
     mm.read_sql(database.url, "SELECT * FROM t", split_on="id").write_sql(database.url, "copy")
     rows = [row for _, row in mm.read_sql(database.url, "SELECT * FROM copy")]
     assert sorted(rows, key=lambda row: row["id"] or 0) == [{"id": id} for id in ids]
+
+
+def test_a_numpy_time_is_bound_as_a_time(cluster, sqlite):
+    query = mm.read_sql(sqlite.url, "SELECT :at AS at", {"at": np.datetime64("2024-05-01T09:00", "ns")})
+    assert query.collect() == [(None, {"at": str(datetime(2024, 5, 1, 9))})]
+
+
+def test_a_broken_constraint_fails_the_job_at_the_first_attempt(cluster, database):
+    database.run("CREATE TABLE t (value INTEGER CHECK (value > 0))")
+    with pytest.raises(mm.JobFailed, match=r"(?i)constraint") as caught:
+        mm.from_pairs({"a": -1}).write_sql(database.url, "t", keys=False, if_exists="append")
+    assert "failed:" in str(caught.value)  # After retries it says how many times it failed.
+
+
+@pytest.mark.slow
+def test_a_new_table_in_mariadb_appears_whole_though_its_writer_is_killed(tmp_path, mariadb):
+    """A trigger holds each attempt just before its commit, for as long as the test holds a lock."""
+    mariadb.run(
+        "CREATE TABLE _mapmill_commits (job_id VARCHAR(64), table_name VARCHAR(255), committed_at BIGINT)",
+        "CREATE TRIGGER hold BEFORE INSERT ON _mapmill_commits FOR EACH ROW "
+        "SET @held = GET_LOCK('gate', 600)",
+    )
+
+    def held():
+        return set(mariadb.run("SELECT id FROM information_schema.processlist WHERE info LIKE 'SET @held%'"))
+
+    with RealCluster(tmp_path, workers=1) as real, real.connect(), mariadb.engine.connect() as gate:
+        gate.exec_driver_sql("SELECT GET_LOCK('gate', 0)")
+        with ThreadPoolExecutor(1) as pool:
+            pairs = mm.from_pairs({n: n for n in range(3000)})
+            job = pool.submit(copy_context().run, pairs.write_sql, mariadb.url, "t")
+            try:
+                first = wait_until(held)
+                real.workers[0].destroy()
+                real.add_worker()
+                wait_until(lambda: held() - first)
+                assert "t" not in mariadb.tables()
+            finally:
+                gate.close()
+            assert job.result().state == "succeeded"
+        assert not any(PASSWORD in part.log for part in [real.master, *real.workers])
+    assert mariadb.run("SELECT COUNT(*), COUNT(DISTINCT value) FROM t") == [(3000, 3000)]
+    assert mariadb.tables() == ["_mapmill_commits", "t"]

@@ -112,6 +112,7 @@ def test_reading_does_not_make_a_sqlite_file(tmp_path):
         "postgresql://me:a@{word}@127.0.0.1:{port}/db",
         "postgresql+nodriver://me:{word}@127.0.0.1:{port}/db",
         "me:{word}@127.0.0.1",
+        "mysql://me:a@127.0.0.1:{port}/{word}?b@127.0.0.1/db",
         "mariadb://me:{word}@127.0.0.1:{port}/db",
         "mysql://me:€{word}@127.0.0.1:{port}/db",
         "mysql://me@127.0.0.1:{port}/db?passwd={word}&connect_timeout={word}",

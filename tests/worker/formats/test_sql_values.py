@@ -77,6 +77,8 @@ def test_sqlite(sqlite, kind, fits, comes_back, does_not):
         ("INTERVAL(0)", timedelta(seconds=-2), ..., timedelta(seconds=1.5)),
         ("INTERVAL(0)", "90 minutes", timedelta(minutes=90), "1.5 seconds"),
         ("INTERVAL", "1 day", timedelta(1), [1]),
+        ("INTERVAL", "P1D", timedelta(1), "128"),
+        ("INTERVAL", "1.5 ms", timedelta(microseconds=1500), "1.5 microseconds"),
         (
             "DATERANGE",
             "[2024-05-01,2024-05-01]",
@@ -140,3 +142,5 @@ def test_a_new_table_in_mariadb_is_exact(mariadb):
     write(mariadb, [same | other])
     changed = {"clock": timedelta(seconds=86399.6), "id": str(UUID(int=1)), "tiny": "1E-40"}
     assert rows(mariadb.url, "SELECT * FROM t") == [same | changed]
+    write(mariadb, [{"cost": Decimal("0.123456")}], "later", if_exists="REPLACE")
+    assert mariadb.run("SELECT cost FROM t") == [(Decimal("0.123456"),)]

@@ -114,6 +114,12 @@ def test_attempts_that_overlap_write_once(database):
     assert database.run("SELECT job, COUNT(*) FROM t GROUP BY job ORDER BY job") == [("a", 50), ("b", 50)]
 
 
+def test_the_first_writers_of_a_database_do_not_get_in_each_others_way(server):
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda name: write(server, [{"n": 1}], name, name), "abcdef"))
+    assert server.tables() == ["_mapmill_commits", *"abcdef"]
+
+
 def test_a_frozen_attempt_does_not_hold_up_the_next(server):
     frozen, woken = threading.Event(), threading.Event()
 

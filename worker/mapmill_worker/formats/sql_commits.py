@@ -29,8 +29,7 @@ class CommitLog:
         """Wait for the table's other writers, and say whether this job's rows are still to be written."""
         self._database.claim(self._table, self._job_id)
         self._database.lock(self._table)
-        if not self._database.has_table(self._log):
-            self._create_log()
+        self._find_log()
         self._database.check_rolls_back(self._log)
         self._recover()
         sql = f"SELECT 1 FROM {self._quoted_log} WHERE job_id = :job AND table_name = :table"
@@ -54,15 +53,18 @@ class CommitLog:
     def abandon(self) -> None:
         """Remove what a rollback would leave behind."""
 
-    def _create_log(self) -> None:
+    def _find_log(self) -> None:
+        # The lock would last until the commit, so it is taken only where the log is missing.
+        if not self._database.has_table(self._log):
+            self._create_log_if_missing()
+
+    def _create_log_if_missing(self) -> None:
         self._database.lock(self._log)
         if not self._database.has_table(self._log):
-            self._database.create(self._log, self._log_columns(), stand_in=False)
-
-    def _log_columns(self) -> list[str]:
-        dialect = self._database.connection.dialect
-        columns = [f"{name} {kind.compile(dialect)} NOT NULL" for name, kind in _COLUMNS.items()]
-        return [*columns, "PRIMARY KEY (job_id, table_name)"]
+            dialect = self._database.connection.dialect
+            columns = [f"{name} {kind.compile(dialect)} NOT NULL" for name, kind in _COLUMNS.items()]
+            self._database.create(self._log, [*columns, "PRIMARY KEY (job_id, table_name)"], stand_in=False)
+        self._database.unlock(self._log)
 
     def _recover(self) -> None:
         """Remove what writers that were killed have left behind."""

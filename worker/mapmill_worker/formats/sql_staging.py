@@ -13,8 +13,6 @@ from mapmill_worker.formats.sql_commits import CommitLog
 from mapmill_worker.formats.sql_databases import Database, TableName
 from mapmill_worker.formats.sql_databases.base import number_for
 
-_TABLE_EXISTS = 1050
-
 
 class StagingCommitLog(CommitLog):
     def __init__(self, database: Database, table: TableName, job_id: str) -> None:
@@ -49,13 +47,9 @@ class StagingCommitLog(CommitLog):
         if self._replaces:
             self._database.run(f"DROP TABLE {old}")
 
-    def _create_log(self) -> None:
-        """Without a lock, which would last until this job has written all its rows."""
-        try:
-            self._database.create(self._log, self._log_columns(), stand_in=False)
-        except sa.exc.DBAPIError as error:
-            if not error.orig or error.orig.args[0] != _TABLE_EXISTS:
-                raise
+    def _find_log(self) -> None:
+        # Without the lock, MariaDB may refuse even to look for a table that another job is making.
+        self._create_log_if_missing()
 
     def _recover(self) -> None:
         sql = (

@@ -26,7 +26,7 @@ def write_table(batches: Iterable[Batch], table: SqlTable, summaries: Sequence[b
         if log.begin():
             try:
                 target.prepare(log)
-                target.load(filter(len, batches))
+                target.load(schema.pieces(filter(len, batches)))
                 log.finish()
             except BaseException:
                 log.abandon()

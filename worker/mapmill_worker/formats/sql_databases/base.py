@@ -113,6 +113,9 @@ class Database:
     def lock(self, table: TableName) -> None:
         """Wait for other jobs that write to the table, and keep them out."""
 
+    def unlock(self, table: TableName) -> None:
+        """Let others at a table that was just made, if they can see it before the commit."""
+
     # Statements
 
     def run(self, sql: str, **params: Any) -> Any:
@@ -238,10 +241,16 @@ class Database:
             f"CREATE TEMPORARY TABLE IF NOT EXISTS {trial_name} {options} "
             f"AS SELECT 0 AS mapmill_place, {name} FROM {self.quoted(*table)} LIMIT 0"
         )
-        self.insert(trial, ["mapmill_place", column.name], [list(enumerate(map(self.storable, values)))])
-        stored = self.run(f"SELECT {name} FROM {trial_name} ORDER BY mapmill_place").scalars().all()
+        given = [value if type(value) is str else self.storable(value) for value in values]
+        self.insert(trial, ["mapmill_place", column.name], [list(enumerate(given))])
+        with self.run(f"SELECT {name} FROM {trial_name} ORDER BY mapmill_place") as result:
+            stored = [value for (value,) in result.cursor.fetchall()]
         self.run(f"DELETE FROM {trial_name}")
-        return zip(values, stored, strict=True)
+        return (
+            (value, result)
+            for value, text, result in zip(values, given, stored, strict=True)
+            if type(text) is not str or text != str(result)
+        )
 
     def insert(self, table: TableName, names: list[str], blocks: Iterable[Rows]) -> None:
         start = f"INSERT INTO {self.quoted(*table)} ({', '.join(map(self.quoted, names))})"

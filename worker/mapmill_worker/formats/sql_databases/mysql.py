@@ -32,7 +32,7 @@ _PASSING_ERRORS = frozenset(
     {
         *(0, 1152, 1158, 1159, 1160, 1161, 2002, 2003, 2005, 2006, 2013, 2055, 4031),  # No connection
         *(1047, 1053, 1317, 1927, 1969, 3024),  # Stopped
-        *(1180, 1205, 1213, 3058),  # A lock or a conflict
+        *(1180, 1205, 1213, 1412, 1684, 3058),  # A lock or a conflict
         *(1021, 1037, 1040, 1041, 1135, 1203, 1226),  # A lack of resources
     }
 )
@@ -113,10 +113,16 @@ class MySql(Database):
 
     def lock(self, table: TableName) -> None:
         """The lock lasts until the connection ends, through any commits."""
-        schema = table.schema or self.connection.dialect.default_schema_name
-        name = f"mapmill table {number_for(f'{schema}.{table.name}'.lower()):x}"
-        while not self.run(f"SELECT GET_LOCK(:name, {_PATIENCE_SECONDS})", name=name).scalar():
+        sql = f"SELECT GET_LOCK(:name, {_PATIENCE_SECONDS})"
+        while not self.run(sql, name=self._lock_name(table)).scalar():
             pass
+
+    def unlock(self, table: TableName) -> None:
+        self.run("SELECT RELEASE_LOCK(:name)", name=self._lock_name(table))
+
+    def _lock_name(self, table: TableName) -> str:
+        schema = table.schema or self.connection.dialect.default_schema_name
+        return f"mapmill table {number_for(f'{schema}.{table.name}'.lower()):x}"
 
     def parameter(self, value: Any) -> Any:
         if isinstance(value, timedelta):
@@ -163,9 +169,12 @@ class MySql(Database):
         return "it holds a NUL, or is over 64 letters long" if "\0" in name or len(name) > 64 else None
 
     def new_type(self, kind: str | None, shape: Shape) -> str:
-        digits = max(shape.digits, _INT64_DIGITS if "int" in shape.kinds else 0) + shape.scale
-        if kind == "Decimal" and digits <= _DECIMAL_DIGITS and shape.scale <= _DECIMAL_SCALE:
-            return f"DECIMAL({_DECIMAL_DIGITS}, {shape.scale})"
+        if kind == "Decimal":
+            # The largest scale there is room for, since a later write may need more than this one.
+            room = _DECIMAL_DIGITS - max(shape.digits, _INT64_DIGITS)
+            scale = min(room, _DECIMAL_SCALE if "Decimal" in shape.kinds else 0)
+            if shape.scale <= scale:
+                return f"DECIMAL({_DECIMAL_DIGITS}, {scale})"
         return _TYPES.get(kind or "", "LONGTEXT")
 
     def create(self, table: TableName, columns: list[str], stand_in: bool) -> None:

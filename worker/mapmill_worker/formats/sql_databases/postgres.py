@@ -52,6 +52,10 @@ _KEEPS = {
 _LOADED = {*_KEEPS, "real", "time without time zone", "time with time zone", "bpchar"} - {"json", "jsonb"}
 # Text for these has spellings that only the server knows. Read at full precision, it loses only nanoseconds.
 _READ_BY_SERVER = ("interval", "timestamp with time zone")
+# A number with no unit, or with a fraction of a microsecond.
+_VAGUE_INTERVAL = re.compile(
+    r"^\s*[-+]?[\d.]+\s*$|\.0*[1-9]\d*\s*(us|micro)|\.\d{3}0*[1-9]\d*\s*(ms|milli)", re.IGNORECASE
+)
 _RANGE = re.compile(r'\s*[\[(]"?([^,"]*)"?,"?([^,"]*)"?[\])]\s*')
 # It follows each column's type through domains and arrays, down to the type of a single value.
 _COLUMNS = """
@@ -167,7 +171,7 @@ class Postgres(Database):
             if column.bound_type and not column.is_array and (found := _RANGE.fullmatch(given)):
                 # The server may spell the same range with other bounds, as it does [1,6) for [1,5].
                 bounds += filter(None, found.groups())
-            elif type(value) is str and (meant == "text" or not NANOSECONDS.search(value)):
+            elif type(value) is str and (meant == "text" or _says_all(value)):
                 yield given, stored
             else:
                 yield value, stored
@@ -222,6 +226,11 @@ def _column(name: str, declared: str, base: str, category: str, is_array: bool, 
     keeps = _KEEPS.get(declared, frozenset())
     is_integer = base in ("smallint", "integer", "bigint")
     return _Column(name, declared, family, keeps, length, is_array, is_integer, base=base, bound_type=bound)
+
+
+def _says_all(text: str) -> bool:
+    """Whether the server can read this time without dropping digits or guessing a unit."""
+    return not NANOSECONDS.search(text) and not _VAGUE_INTERVAL.search(text)
 
 
 def _text(value: Any) -> str:

@@ -29,6 +29,8 @@ LOCK_SECONDS = 30
 _LONGEST_BOUND_LIST = 1000
 # In a column of any other type, SQLite turns text that looks like a number into a float.
 _NEEDS_TEXT = ("Decimal", "timedelta", "UUID", "JSON")
+_MAY_BE_NUMBER = re.compile(r"\s*[-+]?[\d.]+(?:[eE][-+]?\d*)?\s*(?:\0|\Z)")
+_SPELT = (date, time, timedelta, Decimal, UUID)
 _NEVER_NUMBERS = NESTED | {"bytes", "date", "time", "datetime", "zoned datetime", "timedelta", "UUID"}
 
 
@@ -63,9 +65,7 @@ class Sqlite(Database):
         self.run("BEGIN IMMEDIATE" if writing else "PRAGMA query_only = ON")
 
     def parameter(self, value: Any) -> Any:
-        if isinstance(value, date | time | timedelta | Decimal | UUID) or (
-            type(value) is int and not -(2**63) <= value < 2**63
-        ):
+        if isinstance(value, _SPELT) or (type(value) is int and not -(2**63) <= value < 2**63):
             return self.text(value)
         return value
 
@@ -88,7 +88,9 @@ class Sqlite(Database):
     def try_storing(
         self, table: TableName, column: TableColumn, values: Sequence[Any]
     ) -> Iterator[tuple[Any, Any]]:
-        return self._try_in_temporary_table("temp", table, column, values)
+        # SQLite changes text only to make a number of it.
+        doubtful = [value for value in values if type(value) is not str or _MAY_BE_NUMBER.match(value)]
+        return self._try_in_temporary_table("temp", table, column, doubtful) if doubtful else iter(())
 
 
 def sortable_text(value: Any) -> str:
