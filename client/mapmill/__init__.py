@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from mapmill.options import options
 from mapmill_common import VERSION as __version__
-from mapmill_common.context import increment
+from mapmill_common.context import increment, rng
 from mapmill_common.errors import (
     ClusterError,
     InputError,
@@ -50,7 +50,7 @@ __all__ = [
     "Cluster", "ClusterError", "Dataset", "InputError", "Job", "JobCancelled", "JobFailed", "MapmillError",
     "OutputError", "OutputExists", "SkippedRecord", "UsageError", "__version__", "connect", "from_pairs",
     "increment", "last_job", "local", "on_ray", "options", "read_csv", "read_files", "read_json",
-    "read_jsonl", "read_parquet", "read_sql", "read_text",
+    "read_jsonl", "read_parquet", "read_sql", "read_text", "rng",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

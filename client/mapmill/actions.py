@@ -16,7 +16,9 @@ def store(branches: plan.Branches, limit: int | None = None, leased: bool = True
     job.leased = leased
     if limit is not None:
         job.limit = limit
-    return plan.Result(cluster.submit(job), frozenset(planner.modules))
+    submitted = cluster.submit(job)
+    submitted.lineage = plan.lineage_of(branches)
+    return plan.Result(submitted)
 
 
 def count(branches: plan.Branches) -> int:

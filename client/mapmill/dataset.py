@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar
 
 from mapmill import actions, plan
 from mapmill.arguments import check_function, flag, one_of, whole_number
-from mapmill.capture import Captured, capture
+from mapmill.capture.functions import Captured, capture
+from mapmill.capture.lineage import Lineage
 from mapmill.job import Job, remember_without_lease
 from mapmill.paths import PathLike, location
 from mapmill.results import result_batches, result_dict, result_list, result_pairs
@@ -49,30 +50,30 @@ class Dataset(Generic[K, V]):
 
     def map(self, fn: Callable[[K, V], Iterable[tuple[K2, V2]]]) -> "Dataset[K2, V2]":
         """`fn(key, value)` yields, or returns a list of, any number of pairs."""
-        return self._then(plan.Step("map", _captured(fn, "map")))
+        return self._then(plan.Step("map", self._captured(fn, "map")))
 
     def map_values(self, fn: Callable[[V], V2]) -> "Dataset[K, V2]":
         """`fn(value)` gives the new value."""
-        return self._then(plan.Step("map_values", _captured(fn, "map_values")), keeps_records=True)
+        return self._then(plan.Step("map_values", self._captured(fn, "map_values")), keeps_records=True)
 
     def key_by(self, fn: Callable[[V], K2]) -> "Dataset[K2, V]":
         """`fn(value)` gives the new key."""
-        return self._then(plan.Step("key_by", _captured(fn, "key_by")))
+        return self._then(plan.Step("key_by", self._captured(fn, "key_by")))
 
     def filter(self, fn: Callable[[K, V], object]) -> "Dataset[K, V]":
         """Keeps the pairs for which `fn(key, value)` is true."""
-        return self._then(plan.Step("filter", _captured(fn, "filter")), keeps_records=True)
+        return self._then(plan.Step("filter", self._captured(fn, "filter")), keeps_records=True)
 
     def map_batches(
         self, fn: Callable[[Any, Any], tuple[Any, Any]], size: int | None = None
     ) -> "Dataset[Any, Any]":
         """`fn(keys, values)` takes two Arrow arrays of at most `size` pairs, and returns two more."""
         most = 0 if size is None else whole_number("size", size, least=1)
-        return self._then(plan.Step("map_batches", _captured(fn, "map_batches"), most))
+        return self._then(plan.Step("map_batches", self._captured(fn, "map_batches"), most))
 
     def enumerate(self) -> "Dataset[int, V]":
         """`(position, value)`, from 0."""
-        return _from(plan.Numbered(self._branches))
+        return self._from(plan.Numbered(self._branches))
 
     def reduce(
         self,
@@ -94,7 +95,8 @@ class Dataset(Generic[K, V]):
         """`(key, (left, right))` for each combination, with None for a missing side."""
         operation = pb.ShuffleInput(join=pb.Join(how=_JOINS[one_of("how", how, _JOINS)]))
         right = _branches_of(other, "join")
-        return _from(plan.Shuffle(f"join({how})", self._branches, operation, pb.ShuffleOutput(), right))
+        shuffle = plan.Shuffle(f"join({how})", self._branches, operation, pb.ShuffleOutput(), right)
+        return self._from(shuffle, plan.lineage_of(right))
 
     def union(self, other: "Dataset[K2, V2]") -> "Dataset[K | K2, V | V2]":
         """These pairs, then the other's."""
@@ -104,13 +106,14 @@ class Dataset(Generic[K, V]):
         """A stable total order by key, across output files too."""
         descending = flag("descending", descending, "to sort by something else, write key_by(fn).sort()")
         output = pb.ShuffleOutput(ordered=True, descending=descending)
-        return _from(plan.Shuffle("sort", self._branches, pb.ShuffleInput(sort=pb.Sort(total=True)), output))
+        operation = pb.ShuffleInput(sort=pb.Sort(total=True))
+        return self._from(plan.Shuffle("sort", self._branches, operation, output))
 
     def cache(self) -> "Dataset[K, V]":
         """Runs now, and gives a dataset of the stored result, which lasts while anything refers to it."""
         result = actions.store(self._branches)
         remember_without_lease(result.job.wait())
-        return Dataset((plan.Branch(result, plain_records=self._omits_keys(None)),))
+        return Dataset((plan.Branch(result, (), self._omits_keys(None), plan.lineage_of(self._branches)),))
 
     # Actions
 
@@ -210,15 +213,26 @@ class Dataset(Generic[K, V]):
             self._branches, sql_table(url, table, self._omits_keys(keys), if_exists, where)
         )
 
+    def _captured(self, fn: Any, role: str) -> Captured:
+        check_function(fn, role)
+        return capture(fn, role, plan.lineage_of(self._branches))
+
     def _then(self, step: plan.Step, keeps_records: bool = False) -> "Dataset[Any, Any]":
+        added = [step.function.lineage] if step.function else []
         return Dataset(
             tuple(
-                replace(
-                    branch, steps=(*branch.steps, step), plain_records=branch.plain_records and keeps_records
+                plan.Branch(
+                    branch.source,
+                    (*branch.steps, replace(step, position=(branch.lineage.depth, number))),
+                    branch.plain_records and keeps_records,
+                    branch.lineage.then(*added),
                 )
-                for branch in self._branches
+                for number, branch in enumerate(self._branches)
             )
         )
+
+    def _from(self, source: plan.Source, *added: Lineage) -> "Dataset[Any, Any]":
+        return Dataset((plan.Branch(source, lineage=plan.lineage_of(self._branches).then(*added)),))
 
     def _reduce(
         self,
@@ -240,7 +254,7 @@ class Dataset(Generic[K, V]):
         )
         given = {"combine": combine, "partition_by": partition_by}
         functions = {
-            name: _captured(function, name) for name, function in given.items() if function is not None
+            name: self._captured(function, name) for name, function in given.items() if function is not None
         }
         if isinstance(fn, str):
             if combine is not None:
@@ -249,12 +263,14 @@ class Dataset(Generic[K, V]):
                 "a built-in reducer", fn, _BUILTINS
             )
         else:
-            functions["function"] = _captured(fn, "reduce")
+            functions["function"] = self._captured(fn, "reduce")
             name, output.bundles = functions["function"].name, True
             if callable(sort_values):
-                functions["sort_values_by"] = _captured(sort_values, "sort_values")
+                functions["sort_values_by"] = self._captured(sort_values, "sort_values")
         operation = pb.ShuffleInput(reduce=reduce)
-        return _from(plan.Shuffle(f"reduce({name})", self._branches, operation, output, functions=functions))
+        depth = plan.lineage_of(self._branches).depth
+        shuffle = plan.Shuffle(f"reduce({name})", self._branches, operation, output, (), functions, depth)
+        return self._from(shuffle, *(function.lineage for function in functions.values()))
 
     def _stored(self, limit: int | None = None) -> Job:
         match self._branches:
@@ -274,15 +290,6 @@ class Dataset(Generic[K, V]):
         return actions.write_parts(
             self._branches, parts, location(folder), flag("overwrite", overwrite), flag("wait", wait)
         )
-
-
-def _captured(fn: Any, role: str) -> Captured:
-    check_function(fn, role)
-    return capture(fn, role)
-
-
-def _from(source: plan.Source) -> Dataset[Any, Any]:
-    return Dataset((plan.Branch(source),))
 
 
 def _branches_of(other: object, step: str) -> plan.Branches:

@@ -17,6 +17,7 @@ from mapmill_common.errors import ClusterError, JobCancelled, JobFailed
 from mapmill_common.proto.master_pb2 import JobRef, JobStatus, WatchJobRequest
 
 if TYPE_CHECKING:
+    from mapmill.capture.lineage import Lineage
     from mapmill.cluster import Cluster
     from mapmill.dataset import Dataset
     from mapmill_common.proto import job_pb2 as pb
@@ -46,6 +47,8 @@ class Job:
         self.name: str = status.name
         self.settled = False
         """The user has learnt how the job ended, or has cancelled it."""
+        self.lineage: Lineage | None = None
+        """Of its stored result, if this script planned the job."""
         self._status = status
         self._download = download
         self._watch = WatchJobRequest(job_id=self.id)

@@ -37,6 +37,7 @@ def options(
     backups: bool | EllipsisType = ...,
     priority: int | EllipsisType = ...,
     max_record_size: int | str | EllipsisType | None = ...,
+    seed: int | EllipsisType = ...,
 ) -> AbstractContextManager[None]:
     """Set options for the actions inside a `with` block. What is not given comes from the block around it.
 
@@ -48,6 +49,7 @@ def options(
     backups: whether slow tasks get a second attempt near the end of a stage. Default: True.
     priority: free slots go to the job with the highest. Default: 0.
     max_record_size: bytes of the largest record in a file. Default: "256MB", and "2GB" for a whole file.
+    seed: what the draws of `mm.rng()` follow from. Default: 0.
     """
     given: dict[str, Any] = {}
     if name is not ...:
@@ -68,6 +70,8 @@ def options(
         given["priority"] = whole_number("priority", priority, -INT32_MAX)
     if max_record_size is not ...:
         given["max_record_size"] = 0 if max_record_size is None else record_limit(max_record_size)
+    if seed is not ...:
+        given["seed"] = whole_number("seed", seed, 0, 2**64 - 1)
     return _applied(given)
 
 

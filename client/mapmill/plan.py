@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from mapmill.capture import Captured
+from mapmill.capture.functions import Captured
+from mapmill.capture.lineage import Lineage
 from mapmill.job import Job
 from mapmill.pairs_file import PairsFile
 from mapmill.paths import Paths
@@ -18,6 +19,8 @@ class Step:
     """The name of its field in the protocol's Step."""
     function: Captured | None = None
     size: int = 0
+    position: tuple[int, int] = (0, 0)
+    """Its depth, and the number of its branch. Steps at different positions draw different random numbers."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +31,7 @@ class Branch:
     steps: tuple[Step, ...] = ()
     plain_records: bool = False
     """The keys only say where the records came from, so writers leave them out."""
+    lineage: Lineage = field(default_factory=Lineage)
 
 
 Branches: TypeAlias = tuple[Branch, ...]
@@ -47,7 +51,6 @@ class Pairs:
     rows: int
     logical_bytes: int
     splits: int
-    modules: frozenset[str]
     upload_name: str = field(default_factory=lambda: os.urandom(32).hex())
 
 
@@ -61,7 +64,6 @@ class Result:
     """Holding the job keeps its stored result alive."""
 
     job: Job
-    modules: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +83,12 @@ class Shuffle:
     right_input: Branches = ()
     functions: dict[str, Captured] = field(default_factory=dict)
     """By field name: function, sort_values_by, combine, partition_by."""
+    depth: int = 0
 
 
 Source: TypeAlias = Files | Pairs | Query | Result | Numbered | Shuffle
+
+
+def lineage_of(branches: Branches) -> Lineage:
+    first, *others = (branch.lineage for branch in branches)
+    return first.then(*others) if others else first

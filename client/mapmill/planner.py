@@ -1,13 +1,18 @@
 """Turn a dataset's branches into a job's stages."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from xxhash import xxh3_64_intdigest
+
 from mapmill import plan
-from mapmill.capture import Captured
+from mapmill.capture.code import job_code
+from mapmill.capture.functions import Captured
+from mapmill.capture.modules import Package
 from mapmill.cluster import Cluster
-from mapmill.modules import job_code
 from mapmill.options import current_options
+from mapmill_common.capture.settings import Settings
 from mapmill_common.errors import UsageError
 from mapmill_common.limits import MAX_NAME_CHARACTERS
 from mapmill_common.proto import job_pb2 as pb
@@ -28,12 +33,15 @@ class Planner:
         self._stages: list[pb.Stage] = []
         self._inputs: dict[plan.Source, pb.Stage] = {}
         self._shuffled: dict[tuple[plan.Branch, bytes], int] = {}
-        self._functions: dict[int, pb.Function] = {}
+        self._functions: dict[tuple[int, tuple[int, int]], pb.Function] = {}
+        self._lookalikes: Counter[tuple[int, ...]] = Counter()
+        self._settings: list[Settings] = []
         self._pickles = False
-        self.modules: set[str] = set()
+        self._packages: dict[str, Package] = {}
 
     def add(self, branches: plan.Branches, output: pb.Stage) -> list[int]:
         """Add the stages that lead to each branch's output."""
+        self._packages.update(plan.lineage_of(branches).packages)
         for source in _sources_in_order(branches):
             if source not in self._inputs:
                 direct = self._leading_only and any(branch.source is source for branch in branches)
@@ -47,7 +55,8 @@ class Planner:
     def job(self, result_stages: Sequence[int]) -> pb.Job:
         job = pb.Job(stages=self._stages, result_stages=result_stages)
         if self._pickles:
-            job.code.CopyFrom(job_code(self.modules, self._cluster.shares_disk, self._cluster.blob))
+            cluster = self._cluster
+            job.code.CopyFrom(job_code(self._packages, self._settings, cluster.shares_disk, cluster.blob))
         return job
 
     def _add_branch(self, branch: plan.Branch, output: pb.Stage) -> int:
@@ -75,20 +84,25 @@ class Planner:
     def _step(self, step: plan.Step) -> pb.Step:
         if step.function is None:
             return pb.Step(top=step.size)
-        function = self._function(step.function)
+        function = self._function(step.function, step.position)
         if step.kind == "map_batches":
             return pb.Step(map_batches=pb.MapBatches(function=function, size=step.size))
         return pb.Step(**{step.kind: function})  # type: ignore[arg-type]
 
-    def _function(self, function: Captured) -> pb.Function:
-        if id(function) not in self._functions:
-            self._uses(function.modules)
-            self._functions[id(function)] = pb.Function(pickle=self._cluster.blob(function.pickle))
-        return self._functions[id(function)]
-
-    def _uses(self, modules: frozenset[str]) -> None:
-        self._pickles = True
-        self.modules |= modules
+    def _function(self, function: Captured, position: tuple[int, int]) -> pb.Function:
+        if (id(function), position) not in self._functions:
+            self._pickles = True
+            if function.settings not in self._settings[-1:]:
+                self._settings.append(function.settings)
+            # No stage's number goes in, so a step draws the same numbers in each job that has it.
+            look = function.digest, *position
+            self._lookalikes[look] += 1
+            self._functions[id(function), position] = pb.Function(
+                pickle=self._cluster.blob(function.pickle),
+                settings=len(self._settings),
+                stream=xxh3_64_intdigest(repr((look, self._lookalikes[look])).encode()),
+            )
+        return self._functions[id(function), position]
 
     def _input(self, source: plan.Source, direct: bool) -> pb.Stage:
         """A stage with only its input set."""
@@ -101,10 +115,10 @@ class Planner:
                 return self._query(source)
             case plan.Shuffle():
                 return self._shuffle(source)
-            case plan.Result(job, modules):
+            case plan.Result(job):
                 if job.cluster.link.connection.cluster_id != self._cluster.link.connection.cluster_id:
                     raise UsageError("a stored result can be used only on the cluster that computed it")
-                self._uses(modules)
+                self._pickles = True
                 return pb.Stage(description="stored", stored=pb.StoredInput(job_id=job.id))
             case plan.Numbered(branches):
                 stages = [self._add_branch(branch, pb.Stage(to_store={})) for branch in branches]
@@ -125,7 +139,7 @@ class Planner:
         return pb.Stage(description="records", stored={"stages": [self.add_stage(stage)]})
 
     def _pairs(self, source: plan.Pairs) -> pb.Stage:
-        self._uses(source.modules)
+        self._pickles = True
         content = source.content
         blob = (
             pb.Blob(data=content)
@@ -139,7 +153,7 @@ class Planner:
         from mapmill.sql import check_reachable
 
         check_reachable(source.query.url, self._cluster.shares_disk)
-        self._uses(frozenset())
+        self._pickles = True
         ranges = pb.Stage(
             description="read_sql ranges", files={}, steps=[{"sql_ranges": source.query}], to_store={}
         )
@@ -153,7 +167,7 @@ class Planner:
         output = pb.Stage(description="shuffle", to_shuffle=source.output)
         for name, function in source.functions.items():
             holder = output.to_shuffle if name in ("combine", "partition_by") else stage.shuffle.reduce
-            getattr(holder, name).CopyFrom(self._function(function))
+            getattr(holder, name).CopyFrom(self._function(function, (source.depth, 0)))
         stage.shuffle.stages.extend(self._shuffled_branch(branch, output) for branch in source.input)
         if source.right_input:
             stage.shuffle.join.right_stages.extend(

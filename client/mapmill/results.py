@@ -6,6 +6,8 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from mapmill import plan
+from mapmill.capture.lineage import Lineage
+from mapmill.capture.modules import loaded_own_modules, snapshot
 from mapmill.job import Job, wait_for_results
 from mapmill_common.errors import JobFailed, MapmillError, UsageError
 from mapmill_common.proto.job_pb2 import StoredFile
@@ -24,7 +26,9 @@ def result_dataset(job: Job) -> "Dataset[Any, Any]":
         raise UsageError(
             f"job {job.id} has no stored result: it wrote or counted its pairs, or they have expired"
         )
-    return Dataset((plan.Branch(plan.Result(job)),))
+    # The values of a job that was found by its id may be of any module that this script has.
+    lineage = job.lineage or Lineage(snapshot(loaded_own_modules()))
+    return Dataset((plan.Branch(plan.Result(job), lineage=lineage),))
 
 
 def result_batches(job: Job) -> Iterator[Batch]:

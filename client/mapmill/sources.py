@@ -6,6 +6,8 @@ from typing import Any, TypeVar, overload
 
 from mapmill import plan
 from mapmill.arguments import pairs_in, text_encoding, whole_number
+from mapmill.capture.lineage import Lineage
+from mapmill.capture.modules import snapshot
 from mapmill.dataset import Dataset
 from mapmill.pairs_file import GrowingFile
 from mapmill.paths import Paths, PathsLike
@@ -32,8 +34,8 @@ def from_pairs(data: Mapping[K, V] | Iterable[tuple[K, V]], splits: int | None =
     with closing(file), collecting_needs() as needs:
         writer.write_in_order(map(from_batch, gather(pairs_in(data))))
         writer.finish()
-    pairs = plan.Pairs(file.content(), writer.rows, writer.logical_bytes, count, frozenset(needs.modules))
-    return Dataset((plan.Branch(pairs),))
+    pairs = plan.Pairs(file.content(), writer.rows, writer.logical_bytes, count)
+    return Dataset((plan.Branch(pairs, lineage=Lineage(snapshot(needs.modules), needs.own_classes)),))
 
 
 def read_text(paths: PathsLike, encoding: str = "utf-8") -> Dataset[str, str]:

@@ -1,41 +1,72 @@
 """What a user's function can know of the task that runs it."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
 
 from mapmill_common.errors import UsageError
 
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
 MAX_COUNTERS = 1000
 
-_counters: ContextVar[dict[str, int] | None] = ContextVar("counters", default=None)
+
+@dataclass
+class RunningTask:
+    counters: dict[str, int]
+    generator: Callable[[], "Generator"] | None = None
+    """There is none while the task's functions load."""
+
+
+_task: ContextVar[RunningTask | None] = ContextVar("task", default=None)
 # Threads that a function starts inherit no context, so an executor, which runs one task at a time, uses this.
-_process_counters: list[dict[str, int]] = []
+_process_task: list[RunningTask] = []
 
 
 @contextmanager
-def running_task(counters: dict[str, int], whole_process: bool) -> Iterator[None]:
-    token = _counters.set(counters)
+def running_task(task: RunningTask, whole_process: bool) -> Iterator[None]:
+    token = _task.set(task)
     if whole_process:
-        _process_counters.append(counters)
+        _process_task.append(task)
     try:
         yield
     finally:
-        _counters.reset(token)
+        _task.reset(token)
         if whole_process:
-            _process_counters.pop()
+            _process_task.pop()
 
 
 def inside_function() -> bool:
-    return bool(_process_counters) or _counters.get() is not None
+    return bool(_process_task) or _task.get() is not None
+
+
+def rng() -> "Generator":
+    """This step's NumPy generator in this task: the same draws in each attempt, and others in each task.
+
+    `options(seed=...)` sets it. Outside a job, as in a function's unit test, there is one for the process.
+    """
+    task = _process_task[-1] if _process_task else _task.get()
+    return task.generator() if task and task.generator else _outside_a_job()
+
+
+@cache
+def _outside_a_job() -> "Generator":
+    from numpy.random import default_rng
+
+    return default_rng(0)
 
 
 def increment(name: str, by: int = 1) -> None:
     """Add to one of the job's counters. Outside a job, as in a function's unit test, it does nothing."""
-    counters = _process_counters[-1] if _process_counters else _counters.get()
-    if counters is None:
+    task = _process_task[-1] if _process_task else _task.get()
+    if task is None:
         return
+    counters = task.counters
     if name not in counters:
         if not isinstance(name, str):
             raise UsageError(f"a counter's name is text, not {type(name).__name__}")

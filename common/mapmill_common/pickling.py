@@ -1,27 +1,24 @@
-"""Pickles of functions and values that load in another process.
+"""Pickles of values, which load in another process.
 
-A class that only the script defines cannot be imported there. A function carries such classes with it. A
-value carries only the class's id, and the file that holds the values carries each definition once.
+A class that only the script defines cannot be imported there. A value carries only the class's token, and the
+file that holds the values carries each definition once.
 """
 
-import copyreg
-import dis
 import functools
-import inspect
-import pickle
-import sys
-import types
-import weakref
+import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from importlib import import_module
-from typing import Any
+from types import FunctionType
+from typing import IO, Any
 
 from cloudpickle import cloudpickle
 
-from mapmill_common.tracebacks import dump_code, load_code
+from mapmill_common.capture import loading
+from mapmill_common.capture.ownership import is_library
+from mapmill_common.capture.pickler import CodePickler
+from mapmill_common.capture.registry import current_registry
 
 
 @dataclass
@@ -30,6 +27,7 @@ class Needs:
 
     classes: dict[str, bytes] = field(default_factory=dict)
     modules: set[str] = field(default_factory=set)
+    own_classes: dict[type, None] = field(default_factory=dict)
 
 
 class Pickled(bytes):
@@ -39,10 +37,6 @@ class Pickled(bytes):
 
 
 _needs: ContextVar[Needs] = ContextVar("needs", default=Needs())  # noqa: B039
-_own_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
-_loaded_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
-_CACHED_FUNCTION = type(functools.cache(len))
-_GLOBAL_GENERATORS = (("random", "_inst"), ("numpy.random.mtrand", "_rand"))
 
 
 def current_needs() -> Needs:
@@ -59,135 +53,66 @@ def collecting_needs() -> Iterator[Needs]:
         _needs.reset(token)
 
 
-def take_loaded_classes() -> dict[str, type]:
-    """Forget the classes that pickles have defined here, so that the next pickle defines them anew."""
-    known = cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
-    return {class_id: known.pop(class_id) for class_id, cls in list(known.items()) if cls in _loaded_classes}
-
-
-def restore_classes(classes: dict[str, type]) -> None:
-    cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.update(classes)
-
-
-def imported_names(code: types.CodeType) -> Iterator[str]:
-    """The modules that import statements anywhere in this code name."""
-    imports = dis.opmap["IMPORT_NAME"] in code.co_code[::2]  # taking the code apart is slow
-    for instruction in dis.get_instructions(code) if imports else ():
-        if instruction.opname == "IMPORT_NAME" and instruction.argval:
-            yield instruction.argval
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from imported_names(constant)
-
-
-def _read_in_class_bodies(code: types.CodeType) -> Iterator[str]:
-    """The names that classes defined in this code read before they have set them."""
-    if not code.co_flags & inspect.CO_OPTIMIZED:
-        own = set()
-        for instruction in dis.get_instructions(code):
-            if instruction.opname == "STORE_NAME":
-                own.add(instruction.argval)
-            elif instruction.opname == "LOAD_NAME" and instruction.argval not in own:
-                yield instruction.argval
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _read_in_class_bodies(constant)
-
-
-class FunctionPickler(cloudpickle.Pickler):  # type: ignore[misc]
-    # cloudpickle chains its own table to this one, and a miss in that chain takes longer than a small pickle.
-    dispatch_table = copyreg.dispatch_table
-
+class ValuePickler(CodePickler):
     def __init__(self) -> None:
-        self._chunks: list[bytes] = []
-        super().__init__(types.SimpleNamespace(write=self._chunks.append), protocol=5)
+        super().__init__()
+        self.modules = current_needs().modules
+        self._reduced: dict[type, Any] = {}
 
     def dumps(self, value: object) -> Pickled:
         return Pickled(self.plain_bytes(value))
 
-    def plain_bytes(self, value: object) -> bytes:
-        try:
-            pickle.Pickler.dump(self, value)
-            return b"".join(self._chunks)
-        finally:
-            self._chunks.clear()
-            self.clear_memo()
-
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type):
-            return self._reduce_class(value)
-        kind = type(value)
-        if kind is types.FunctionType:
-            return self._reduce_function(value)
-        if kind is types.CodeType:
-            return load_code, dump_code(value)
-        if kind is types.ModuleType:
-            current_needs().modules.add(value.__name__)
-        elif kind is _CACHED_FUNCTION:
-            if cloudpickle._lookup_module_and_qualname(value) is None:
-                return _cached, (value.__wrapped__, value.cache_parameters())
-            current_needs().modules.add(value.__module__)
-        elif kind.__name__ in ("Random", "RandomState"):
-            # A copy of a global generator would give every task the same numbers.
-            for module, name in _GLOBAL_GENERATORS:
-                if value is getattr(sys.modules.get(module), name, None):
-                    return _module_attribute, (module, name)
-        reducer = cloudpickle.Pickler._dispatch_table.get(kind)
-        return reducer(value) if reducer else NotImplemented
-
-    def _reduce_function(self, function: types.FunctionType) -> Any:
-        reduced = super().reducer_override(function)
-        if reduced is NotImplemented:
-            current_needs().modules.add(function.__module__)
-        else:
-            current_needs().modules.update(imported_names(function.__code__))
-            _, attributes = reduced[2]
-            for name in _read_in_class_bodies(function.__code__):  # which cloudpickle overlooks
-                if name in function.__globals__ and not name.startswith("__"):
-                    attributes["__globals__"][name] = function.__globals__[name]
-        return reduced
-
-    def _reduce_class(self, cls: type) -> Any:
-        reduced = super().reducer_override(cls)
-        if reduced is NotImplemented:
-            current_needs().modules.add(cls.__module__)
-        elif reduced[-1] is cloudpickle._class_setstate:
-            if cls not in _loaded_classes:
-                _own_classes.add(cls)
-            return (*reduced[:-1], _set_class_state)
-        return reduced
-
-
-class ValuePickler(FunctionPickler):
-    def __init__(self) -> None:
-        super().__init__()
-        self._reduced: dict[type, Any] = {}
-
-    def _reduce_class(self, cls: type) -> Any:
+    def reduce_class(self, cls: type) -> Any:
         if cls not in self._reduced:
-            reduced = super()._reduce_class(cls)
-            if reduced is not NotImplemented and reduced[-1] is _set_class_state:
-                class_id = cloudpickle._get_or_create_tracker_id(cls)
-                if class_id not in current_needs().classes:
-                    current_needs().classes[class_id] = FunctionPickler().plain_bytes(cls)
-                reduced = _class_by_id, (class_id,)
+            reduced = super().reduce_class(cls)
+            if not is_library(cls.__module__):
+                current_needs().own_classes[cls] = None
+            if reduced is not NotImplemented and reduced[0] is loading.script_class:
+                reduced = _class_by_id, (self._defined(cls),)
             self._reduced[cls] = reduced
         return self._reduced[cls]
 
-    def _reduce_function(self, function: types.FunctionType) -> Any:
-        return NotImplemented if function is _class_by_id else super()._reduce_function(function)
+    def reduce_function(self, function: FunctionType) -> Any:
+        return NotImplemented if function is _class_by_id else super().reduce_function(function)
+
+    def _defined(self, cls: type) -> str:
+        token, definitions = self.registry.token_of(cls), current_needs().classes
+        if token not in definitions:
+            pickler = CodePickler()
+            pickler.modules = self.modules
+            definitions[token] = pickler.plain_bytes(cls)
+        return token
 
 
-def _class_by_id(class_id: str) -> Any:
-    known = cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.get(class_id)
-    return pickle.loads(current_needs().classes[class_id]) if known is None else known
+def load(file: IO[bytes], is_definition: bool = False) -> loading.Loaded:
+    """Load a function or a class. Other clients and the files of 0.1.0 have these in cloudpickle's format.
+
+    cloudpickle keeps its classes in one table for the process, so it gets the job's only for the moment.
+    """
+    registry, table = current_registry(), cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
+    before = set(table)
+    table.update(registry.cloudpickled)
+    try:
+        return loading.load(file, is_definition)
+    finally:
+        for token in set(table) - before:
+            if (cls := table.pop(token, None)) is not None:
+                registry.cloudpickled[token] = cls
+                registry.add_class(token, cls)
+
+
+# Stored files name the functions below.
+
+
+def _class_by_id(token: str) -> Any:
+    known = current_registry().classes.get(token)
+    if known is not None:
+        return known
+    return load(io.BytesIO(current_needs().classes[token]), is_definition=True).value
 
 
 def _set_class_state(cls: type, state: Any) -> None:
-    # cloudpickle would replace the methods of a class that this very process defined.
-    if cls not in _own_classes:
-        _loaded_classes.add(cls)
-        cloudpickle._class_setstate(cls, state)
+    cloudpickle._class_setstate(cls, state)
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
@@ -195,4 +120,4 @@ def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
 
 
 def _module_attribute(module: str, name: str) -> Any:
-    return getattr(import_module(module), name)
+    return loading.named(module, name)

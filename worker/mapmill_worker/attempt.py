@@ -4,12 +4,12 @@ import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from mapmill_common.errors import InputError
-from mapmill_common.proto.job_pb2 import Blob, Function
+from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import SkippedRecord, StagePlan, Task, TaskStats
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.records.buffers import Numbers
@@ -19,6 +19,9 @@ from mapmill_common.store.locations import Stores
 from mapmill_worker.input_files import InputFiles
 from mapmill_worker.shuffle.spill import SpillSpace
 
+if TYPE_CHECKING:
+    from mapmill_worker.user_code.turns import Turns
+
 
 @dataclass
 class Attempt:
@@ -27,10 +30,10 @@ class Attempt:
     stores: Stores
     files: InputFiles
     space: SpillSpace
-    function: Callable[[Function], Any]
+    turns: "Turns"
     open_blocks: Callable[[Blob], BlockReader]
+    counters: dict[str, int]
     stats: TaskStats = field(default_factory=TaskStats)
-    counters: dict[str, int] = field(default_factory=dict)
     warnings: Counter[str] = field(default_factory=Counter)
     skipped: list[SkippedRecord] = field(default_factory=list)
 

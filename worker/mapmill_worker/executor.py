@@ -35,6 +35,7 @@ class Executor:
     def run(self, order: Order) -> Outcome:
         if order.plan is not None:
             self._plan = StagePlan.FromString(order.plan)
+            self._runner.process.keep_only({self._plan.job_id, *order.other_jobs})
         task = Task.FromString(order.task)
         reads = self._stores.begin(task)
         result = self._runner.run(self._plan, task)

@@ -11,24 +11,11 @@ from multiprocessing.connection import Connection as Socket
 from socket import socketpair
 
 from mapmill_common.proto.task_pb2 import LogChunk
+from mapmill_worker.environment import executor_environment
 from mapmill_worker.orders import Order, Outcome, Setup
 from mapmill_worker.printed import Printed
 from mapmill_worker.reaper import Reaper
 
-# Slots are the parallelism. Arrow sizes its thread pool by the first of these.
-_THREAD_COUNTS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-)
-# One heap for Arrow, numpy and Python, which keeps a freed batch's pages for the next batch.
-_ALLOCATOR = {
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-}
 _SIGNAL_CAUSES: dict[int, str] = {
     signal.SIGKILL: "probably because the machine or container ran out of memory",
     signal.SIGSEGV: "a segfault in native code",
@@ -75,7 +62,7 @@ class ExecutorProcess(ExecutorHandle):
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=_environment(),
+                env=executor_environment(os.environb),
                 start_new_session=True,
             )
         self._reaper.watch(self._process)
@@ -170,13 +157,6 @@ class InlineExecutor(ExecutorHandle):
 
     def kill(self) -> None:
         self._reaper.reap()
-
-
-def _environment() -> dict[str, str]:
-    environment = dict.fromkeys(_THREAD_COUNTS, "1") | _ALLOCATOR | os.environ
-    environment.pop("MAPMILL_SECRET", None)
-    # The order of a set must not depend on which executor runs the task.
-    return environment | {"PYTHONHASHSEED": "0"}
 
 
 def _cause(status: int | None) -> str:

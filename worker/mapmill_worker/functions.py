@@ -14,7 +14,6 @@ from types import CodeType, FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
 from mapmill_common.errors import UsageError
-from mapmill_common.records.gather import as_pair
 
 Pairs = Iterator[Any]
 
@@ -23,6 +22,10 @@ class PairStep(NamedTuple):
     run: Callable[[Pairs], Pairs]
     unchecked: bool = False
     """What it gives is the user's word for pairs."""
+    gives_keys: bool = False
+    gives_values: bool = True
+    """Its function has made the values, or could have kept them."""
+    has_state: bool = False
 
 
 def map_values(function: Callable[[Any], Any]) -> PairStep:
@@ -30,7 +33,7 @@ def map_values(function: Callable[[Any], Any]) -> PairStep:
 
 
 def key_by(function: Callable[[Any], Any]) -> PairStep:
-    return PairStep(lambda pairs: ((function(value), value) for _, value in pairs))
+    return PairStep(lambda pairs: ((function(value), value) for _, value in pairs), gives_keys=True)
 
 
 def keep_if(function: Callable[[Any, Any], Any]) -> PairStep:
@@ -53,10 +56,6 @@ def flat_map(function: Callable[[Any, Any], Any]) -> PairStep:
                 )
 
     return PairStep(run, unchecked=True)
-
-
-def checked(pairs: Pairs) -> Pairs:
-    return (pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair) for pair in pairs)
 
 
 def _check_result(result: Any) -> None:

@@ -11,7 +11,8 @@ from mapmill_common.records.columns import to_python
 from mapmill_common.records.gather import gather
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.failures import Record, RecordFailed, is_bad_record, skipped_record
-from mapmill_worker.functions import Pairs, PairStep, checked
+from mapmill_worker.functions import Pairs, PairStep
+from mapmill_worker.user_code.copies import Copier, handed_on, needs_care
 
 _SLICE_CELLS = 8192
 _FEWEST_ROWS = 128
@@ -26,11 +27,11 @@ def run_fused(
     limit: int | None = None,
 ) -> Iterator[Batch]:
     """Gives what `gather` gives."""
-    feed = _Feed(batches)
+    feed, copier = _Feed(batches), Copier()
 
     def apply(steps: Sequence[PairStep], pairs: Pairs) -> Pairs:
         for step in steps[:-1]:
-            pairs = checked(step.run(pairs)) if step.unchecked else step.run(pairs)
+            pairs = handed_on(step, step.run(pairs), copier) if needs_care(step) else step.run(pairs)
         return steps[-1].run(pairs)
 
     def each_alone() -> Pairs:

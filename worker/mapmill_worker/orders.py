@@ -19,6 +19,8 @@ class Order(NamedTuple):
     plan: bytes | None
     """None: the same as in the last order."""
     task: bytes
+    other_jobs: tuple[str, ...] = ()
+    """With a plan, the jobs that may yet send tasks here, apart from its own."""
 
 
 class Outcome(NamedTuple):

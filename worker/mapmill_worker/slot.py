@@ -32,6 +32,7 @@ class Slot:
         self._finished: list[Report] = []
         self._cached: set[str] = set()
         self._job_id = ""
+        self._other_jobs: tuple[str, ...] = ()
         self._unsent_plan: bytes | None = None
 
     def serve(self, membership: Membership) -> None:
@@ -71,6 +72,7 @@ class Slot:
         """Run one assignment, and give the next."""
         self._waiting.extend(assignment.tasks)
         self._job_id = assignment.plan.job_id
+        self._other_jobs = tuple(assignment.other_jobs)
         self._unsent_plan = assignment.plan.SerializeToString()
         timeout = assignment.plan.options.task_timeout_seconds or math.inf
         intact = self._await_executor(membership)
@@ -90,7 +92,7 @@ class Slot:
 
     def _attempt(self, membership: Membership, task: Task, timeout: float, report_at: float) -> bool:
         """Run one task. False if the executor is dead, or must die, afterwards."""
-        self._executor.send(Order(self._unsent_plan, task.SerializeToString()))
+        self._executor.send(Order(self._unsent_plan, task.SerializeToString(), self._other_jobs))
         self._unsent_plan = None
         began = time.monotonic()
         deadline, give_up_at = began + timeout, math.inf

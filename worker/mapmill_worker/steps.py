@@ -38,7 +38,7 @@ def run_steps(batches: Iterator[Batch], attempt: Attempt) -> Iterator[Batch]:
     for step in stage.steps:
         kind = step.WhichOneof("kind")
         if kind in _PAIR_STEPS:
-            fused.append(_PAIR_STEPS[kind](attempt.function(getattr(step, kind))))
+            fused.append(attempt.turns.step(getattr(step, kind), _PAIR_STEPS[kind]))
             continue
         if fused:
             batches, fused = _encoded(run_fused(batches, fused, attempt, False, skips)), []
@@ -60,7 +60,7 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
             from mapmill_worker.batch_functions import map_batches
 
             return map_batches(
-                batches, attempt.function(step.map_batches.function), step.map_batches.size, attempt
+                batches, attempt.turns.function(step.map_batches.function), step.map_batches.size, attempt
             )
         case "command":
             from mapmill_worker.streaming.commands import run_command

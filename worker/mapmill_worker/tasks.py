@@ -3,7 +3,7 @@
 from functools import lru_cache
 from time import perf_counter
 
-from mapmill_common.context import running_task
+from mapmill_common.context import RunningTask, running_task
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import Output, Report, StagePlan, Task
@@ -11,13 +11,13 @@ from mapmill_common.records.blame import blaming
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.store.locations import Stores
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.code import CodeCache
 from mapmill_worker.failures import failure
 from mapmill_worker.input_files import InputFiles
 from mapmill_worker.inputs import read_input
 from mapmill_worker.outputs import write_output
 from mapmill_worker.shuffle.spill import SpillSpace
 from mapmill_worker.steps import run_steps
+from mapmill_worker.user_code.process import UserProcess
 
 # Every reduce task needs the index of every map output, and those files never change.
 _INDEXES_KEPT = 1024
@@ -31,7 +31,7 @@ class TaskRunner:
         self._memory_bytes = memory_bytes
         self._spill_folder = spill_folder
         self._in_process = in_process
-        self._code = CodeCache(stores.shared, spill_folder, in_process)
+        self.process = UserProcess(stores.shared, spill_folder, in_process)
         self._job_id = ""
         self._open_path = lru_cache(_INDEXES_KEPT)(
             lambda path: BlockReader.open(stores.shared, Blob(path=path))
@@ -52,11 +52,18 @@ class TaskRunner:
         if plan.job_id != self._job_id:
             self._job_id = plan.job_id
             self._open_path.cache_clear()
-        code = self._code.activate(plan.job_id, plan.code)
         space = SpillSpace(self._spill_folder, self._memory_bytes)
         files = InputFiles(self._stores)
-        attempt = Attempt(plan, task, self._stores, files, space, code.function, self._open_blocks)
-        with collecting_needs(), running_task(attempt.counters, whole_process=not self._in_process):
+        running = RunningTask({})
+        with (
+            collecting_needs(),
+            running_task(running, whole_process=not self._in_process),
+            self.process.running(plan, task) as turns,
+        ):
+            running.generator = turns.generator
+            attempt = Attempt(
+                plan, task, self._stores, files, space, turns, self._open_blocks, running.counters
+            )
             try:
                 with blaming(read_input(attempt)) as batches:
                     output = write_output(run_steps(batches, attempt), attempt)

@@ -34,36 +34,40 @@ class Job(_message.Message):
     def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., stages: _Optional[_Iterable[_Union[Stage, _Mapping]]] = ..., result_stages: _Optional[_Iterable[int]] = ..., options: _Optional[_Union[Options, _Mapping]] = ..., code: _Optional[_Union[Code, _Mapping]] = ..., destination: _Optional[_Union[Destination, _Mapping]] = ..., limit: _Optional[int] = ..., leased: bool = ..., awaited: bool = ...) -> None: ...
 
 class Options(_message.Message):
-    __slots__ = ("split_size", "max_attempts", "task_timeout_seconds", "skip_bad_records", "no_backups", "priority")
+    __slots__ = ("split_size", "max_attempts", "task_timeout_seconds", "skip_bad_records", "no_backups", "priority", "seed")
     SPLIT_SIZE_FIELD_NUMBER: _ClassVar[int]
     MAX_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     TASK_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     SKIP_BAD_RECORDS_FIELD_NUMBER: _ClassVar[int]
     NO_BACKUPS_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
     split_size: int
     max_attempts: int
     task_timeout_seconds: float
     skip_bad_records: int
     no_backups: bool
     priority: int
-    def __init__(self, split_size: _Optional[int] = ..., max_attempts: _Optional[int] = ..., task_timeout_seconds: _Optional[float] = ..., skip_bad_records: _Optional[int] = ..., no_backups: bool = ..., priority: _Optional[int] = ...) -> None: ...
+    seed: int
+    def __init__(self, split_size: _Optional[int] = ..., max_attempts: _Optional[int] = ..., task_timeout_seconds: _Optional[float] = ..., skip_bad_records: _Optional[int] = ..., no_backups: bool = ..., priority: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
 
 class Code(_message.Message):
-    __slots__ = ("python_version", "modules", "archive", "import_paths", "working_folder", "files")
+    __slots__ = ("python_version", "modules", "archive", "import_paths", "working_folder", "files", "settings")
     PYTHON_VERSION_FIELD_NUMBER: _ClassVar[int]
     MODULES_FIELD_NUMBER: _ClassVar[int]
     ARCHIVE_FIELD_NUMBER: _ClassVar[int]
     IMPORT_PATHS_FIELD_NUMBER: _ClassVar[int]
     WORKING_FOLDER_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
     python_version: str
     modules: _containers.RepeatedScalarFieldContainer[str]
     archive: Blob
     import_paths: _containers.RepeatedScalarFieldContainer[str]
     working_folder: str
     files: _containers.RepeatedCompositeFieldContainer[ShippedFile]
-    def __init__(self, python_version: _Optional[str] = ..., modules: _Optional[_Iterable[str]] = ..., archive: _Optional[_Union[Blob, _Mapping]] = ..., import_paths: _Optional[_Iterable[str]] = ..., working_folder: _Optional[str] = ..., files: _Optional[_Iterable[_Union[ShippedFile, _Mapping]]] = ...) -> None: ...
+    settings: Blob
+    def __init__(self, python_version: _Optional[str] = ..., modules: _Optional[_Iterable[str]] = ..., archive: _Optional[_Union[Blob, _Mapping]] = ..., import_paths: _Optional[_Iterable[str]] = ..., working_folder: _Optional[str] = ..., files: _Optional[_Iterable[_Union[ShippedFile, _Mapping]]] = ..., settings: _Optional[_Union[Blob, _Mapping]] = ...) -> None: ...
 
 class ShippedFile(_message.Message):
     __slots__ = ("name", "blob", "packing")
@@ -262,14 +266,18 @@ class Enumerate(_message.Message):
     def __init__(self) -> None: ...
 
 class Function(_message.Message):
-    __slots__ = ("pickle", "import_path", "builtin")
+    __slots__ = ("pickle", "import_path", "builtin", "settings", "stream")
     PICKLE_FIELD_NUMBER: _ClassVar[int]
     IMPORT_PATH_FIELD_NUMBER: _ClassVar[int]
     BUILTIN_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    STREAM_FIELD_NUMBER: _ClassVar[int]
     pickle: Blob
     import_path: str
     builtin: str
-    def __init__(self, pickle: _Optional[_Union[Blob, _Mapping]] = ..., import_path: _Optional[str] = ..., builtin: _Optional[str] = ...) -> None: ...
+    settings: int
+    stream: int
+    def __init__(self, pickle: _Optional[_Union[Blob, _Mapping]] = ..., import_path: _Optional[str] = ..., builtin: _Optional[str] = ..., settings: _Optional[int] = ..., stream: _Optional[int] = ...) -> None: ...
 
 class ShuffleOutput(_message.Message):
     __slots__ = ("partitions", "combine", "partition_by", "ordered", "descending", "streaming", "bundles")

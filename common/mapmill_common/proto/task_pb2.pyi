@@ -9,12 +9,14 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Assignment(_message.Message):
-    __slots__ = ("plan", "tasks")
+    __slots__ = ("plan", "tasks", "other_jobs")
     PLAN_FIELD_NUMBER: _ClassVar[int]
     TASKS_FIELD_NUMBER: _ClassVar[int]
+    OTHER_JOBS_FIELD_NUMBER: _ClassVar[int]
     plan: StagePlan
     tasks: _containers.RepeatedCompositeFieldContainer[Task]
-    def __init__(self, plan: _Optional[_Union[StagePlan, _Mapping]] = ..., tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ...) -> None: ...
+    other_jobs: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, plan: _Optional[_Union[StagePlan, _Mapping]] = ..., tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ..., other_jobs: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class StagePlan(_message.Message):
     __slots__ = ("job_id", "stage_index", "stage", "options", "code", "folder", "summaries", "task_count")

@@ -63,7 +63,7 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
             return value
         elif (form := fields_kind[kind]) and (
             flat_bytes := flat_size(value if form is tuple else value.__dict__)
-        ) >= 0:
+        ) > 0:  # An empty object may be a sentinel, which only a pickle keeps as itself.
             size += flat_bytes
             return value if form is tuple else objects.snapshot(value)
         value = dumps(value)

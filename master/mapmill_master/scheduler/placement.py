@@ -167,7 +167,10 @@ class Placement:
         if stage.plan is None:
             stage.plan = plan_of(stage)
         stage.job.last_served = next(self._turns)
-        return Assignment(plan=stage.plan)
+        others = (
+            job for job in self._jobs.values() if job.active and job.last_served and job is not stage.job
+        )
+        return Assignment(plan=stage.plan, other_jobs=[job.id for job in others])
 
     def _add(self, assignment: Assignment, stage: StageRun, index: int, worker: Worker, slot: Slot) -> None:
         assert stage.splits is not None

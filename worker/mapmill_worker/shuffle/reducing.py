@@ -44,11 +44,14 @@ def _pairs(groups: Groups) -> Batch:
 
 
 def reducer_steps(reduce: Reduce, attempt: Attempt) -> list[PairStep]:
-    function = attempt.function(reduce.function)
-    steps = [flat_map(function) if yields(function) else one_value(function, "reducer")]
+    steps = [attempt.turns.step(reduce.function, _reducer)]
     if reduce.HasField("sort_values_by"):
-        return [_sort_values(attempt.function(reduce.sort_values_by), attempt), *steps]
+        return [attempt.turns.step(reduce.sort_values_by, lambda by: _sort_values(by, attempt)), *steps]
     return [_sort_values(None, attempt), *steps] if reduce.sort_values else steps
+
+
+def _reducer(function: Any) -> PairStep:
+    return flat_map(function) if yields(function) else one_value(function, "reducer")
 
 
 def yields(function: Any) -> bool:
@@ -75,4 +78,4 @@ def _sort_values(by: Callable[[Any], Any] | None, attempt: Attempt) -> PairStep:
         for key, values in pairs:
             yield key, sorted(values, key=by) if type(values) is list else values.sorted(by, attempt.space)
 
-    return PairStep(run)
+    return PairStep(run, gives_values=False)

@@ -47,7 +47,7 @@ def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> 
     elif shuffle.combine.builtin:
         pieces = builtin.combine(pieces, shuffle.combine.builtin, attempt)
     elif shuffle.HasField("combine"):
-        step = one_value(attempt.function(shuffle.combine), "combiner")
+        step = attempt.turns.step(shuffle.combine, lambda function: one_value(function, "combiner"))
         pieces = (
             rows for window in windows(pieces, WINDOW_BYTES) for rows in _combined(window, step, attempt)
         )
@@ -96,7 +96,7 @@ def _buckets(rows: Rows, shuffle: ShuffleOutput, count: int, attempt: Attempt) -
         return partitions_of(rows, shuffle.streaming, count)
     if not shuffle.HasField("partition_by"):
         return buckets_of(rows, count)
-    step = key_by(attempt.function(shuffle.partition_by))
+    step = attempt.turns.step(shuffle.partition_by, key_by)
     keys = (Batch(piece["key"], piece["key"]) for piece in slices(rows, SLICE_BYTES))
     parts = run_fused(keys, [step], attempt, for_shuffle=True, skips=False)
     return np.concatenate([buckets_of(make_rows(code=key_codes(part.keys)), count) for part in parts])

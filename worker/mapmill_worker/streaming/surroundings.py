@@ -10,7 +10,7 @@ from mapmill_common.proto.job_pb2 import ShippedFile
 from mapmill_common.proto.streaming_pb2 import Command
 from mapmill_common.store.base import Store
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.code import open_blob
+from mapmill_worker.blobs import open_blob
 from mapmill_worker.input_files import shown_name
 from mapmill_worker.streaming.archives import unpack
 

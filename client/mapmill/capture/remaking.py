@@ -1,0 +1,158 @@
+"""After a pickle has failed: find what importing an own module would make again, or what may be left out."""
+
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from mapmill.capture.modules import loaded_own_modules
+from mapmill.capture.pickler import StepPickler, is_imported_own, name_of, place_of
+from mapmill_common.capture import loading
+from mapmill_common.capture.bytecode import uses_of
+from mapmill_common.capture.ownership import is_library, is_own_place, travels_by_value
+from mapmill_common.capture.parts import parts_of
+from mapmill_common.capture.pickler import CodePickler, Namespace
+from mapmill_common.capture.remade import ADVICE, Place, Refused, rebound
+
+_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+_HOLDERS = (FunctionType, type, ModuleType)
+
+
+def work_around(pickler: StepPickler, function: Any, error: Exception) -> bool:
+    """Add to the pickler's exceptions, and say whether another try may get further."""
+    exceptions, bindings = pickler.exceptions, pickler.open_bindings
+    culprits = _unpicklable(bindings[-1].value if bindings else function)
+    wanted = {id(culprit) for culprit in culprits} - exceptions.remade.keys()
+    places = dict(_places(wanted, pickler))
+    changed = [place for place in places.values() if _is_rebound(place, pickler.codes)]
+    if wanted and len(places) == len(wanted) and not changed:
+        exceptions.remade.update(places)
+        return True
+    may_be_left_out = bindings and (pickler.is_optional or any(binding.optional for binding in bindings))
+    if may_be_left_out and place_of(bindings[-1]) not in exceptions.refused:
+        reason = f"{name_of(bindings[-1])} cannot be sent to the workers: {error}. {ADVICE}"
+        exceptions.refused[place_of(bindings[-1])] = Refused(reason)
+        return True
+    if changed:
+        raise rebound(changed[0]) from None
+    return False
+
+
+class _ShallowPickler(CodePickler):
+    """Stops at functions, classes and modules, whose variables are judged one by one."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if issubclass(type(value), _HOLDERS) and value is not loading.first:
+            return loading.first, ()
+        return super().reducer_override(value)
+
+
+def _unpicklable(value: Any) -> list[Any]:
+    """The libraries' objects within this value that cannot be pickled."""
+    found, seen, waiting = [], set(), [value]
+    while waiting:
+        item = waiting.pop()
+        if type(item) in _SCALARS or id(item) in seen or issubclass(type(item), _HOLDERS):
+            continue
+        seen.add(id(item))
+        if not _can_pickle(item):
+            parts = [part for part in (parts_of(item) or {}).values() if type(part) not in _SCALARS]
+            if all(map(_can_pickle, parts)):
+                found.append(item)
+            else:
+                waiting += parts
+    return found
+
+
+def _can_pickle(value: Any) -> bool:
+    try:
+        _ShallowPickler().plain_bytes(value)
+    except Exception:
+        return False
+    return True
+
+
+def _places(wanted: set[int], pickler: StepPickler) -> Iterator[tuple[int, Place]]:
+    """The shortest way to each from an own module, first from those that the function is known to use."""
+    own = {name: pickler.namespace(vars(module)) for name, module in loaded_own_modules().items()}
+    used = [space for space in pickler.namespaces() if is_imported_own(space) or _was_run_from_a_path(space)]
+    missing = set(wanted)
+    for spaces in (used, list(own.values())):
+        for space, labels, value in _reachable(spaces) if missing else ():
+            if id(value) in missing:
+                missing.remove(id(value))
+                path = space.variables["__file__"]
+                source = None if is_imported_own(space) else (path, Path(path).read_bytes())
+                yield id(value), Place(space.name, source, labels, type(value).__qualname__)
+                if not missing:
+                    return
+
+
+def _reachable(spaces: list[Namespace]) -> Iterator[tuple[Namespace, tuple[Any, ...], Any]]:
+    waiting: deque[tuple[Namespace, tuple[Any, ...], Any]] = deque(
+        (space, (name,), value)
+        for space in spaces
+        for name, value in list(space.variables.items())
+        if not name.startswith("__")
+    )
+    seen = set()
+    while waiting:
+        space, labels, value = waiting.popleft()
+        if id(value) not in seen and not issubclass(type(value), ModuleType):
+            seen.add(id(value))
+            yield space, labels, value
+            for label, part in (parts_of(value) or {}).items():
+                if type(part) not in _SCALARS:
+                    waiting.append((space, (*labels, label), part))
+
+
+def _was_run_from_a_path(space: Namespace) -> bool:
+    path = space.variables.get("__file__")
+    is_module = space.name != "__main__" and space.variables.get("__spec__") is not None
+    is_own = isinstance(path, str) and path.endswith(".py") and is_own_place(space.name, path)
+    return is_module and is_own and not is_library(space.name) and not travels_by_value(space.name)
+
+
+def _is_rebound(place: Place, captured: set[CodeType]) -> bool:
+    """Whether the script's code sets a variable on the way to the value, or calls a function that does.
+
+    Nothing records an assignment, so this reads the code. The worker also checks the value's type.
+    """
+    names = {label[0] if type(label) is tuple else label for label in place.labels}
+    functions: dict[str, list[CodeType]] = {}
+    for name, code in _functions(loaded_own_modules().values()):
+        functions.setdefault(name, []).append(code)
+    script = set(_script_code())
+    waiting, seen = list(script), set(script)
+    while waiting:
+        uses = uses_of(code := waiting.pop())
+        if code in script:
+            by_name = uses.texts if uses.names & {"setattr", "patch"} else set()
+            if names & ((uses.written - uses.written_globals) | by_name):
+                return True
+        elif names & uses.written:
+            return True
+        called = {each for name in uses.names for each in functions.get(name, ())} - seen - captured
+        seen |= called
+        waiting += called
+    return False
+
+
+def _script_code() -> Iterator[CodeType]:
+    frame: Any = sys._getframe()
+    while frame:
+        if not is_library(frame.f_globals.get("__name__")):
+            yield frame.f_code
+        frame = frame.f_back
+    with suppress(KeyError):
+        yield from (code for _, code in _functions([sys.modules["__main__"]]))
+
+
+def _functions(modules: Iterable[ModuleType]) -> Iterator[tuple[str, CodeType]]:
+    for module in modules:
+        for name, value in list(vars(module).items()):
+            if type(value) is FunctionType and value.__globals__ is vars(module):
+                yield name, value.__code__

@@ -1,0 +1,44 @@
+"""Refuse a comparison that would fail in silence, because each step has its own copy of a value.
+
+`object()`, enum members, classes and instances of an empty class stay themselves, and need no refusal.
+"""
+
+import enum
+import pickle
+from collections.abc import Iterable
+from contextlib import suppress
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from mapmill.capture.lineage import Lineage
+from mapmill_common.capture.ownership import is_library
+from mapmill_common.capture.registry import SCRIPT
+from mapmill_common.errors import UsageError
+
+
+class Comparison(NamedTuple):
+    variable: str
+    value: Any
+    is_identity: bool
+
+
+def check(comparisons: Iterable[Comparison], upstream: Lineage) -> None:
+    for variable, value, is_identity in comparisons:
+        kind: Any = type(value)
+        may_come_as_a_value = id(value) in upstream.values or kind in upstream.classes
+        if may_come_as_a_value and (is_identity or kind.__eq__ is object.__eq__) and not _stays_itself(value):
+            raise UsageError(
+                f"the function compares {variable} by identity, but what an earlier step gives is a copy "
+                "of it. Make it an `object()` or an enum member, or compare what it holds"
+            )
+
+
+def _stays_itself(value: Any) -> bool:
+    kind: Any = type(value)
+    if id(value) in SCRIPT.reductions or isinstance(value, type | FunctionType | ModuleType | enum.Enum):
+        return True
+    if not is_library(kind.__module__):
+        return any(name in vars(base) for base in kind.__mro__[:-1] for name in ("__new__", "__reduce__"))
+    with suppress(Exception):
+        return pickle.loads(pickle.dumps(value)) is value
+    return False

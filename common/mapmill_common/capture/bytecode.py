@@ -1,0 +1,106 @@
+"""What a function's code uses, read from its instructions."""
+
+import dis
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from types import CodeType
+
+from xxhash import xxh3_64_intdigest
+
+Path = tuple[str, ...]
+"""A variable and the attributes that are taken from it, as ("pricing", "RATE")."""
+
+_GLOBAL = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
+_CELL = {"LOAD_DEREF", "STORE_DEREF", "DELETE_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"}
+_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR"}
+_WRITES = {"STORE_GLOBAL", "DELETE_GLOBAL", "STORE_DEREF", "DELETE_DEREF", "STORE_ATTR", "DELETE_ATTR"}
+_FILLERS = {"EXTENDED_ARG", "PUSH_NULL", "NOP"}
+
+
+@dataclass
+class Uses:
+    """Of one code object and of all that are nested in it. The dicts are sets that keep their order."""
+
+    globals: dict[Path, None] = field(default_factory=dict)
+    hinted: dict[Path, None] = field(default_factory=dict)
+    """Globals that only hints read, which Python 3.14 evaluates on demand."""
+    cells: dict[Path, None] = field(default_factory=dict)
+    imports: dict[tuple[int, str, Path], None] = field(default_factory=dict)
+    """The number of leading dots, the module, and the names taken from it."""
+    compared: dict[tuple[Path, bool], None] = field(default_factory=dict)
+    """Paths beside a comparison, and whether that is `is`."""
+    written: set[str] = field(default_factory=set)
+    """Globals, cells and attributes that are set or deleted, other than those of `self`."""
+    written_globals: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    texts: set[str] = field(default_factory=set)
+    digest: int = 0
+    """The same for the same logic, wherever in a file it stands."""
+
+
+@lru_cache(maxsize=4096)
+def uses_of(function_code: CodeType) -> Uses:
+    uses = Uses()
+    for code in nested(function_code):
+        _read(code, uses)
+        constants = [item for item in code.co_consts if isinstance(item, str | int | float)]
+        logic = code.co_code + ascii((code.co_name, code.co_names, constants)).encode()
+        uses.digest = xxh3_64_intdigest(logic, uses.digest)
+    return uses
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
+
+
+def _read(code: CodeType, uses: Uses) -> None:
+    steps = [step for step in dis.get_instructions(code) if step.opname not in _FILLERS]
+    uses.names.update(code.co_names)
+    uses.texts.update(constant for constant in code.co_consts if isinstance(constant, str))
+    globals_read = uses.hinted if code.co_name == "__annotate__" else uses.globals
+    is_class_body = not code.co_flags & inspect.CO_OPTIMIZED
+    set_in_body = {"__name__", "__annotations__"}
+    for at, step in enumerate(steps):
+        if step.opname in _WRITES and not (step.opname in _ATTRIBUTE and _gives_self(steps[at - 1])):
+            uses.written.add(step.argval)
+        if step.opname == "STORE_GLOBAL":
+            uses.written_globals.add(step.argval)
+        if step.opname == "STORE_NAME":
+            set_in_body.add(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            dots, names = steps[at - 2].argval, steps[at - 1].argval
+            uses.imports[dots, step.argval, names if isinstance(names, tuple) else ()] = None
+        elif step.opname in _CELL or (
+            step.opname in _GLOBAL and not (is_class_body and step.argval in set_in_body)
+        ):
+            path = _path(steps, at)
+            (uses.cells if step.opname in _CELL else globals_read)[path] = None
+            if comparison := _comparison(steps, at, at + len(path)):
+                uses.compared[path, comparison == "IS_OP"] = None
+
+
+def _gives_self(step: dis.Instruction) -> bool:
+    loaded = step.argval[-1] if isinstance(step.argval, tuple) and step.argval else step.argval
+    return "LOAD_FAST" in step.opname and loaded == "self"
+
+
+def _path(steps: list[dis.Instruction], at: int) -> Path:
+    path = [steps[at].argval]
+    while steps[at].opname.startswith("LOAD") and steps[at + 1].opname in _ATTRIBUTE:
+        at += 1
+        path.append(steps[at].argval)
+    return tuple(path)
+
+
+def _comparison(steps: list[dis.Instruction], start: int, end: int) -> str | None:
+    """Where the path is an operand, and the other one is a plain variable or comes first."""
+    following = steps[end : end + 2]
+    if following and "LOAD_FAST" in following[0].opname:
+        following = following[1:]
+    kind = following[0].opname if following else ""
+    return kind if kind in ("IS_OP", "COMPARE_OP") and steps[start].opname.startswith("LOAD") else None

@@ -1,0 +1,61 @@
+"""Type hints travel where they can, and otherwise as their text, so that no hint can fail a job."""
+
+import dataclasses
+import sys
+import typing
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+_ALIAS = getattr(typing, "TypeAliasType", None)
+
+
+class Hint(NamedTuple):
+    value: Any
+    needs_libraries: bool = True
+    """Whether it may make the workers import a library, which code that reads the hint might want."""
+
+    def text(self) -> str:
+        try:
+            return str(getattr(self.value, "__name__", None) or self.value)
+        except Exception:
+            return "object"
+
+
+def annotations_of(holder: Any) -> dict[str, Hint]:
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        try:
+            found = annotationlib.get_annotations(holder, format=annotationlib.Format.FORWARDREF)
+        except Exception:  # A hint is any expression, and nothing has evaluated it before.
+            found = {}
+    else:
+        found = (
+            vars(holder).get("__annotations__", {}) if isinstance(holder, type) else holder.__annotations__
+        )
+    is_class = isinstance(holder, type)
+    return {name: Hint(value, is_class) for name, value in found.items()} if isinstance(found, dict) else {}
+
+
+def alias(name: str, value: Any) -> Any:
+    assert _ALIAS
+    return _ALIAS(name, value, type_params=getattr(value, "__parameters__", ()))
+
+
+def _reduce_alias(found: Any) -> Any:
+    try:
+        return alias, (found.__name__, Hint(found.__value__))
+    except Exception:  # It is evaluated only now, and may name what only a type checker imports.
+        return alias, (found.__name__, object)
+
+
+def _reduce_field(found: "dataclasses.Field[Any]") -> Any:
+    slots = {name: getattr(found, name) for name in dataclasses.Field.__slots__}
+    return object.__new__, (dataclasses.Field,), (None, slots | {"type": Hint(found.type)})
+
+
+REDUCERS: dict[Any, Callable[[Any], Any]] = {
+    typing.NewType: lambda found: (typing.NewType, (found.__name__, Hint(found.__supertype__))),
+    dataclasses.Field: _reduce_field,
+    _ALIAS: _reduce_alias,
+}

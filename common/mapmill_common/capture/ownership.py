@@ -1,0 +1,85 @@
+"""Tell the user's own code from libraries, which the workers have installed."""
+
+import os
+import site
+import sys
+import sysconfig
+from functools import cache, lru_cache
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+_OURS = {"mapmill", "mapmill_common", "mapmill_master", "mapmill_worker", "mincemeat"}
+
+set_aside: dict[str, ModuleType] = {}
+"""The script's modules, while an inline task has its job's in `sys.modules`."""
+
+
+def script_module(name: str) -> ModuleType | None:
+    module = set_aside.get(name) or sys.modules.get(name)
+    return module if isinstance(module, ModuleType) else None
+
+
+def is_own_place(name: str, place: str) -> bool:
+    """Of a module's file or a package's folder."""
+    return name.partition(".")[0] not in _OURS and not place.startswith(_installed_folders())
+
+
+def is_library(name: str | None) -> bool:
+    """Of a module's name. The script, its own modules and those that nothing can import are no libraries."""
+    module = script_module(name) if isinstance(name, str) and name != "__main__" else None
+    if module is None:
+        return False
+    variables = object.__getattribute__(module, "__dict__")  # Any other access would load a lazy module.
+    if isinstance(file := variables.get("__file__"), str):
+        return _is_library_file(name, file)
+    if folders := variables.get("__path__"):
+        return not any(is_own_place(str(name), folder) for folder in folders)
+    parent = str(name).rpartition(".")[0]
+    return variables.get("__spec__") is not None or is_library(parent)
+
+
+def is_importable_own(name: str) -> bool:
+    """Whether workers get this module as source, and import it."""
+    top = name.partition(".")[0]
+    module, package = script_module(name), script_module(top)
+    if module is None or package is None or top == "__main__" or is_library(name) or travels_by_value(name):
+        return False
+    file, folders = vars(module).get("__file__"), tuple(vars(package).get("__path__", ()))
+    if not isinstance(file, str):
+        return "__path__" in vars(module)
+    return file.endswith(".py") and (module is package or file.startswith(folders))
+
+
+def travels_by_value(name: str) -> bool:
+    return any(f"{name}.".startswith(f"{other}.") for other in cloudpickle.list_registry_pickle_by_value())
+
+
+def is_standard(name: str | None) -> bool:
+    return str(name).partition(".")[0] in sys.stdlib_module_names and is_library(name)
+
+
+def has_its_name(item: Any, module: ModuleType | None) -> bool:
+    """Whether the module has this very class or function under its qualified name."""
+    return look_up(module, str(getattr(item, "__qualname__", ""))) is item
+
+
+def look_up(found: Any, qualified_name: str) -> Any:
+    for name in qualified_name.split("."):
+        found = getattr(found, name, None)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _is_library_file(name: str, file: str) -> bool:
+    if travels_by_value(name):
+        return False
+    return not (is_own_place(name, file) and not file.endswith((".so", ".pyd", ".pyc")))
+
+
+@cache
+def _installed_folders() -> tuple[str, ...]:
+    standard = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    folders = [*standard, *site.getsitepackages(), site.USER_SITE]
+    return tuple(os.path.join(folder, "") for folder in folders if folder)

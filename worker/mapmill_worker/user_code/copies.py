@@ -1,0 +1,66 @@
+"""Between two fused steps, keep each pair as it was yielded, just as storing it there would."""
+
+import pickle
+from typing import Any
+
+from mapmill_common.pickling import ValuePickler
+from mapmill_common.records import objects
+from mapmill_common.records.gather import as_pair
+from mapmill_worker.functions import Pairs, PairStep
+from mapmill_worker.shuffle.values import DiskValues
+from mapmill_worker.user_code.snapshot import SCALARS, is_fixed
+
+
+def handed_on(step: PairStep, pairs: Pairs, copier: "Copier") -> Pairs:
+    """A step with no state that gives one pair for one cannot give an object twice, so it needs no copies."""
+    fixed, copy = copier.fixed, copier.copy
+    if step.unchecked or (step.has_state and step.gives_values):
+        for pair in pairs:
+            key, value = pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair)
+            yield key if type(key) in fixed else copy(key), value if type(value) in fixed else copy(value)
+    else:
+        for key, value in pairs:  # A key may be a part of its value.
+            yield key if type(key) in fixed else copy(key), value
+
+
+def needs_care(step: PairStep) -> bool:
+    return step.unchecked or step.gives_keys or (step.has_state and step.gives_values)
+
+
+class Copier:
+    def __init__(self) -> None:
+        self.fixed: set[type] = {*SCALARS, DiskValues}
+        """The classes met so far whose instances need no copy."""
+        self._forms: dict[type, type | None] = {}
+        self._pickler: ValuePickler | None = None
+
+    def copy(self, value: Any) -> Any:
+        kind, are_fixed = type(value), self.fixed.issuperset
+        if kind is tuple:
+            if are_fixed(map(type, value)):
+                return value
+        elif kind is dict:
+            if are_fixed(map(type, value.values())) and are_fixed(map(type, value)):
+                return value.copy()
+        elif kind is list:
+            if are_fixed(map(type, value)):
+                return value.copy()
+        else:
+            form = self._forms[kind] if kind in self._forms else self._learn(kind)
+            if kind in self.fixed or (form is tuple and are_fixed(map(type, value))):
+                return value
+            if form is dict and value.__dict__ and are_fixed(map(type, value.__dict__.values())):
+                return objects.snapshot(value)
+        return self._through_a_pickle(value)
+
+    def _learn(self, kind: type) -> type | None:
+        if is_fixed(kind):
+            self.fixed.add(kind)
+        return self._forms.setdefault(kind, objects.fields_kind(kind))
+
+    def _through_a_pickle(self, value: Any) -> Any:
+        self._pickler = self._pickler or ValuePickler()
+        try:
+            return pickle.loads(self._pickler.plain_bytes(value))
+        except Exception:  # Such a value, as a match or an open file is, can pass only between fused steps.
+            return value

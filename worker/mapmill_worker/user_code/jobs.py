@@ -1,0 +1,172 @@
+"""What an executor has loaded for one job: its modules, classes, functions and caches."""
+
+import functools
+import pickle
+import pkgutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+from mapmill_common import pickling
+from mapmill_common.capture import logs, settings
+from mapmill_common.capture.holders import CACHED_FUNCTION
+from mapmill_common.capture.loading import Loaded
+from mapmill_common.capture.registry import Registry
+from mapmill_common.capture.settings import Settings
+from mapmill_common.errors import InputError
+from mapmill_common.proto.job_pb2 import Code, Function
+from mapmill_common.proto.task_pb2 import StagePlan, Task
+from mapmill_common.store.base import Store
+from mapmill_worker.blobs import open_blob
+from mapmill_worker.user_code.effects import Effects, LateImport
+from mapmill_worker.user_code.modules import OwnModules
+from mapmill_worker.user_code.stages import LoadedStage, LoadedStep, functions_of
+from mapmill_worker.user_code.turns import Turns
+
+
+class JobCode(Registry):
+    """`complete` fills in what the script's settings leave to the executor."""
+
+    is_script = False
+
+    def __init__(
+        self, code: Code, store: Store, scratch: str, complete: Callable[[Settings], Settings]
+    ) -> None:
+        super().__init__()
+        here = "{}.{}".format(*sys.version_info)
+        if code.python_version not in ("", here):
+            raise InputError(f"the job was made by Python {code.python_version}, but this worker has {here}")
+        self.modules = OwnModules(code, store, scratch, self._importing)
+        self.logging: logs.Logging | None = None
+        self.has_loaded = False
+        """The latest task loaded a function, and so may have imported modules."""
+        self._store = store
+        taken: list[Settings] = []
+        if code.HasField("settings"):
+            with open_blob(store, code.settings) as file:
+                taken, self.logging = pickle.load(file)
+        usual = {"folder": code.working_folder} if code.working_folder else {}
+        self._settings = [complete(each) for each in (usual, *taken)]
+        self._steps: dict[tuple[bytes, int], LoadedStep] = {}
+        self._stage: LoadedStage | None = None
+        self._is_running = False
+        self._late_imports: list[LateImport] = []
+        self._caches_to_clear: list[Any] = []
+        self._set_by_caches: dict[Any, Settings] = {}
+        self._is_heavy = False
+
+    @contextmanager
+    def running(self, plan: StagePlan, task: Task) -> Iterator[Turns]:
+        self._undo_last_task()
+        self.has_loaded = self._stage is None or self._stage.index != plan.stage_index
+        stage = self._stage = self._load(plan) if self._stage is None or self.has_loaded else self._stage
+        wanted = [self._settings_of(turn.spec, turn.step) for turn in stage.turns]
+        settings.apply(wanted[0] if wanted else self._settings[0])
+        self._is_running = True
+        try:
+            yield Turns(stage.turns, wanted, task, plan.options.seed)
+        finally:
+            self._is_running = False
+        for turn in stage.turns:
+            turn.step.check_generators()
+        for late in self._late_imports:
+            late.check_generators()
+
+    def close(self) -> bool:
+        """Says whether enough may be left in circles of references to be worth a collection."""
+        self.modules.close()
+        for holder in self.objects.values():
+            if type(holder) is CACHED_FUNCTION:
+                self._is_heavy |= bool(holder.cache_info().currsize)
+        return self._is_heavy or bool(self.modules.imported)
+
+    # What pickles ask of their registry
+
+    def once(self, token: Any, make: Callable[[], Any]) -> Any:
+        found = super().once(token, make)
+        if token is not None and type(found) is ModuleType and found.__name__ == "__main__":
+            self.modules.add_script(found)
+        return found
+
+    def own_module(self, name: str) -> ModuleType:
+        return self.modules.module(name)
+
+    def check_imported(self, name: str) -> None:
+        if name in self.modules.failures:
+            raise self.modules.failures[name]
+
+    def cached(self, function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+        """A cache outlasts a task, but what its function changed on the side does not.
+
+        So the first call is watched. Settings that it made are made again for later tasks. If it changed
+        variables, as a set-up function does, each task starts with the cache empty.
+        """
+
+        def first_call(*arguments: Any, **named: Any) -> Any:
+            call.__setstate__(
+                (function, (), {}, None)
+            )  # Later calls go straight there, with no frame of ours.
+            if not (self._is_running and self._stage):
+                return function(*arguments, **named)
+            effects = Effects(self._stage)
+            try:
+                return function(*arguments, **named)
+            finally:
+                self._set_by_caches[cached] = effects.changed_settings()
+                if effects.changed_variables():
+                    self._caches_to_clear.append(cached)
+
+        call: Any = functools.partial(first_call)
+        cached = functools.update_wrapper(functools.lru_cache(**parameters)(call), function)
+        return cached
+
+    @contextmanager
+    def _importing(self, module: ModuleType) -> Iterator[None]:
+        """A module that a function imports as it runs has no captured state but that of its import."""
+        if not (self._is_running and self._stage):
+            yield
+            return
+        effects = Effects(self._stage)
+        yield
+        self._late_imports.append(LateImport(module, effects))
+
+    def _undo_last_task(self) -> None:
+        if self._stage and (spoilt := self._stage.restore()):
+            self._steps = {key: step for key, step in self._steps.items() if step not in spoilt}
+            self._stage = None
+        if not all(late.restore() for late in self._late_imports):
+            for late in self._late_imports:
+                self.modules.forget(late.module)
+            self._late_imports.clear()
+        for cached in self._caches_to_clear:
+            cached.cache_clear()
+
+    def _load(self, plan: StagePlan) -> LoadedStage:
+        self._stage = None
+        steps: list[tuple[Function, LoadedStep]] = []
+        for spec in functions_of(plan.stage):
+            # Two steps of one stage never share a load. Those of different stages take turns with one.
+            content = spec.pickle.SerializeToString() + spec.import_path.encode()
+            key = content, sum(other.pickle == spec.pickle for other, _ in steps)
+            if key not in self._steps:
+                settings.apply(self._settings[spec.settings])
+                self._steps[key] = LoadedStep(self._loaded(spec))
+            steps.append((spec, self._steps[key]))
+        late = [each.module for each in self._late_imports]
+        return LoadedStage(plan.stage_index, steps, (m for m in self.modules.imported if m not in late))
+
+    def _loaded(self, spec: Function) -> Loaded:
+        if spec.import_path:
+            return Loaded(pkgutil.resolve_name(spec.import_path))
+        self._is_heavy |= spec.pickle.HasField("path")
+        with open_blob(self._store, spec.pickle) as file:
+            return pickling.load(file)
+
+    def _settings_of(self, spec: Function, step: LoadedStep) -> Settings:
+        wanted = self._settings[spec.settings]
+        for cached in step.snapshot.caches:
+            if made := self._set_by_caches.get(cached):
+                wanted = wanted | made
+        return wanted

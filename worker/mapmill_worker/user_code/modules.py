@@ -1,0 +1,165 @@
+"""Import a job's own modules from the text that it brought, and keep them from other jobs."""
+
+import io
+import os
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from importlib import import_module, invalidate_caches
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from types import CodeType, ModuleType
+from typing import Any
+
+from mapmill_common.capture.ownership import is_own_place, set_aside
+from mapmill_common.context import inside_function
+from mapmill_common.proto.job_pb2 import Code
+from mapmill_common.store.base import Store
+from mapmill_worker.blobs import open_blob
+
+Watch = Callable[[ModuleType], AbstractContextManager[None]]
+
+
+class OwnModules:
+    """A finder for `sys.meta_path`. `watch` is held around each module's import."""
+
+    def __init__(self, code: Code, store: Store, scratch: str, watch: Watch) -> None:
+        self.paths = list(code.import_paths)
+        self.imported: list[ModuleType] = []
+        self.failures: dict[str, BaseException] = {}
+        self.watch = watch
+        self._names = set(code.modules)
+        self._files: dict[str, tuple[str, bytes]] = {}
+        self._kept: dict[str, ModuleType] = {}
+        self._has_looked = False
+        self._unpacked: tempfile.TemporaryDirectory[str] | None = None
+        if code.HasField("archive"):
+            with open_blob(store, code.archive) as file:
+                self._read(zipfile.ZipFile(io.BytesIO(file.read())), scratch)
+
+    def enter(self) -> None:
+        """In an inline run, the script's modules of the same names step aside."""
+        if self._names:
+            set_aside.update(self._present())
+            for name in set_aside:
+                del sys.modules[name]
+            sys.modules.update(self._kept)
+        sys.meta_path.insert(0, self)
+
+    def leave(self) -> None:
+        sys.meta_path[:] = (finder for finder in sys.meta_path if finder is not self)
+        if self._names:
+            self._kept = self._present()
+            sys.modules.update(set_aside)
+            for name in self._kept.keys() - set_aside.keys():
+                del sys.modules[name]
+            set_aside.clear()
+
+    def close(self) -> None:
+        if self._unpacked:
+            self._unpacked.cleanup()
+
+    def add_script(self, module: ModuleType) -> None:
+        """Let `pickle` and `typing` find the script's globals under their name."""
+        if "__main__" not in self._names:
+            self._names.add("__main__")
+            set_aside["__main__"] = sys.modules["__main__"]
+            # With no name to import, multiprocessing would run the script's file in its children.
+            module.__spec__ = ModuleSpec("__main__", None)
+            sys.modules["__main__"] = module
+
+    def module(self, name: str) -> ModuleType:
+        """If its import fails, it is left empty. The script's bindings may be all that a function needs."""
+        if name in sys.modules:
+            return sys.modules[name]
+        parent, _, child = name.rpartition(".")
+        package = self.module(parent) if parent else None
+        try:
+            return import_module(name)
+        except (Exception, SystemExit) as error:
+            self.failures[name] = error
+        self._names.add(name.partition(".")[0])
+        sys.modules[name] = empty = module_from_spec(self._spec(name) or ModuleSpec(name, None))
+        vars(empty)["__builtins__"] = vars(sys.modules["builtins"])
+        if package:
+            setattr(package, child, empty)
+        return empty
+
+    def forget(self, module: ModuleType) -> None:
+        """So that the next import runs it again."""
+        self.imported.remove(module)
+        sys.modules.pop(module.__name__, None)
+        parent, _, child = module.__name__.rpartition(".")
+        if getattr(sys.modules.get(parent), child, None) is module:
+            delattr(sys.modules[parent], child)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
+        if not inside_function():
+            return None  # It is the script's own thread, beside an inline task.
+        if spec := self._spec(name):
+            return spec
+        top = name.partition(".")[0]
+        if top in sys.stdlib_module_names or (top not in self._names and top in sys.modules):
+            return None
+        # A module that only the data names is found on the script's path, and is no less its own.
+        if not self._has_looked:
+            self._has_looked = True
+            invalidate_caches()
+        spec = PathFinder.find_spec(name, path)
+        places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+        if not spec or not any(is_own_place(name, place) for place in places):
+            return None
+        if type(spec.loader) is SourceFileLoader:
+            spec.loader = _Loader(name, spec.loader.path, spec.loader.get_data(spec.loader.path), self)
+        elif spec.loader is not None:
+            return None  # Native code cannot be loaded twice.
+        self._names.add(top)
+        return spec
+
+    def _spec(self, name: str) -> ModuleSpec | None:
+        member = name.replace(".", "/")
+        found = self._files.get(f"{member}/__init__.py") or self._files.get(f"{member}.py")
+        return found and spec_from_file_location(name, found[0], loader=_Loader(name, *found, self))
+
+    def _read(self, archive: zipfile.ZipFile, scratch: str) -> None:
+        for entry in archive.infolist():
+            path = os.fsdecode(entry.comment)
+            if not path:  # The client's disk is elsewhere, and packages may want to list their folders.
+                if self._unpacked is None:
+                    self._unpacked = tempfile.TemporaryDirectory(dir=scratch)
+                    self.paths.insert(0, self._unpacked.name)
+                path = archive.extract(entry, self._unpacked.name)
+            self._files[entry.filename] = path, archive.read(entry)
+
+    def _present(self) -> dict[str, ModuleType]:
+        starts = tuple(f"{name}." for name in self._names)
+        return {
+            name: module
+            for name, module in sys.modules.copy().items()
+            if name in self._names or name.startswith(starts)
+        }
+
+
+class _Loader(SourceFileLoader):
+    """It passes over cached bytecode, which would hide an edit that keeps a file's size and second."""
+
+    def __init__(self, name: str, path: str, text: bytes, modules: OwnModules) -> None:
+        super().__init__(name, path)
+        self._text = text
+        self._modules = modules
+
+    def get_code(self, fullname: str) -> CodeType:
+        return _compiled(self._text, self.path)
+
+    def exec_module(self, module: ModuleType) -> None:
+        with self._modules.watch(module):
+            super().exec_module(module)
+            self._modules.imported.append(module)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(text: bytes, path: str) -> CodeType:
+    return compile(text, path, "exec", dont_inherit=True)

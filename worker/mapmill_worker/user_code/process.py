@@ -1,0 +1,105 @@
+"""Let jobs take turns in one process, so that nothing passes from one to the next."""
+
+import gc
+import random
+import sys
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+
+from mapmill_common.capture import logs, settings
+from mapmill_common.capture.registry import using
+from mapmill_common.capture.settings import Settings
+from mapmill_common.proto.task_pb2 import StagePlan, Task
+from mapmill_common.store.base import Store
+from mapmill_worker.environment import executor_environment
+from mapmill_worker.user_code.jobs import JobCode
+from mapmill_worker.user_code.turns import Turns
+
+_MOST_JOBS = 64
+# Inline slots are threads, and there is one `sys.modules` and one working folder for all.
+_inline_turn = threading.Lock()
+
+
+class UserProcess:
+    def __init__(self, store: Store, scratch: str, in_process: bool) -> None:
+        self._store = store
+        self._scratch = scratch
+        self._in_process = in_process
+        self._jobs: OrderedDict[str, JobCode] = OrderedDict()
+        self._logging: dict[str, logs.Saved] = {}
+        self._current = ""
+        self._own = {} if in_process else settings.current()
+        self._own_logging = logs.Saved()
+
+    def keep_only(self, job_ids: Collection[str]) -> None:
+        ended = [job_id for job_id in self._jobs if job_id not in job_ids]
+        ended = ended or list(self._jobs)[:-_MOST_JOBS]
+        if self._current in ended:
+            self._leave(has_ended=True)
+        for job_id in ended:
+            self._logging.pop(job_id, None)
+        if sum(self._jobs.pop(job_id).close() for job_id in ended):
+            gc.collect()
+
+    @contextmanager
+    def running(self, plan: StagePlan, task: Task) -> Iterator[Turns]:
+        with ExitStack() as stack:
+            if self._in_process:
+                stack.enter_context(self._borrowed())
+            if plan.job_id != self._current:
+                self._enter(plan)
+            job = self._jobs[plan.job_id]
+            stack.enter_context(using(job))
+            turns = stack.enter_context(job.running(plan, task))
+            if job.has_loaded and job.logging and not self._in_process:
+                logs.follow(job.logging)
+            yield turns
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[None]:
+        """The process is the script's, which gets it back after each task."""
+        with _inline_turn:
+            self._own, self._own_logging = settings.current(), logs.Saved()
+            try:
+                yield
+            finally:
+                self._leave()
+                settings.apply(self._own)
+
+    def _enter(self, plan: StagePlan) -> None:
+        self._leave()
+        if plan.job_id not in self._jobs:
+            self._jobs[plan.job_id] = JobCode(plan.code, self._store, self._scratch, self._complete)
+        self._jobs.move_to_end(plan.job_id)
+        job, self._current = self._jobs[plan.job_id], plan.job_id
+        sys.path[:] = dict.fromkeys([*job.modules.paths, *self._own["path"]])
+        job.modules.enter()
+        if plan.job_id in self._logging:
+            self._logging[plan.job_id].restore()
+
+    def _leave(self, has_ended: bool = False) -> None:
+        if not self._current:
+            return
+        job_id, self._current = self._current, ""
+        self._jobs[job_id].modules.leave()
+        if not (has_ended or self._in_process):
+            self._logging[job_id] = logs.Saved()
+        self._own_logging.restore()
+        if not self._in_process:  # A function may have seeded them.
+            random.seed()
+            if numpy_random := sys.modules.get("numpy.random"):
+                numpy_random.seed()
+
+    def _complete(self, taken: Settings) -> Settings:
+        """A job's `sys.path` is set as it enters, since a library may add to it at its import."""
+        own = {name: value for name, value in self._own.items() if name != "path"}
+        if self._in_process:
+            own = {name: own[name] for name in settings.TRAVELLING}
+        wanted = own | {name: value for name, value in taken.items() if value is not None or name == "socket"}
+        if zone := wanted.pop("zone", None):
+            wanted["environment"] = wanted["environment"] | {b"TZ": zone}
+        elif "environment" in taken and not self._in_process:
+            wanted["environment"] = executor_environment(taken["environment"])
+        return wanted
