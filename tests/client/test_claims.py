@@ -1,6 +1,7 @@
 """An embedded cluster drops the uploads that no job needs, and only those."""
 
 import os
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,7 +27,9 @@ def own(_own_cluster):
 
 
 def stored_bytes(cluster):
-    return sum(path.stat().st_size for path in Path(cluster.launcher.store_folder).glob("*/*/uploads/*"))
+    """Without the archive of these tests' own modules."""
+    uploads = Path(cluster.launcher.store_folder).glob("*/*/uploads/*")
+    return sum(path.stat().st_size for path in uploads if not zipfile.is_zipfile(path))
 
 
 def heavy():

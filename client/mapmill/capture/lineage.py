@@ -13,7 +13,7 @@ class Lineage:
     classes: Mapping[type, None] = field(default_factory=dict)
     """The user's classes. A later step calls their methods without naming them, so it captures them too."""
     values: frozenset[int] = frozenset()
-    """The ids of what the steps' variables held."""
+    """The ids of the steps' code, and of what their variables held."""
     depth: int = 0
     """How many steps there are on the longest way from a source."""
 

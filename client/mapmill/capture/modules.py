@@ -58,7 +58,7 @@ def loaded_own_modules() -> dict[str, ModuleType]:
     return {name: module for name, module in modules if module}
 
 
-def can_import(name: str) -> bool:
+def _can_import(name: str) -> bool:
     with suppress(ImportError, ValueError):
         return find_spec(name.partition(".")[0]) is not None
     return False
@@ -78,7 +78,7 @@ def _roots(name: str) -> tuple[str, ...]:
         return ()
     if module := script_module(name):
         places = vars(module).get("__path__") or [vars(module).get("__file__")]
-    elif can_import(name) and (spec := find_spec(name)):
+    elif _can_import(name) and (spec := find_spec(name)):
         places = spec.submodule_search_locations or [spec.origin if spec.has_location else None]
     else:
         return ()

@@ -9,7 +9,7 @@ from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
-from mapmill.capture.modules import can_import, is_installed, loaded_own_modules
+from mapmill.capture.modules import is_installed, loaded_own_modules
 from mapmill.capture.sentinels import Comparison
 from mapmill_common.capture import classes, loading, settings, step
 from mapmill_common.capture.bytecode import Path, Uses
@@ -20,7 +20,6 @@ from mapmill_common.capture.registry import new_token
 from mapmill_common.capture.remade import Place, Refused, remade
 from mapmill_common.context import rng
 
-_IMPORTS_BY_NAME = {"import_module", "__import__", "resolve_name", "locate"}
 _WRITES_BY_NAME = {"setattr", "delattr", "globals", "vars", "exec", "__dict__"}
 _PLAIN_DATA = (type(None), bool, int, float, str, bytes, list, dict, set, tuple, frozenset)
 # Functions that call functions nest in the pickle. Past this depth they wait, to stay within the stack.
@@ -56,7 +55,7 @@ class StepPickler(CodePickler):
         self._texts: set[str] = set()
         self._written: set[str] = set()
         self._extras: set[int] = set()
-        self._imports_later = False
+        self._imports_later = self._imports_any = False
         self._is_for_a_token = False
 
     def step_bytes(self, function: Any, upstream: Iterable[type]) -> bytes:
@@ -144,15 +143,18 @@ class StepPickler(CodePickler):
         if is_library(home.name):
             return
         self.codes.add(function.__code__)
+        self.values.add(id(function.__code__))
         if not self.is_optional:
             self.digest += uses.digest
         self._names |= uses.names
         self._texts |= uses.texts
         self._written |= uses.written
-        self.compared += (_comparison(function, *compared) for compared in uses.compared)
+        looks_up = any(path[:2] == ("sys", "modules") for path in (*uses.globals, *uses.cells))
+        self._imports_any |= uses.imports_any or (looks_up and "__name__" not in uses.names)
+        self.compared += (_comparison(function, uses, *compared) for compared in uses.compared)
         for dots, name, taken in uses.imports:
             yield from self._imported("." * dots + name, home.variables.get("__package__"), taken)
-        reads_any = "globals" in uses.names or {"modules", "__name__"} <= uses.names
+        reads_any = "globals" in uses.names or (looks_up and "__name__" in uses.names)
         if reads_any or (is_imported_own(home) and not uses.names.isdisjoint(("eval", "exec"))):
             yield from self.all_bindings(home)
 
@@ -191,17 +193,17 @@ class StepPickler(CodePickler):
         if "__subclasses__" in self._names:
             for cls in list(self.classes):
                 yield from type.__subclasses__(cls)
-        if self._names & _IMPORTS_BY_NAME or {"sys", "modules"} <= self._names:
+        if self._imports_any:
             named = {text.partition(":")[0].strip(".") for text in self._texts if len(text) < 200}
             named = {name for name in named if name.replace(".", "_").isidentifier()}
             self.modules |= named
             own = loaded_own_modules()
             meant = [name for name in own if any(f"{name}.".startswith(f"{text}.") for text in named)]
             # A name that comes from the data may be any.
-            yield from (own[name] for name in (meant if meant or any(map(can_import, named)) else own))
+            yield from (own[name] for name in meant or own)
 
     def _facts(self) -> Iterator[Any]:
-        is_unknown = self._imports_later or self._names & (_WRITES_BY_NAME | _IMPORTS_BY_NAME)
+        is_unknown = self._imports_later or self._imports_any or self._names & _WRITES_BY_NAME
         yield ("*",) if is_unknown else tuple(sorted(self._written))
         yield tuple(sorted({_CHANGED_BY[name] for name in self._names & _CHANGED_BY.keys()}))
         yield "rng" in self._names or id(rng) in self.values
@@ -236,10 +238,12 @@ def _is_the_users(name: str, value: Any) -> bool:
     return type(value) in _PLAIN_DATA and not name.startswith(("_", "model_"))
 
 
-def _comparison(function: FunctionType, path: Path, is_identity: bool) -> Comparison:
+def _comparison(function: FunctionType, uses: Uses, path: Path, is_identity: bool) -> Comparison:
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
     name = path[0]
     value = read(cells[name], name) if name in cells else function.__globals__.get(name, UNSET)
     for name in path[1:]:
         value = read(value, name) if isinstance(value, type | ModuleType) else UNSET
-    return Comparison(".".join(path), value, is_identity)
+    defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+    supplies = path in uses.handled or any(default is value for default in defaults)
+    return Comparison(".".join(path), value, is_identity, function.__code__ if supplies else None)

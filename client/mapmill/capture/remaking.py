@@ -1,17 +1,15 @@
 """After a pickle has failed: find what importing an own module would make again, or what may be left out."""
 
-import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from mapmill.capture.modules import loaded_own_modules
 from mapmill.capture.pickler import StepPickler, is_imported_own, name_of, place_of
+from mapmill.capture.rebinding import is_rebound
 from mapmill_common.capture import loading
-from mapmill_common.capture.bytecode import uses_of
 from mapmill_common.capture.ownership import is_library, is_own_place, travels_by_value
 from mapmill_common.capture.parts import parts_of
 from mapmill_common.capture.pickler import CodePickler, Namespace
@@ -27,7 +25,7 @@ def work_around(pickler: StepPickler, function: Any, error: Exception) -> bool:
     culprits = _unpicklable(bindings[-1].value if bindings else function)
     wanted = {id(culprit) for culprit in culprits} - exceptions.remade.keys()
     places = dict(_places(wanted, pickler))
-    changed = [place for place in places.values() if _is_rebound(place, pickler.codes)]
+    changed = [place for place in places.values() if is_rebound(place, pickler.codes)]
     if wanted and len(places) == len(wanted) and not changed:
         exceptions.remade.update(places)
         return True
@@ -114,45 +112,3 @@ def _was_run_from_a_path(space: Namespace) -> bool:
     is_module = space.name != "__main__" and space.variables.get("__spec__") is not None
     is_own = isinstance(path, str) and path.endswith(".py") and is_own_place(space.name, path)
     return is_module and is_own and not is_library(space.name) and not travels_by_value(space.name)
-
-
-def _is_rebound(place: Place, captured: set[CodeType]) -> bool:
-    """Whether the script's code sets a variable on the way to the value, or calls a function that does.
-
-    Nothing records an assignment, so this reads the code. The worker also checks the value's type.
-    """
-    names = {label[0] if type(label) is tuple else label for label in place.labels}
-    functions: dict[str, list[CodeType]] = {}
-    for name, code in _functions(loaded_own_modules().values()):
-        functions.setdefault(name, []).append(code)
-    script = set(_script_code())
-    waiting, seen = list(script), set(script)
-    while waiting:
-        uses = uses_of(code := waiting.pop())
-        if code in script:
-            by_name = uses.texts if uses.names & {"setattr", "patch"} else set()
-            if names & ((uses.written - uses.written_globals) | by_name):
-                return True
-        elif names & uses.written:
-            return True
-        called = {each for name in uses.names for each in functions.get(name, ())} - seen - captured
-        seen |= called
-        waiting += called
-    return False
-
-
-def _script_code() -> Iterator[CodeType]:
-    frame: Any = sys._getframe()
-    while frame:
-        if not is_library(frame.f_globals.get("__name__")):
-            yield frame.f_code
-        frame = frame.f_back
-    with suppress(KeyError):
-        yield from (code for _, code in _functions([sys.modules["__main__"]]))
-
-
-def _functions(modules: Iterable[ModuleType]) -> Iterator[tuple[str, CodeType]]:
-    for module in modules:
-        for name, value in list(vars(module).items()):
-            if type(value) is FunctionType and value.__globals__ is vars(module):
-                yield name, value.__code__

@@ -7,11 +7,12 @@ import enum
 import pickle
 from collections.abc import Iterable
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from mapmill.capture.lineage import Lineage
 from mapmill_common.capture.ownership import is_library
+from mapmill_common.capture.pickler import CodePickler
 from mapmill_common.capture.registry import SCRIPT
 from mapmill_common.errors import UsageError
 
@@ -20,10 +21,14 @@ class Comparison(NamedTuple):
     variable: str
     value: Any
     is_identity: bool
+    supplier: CodeType | None
+    """The comparing code, if it also brings the value itself, as with `row.get(name, UNSET) is UNSET`."""
 
 
 def check(comparisons: Iterable[Comparison], upstream: Lineage) -> None:
-    for variable, value, is_identity in comparisons:
+    for variable, value, is_identity, supplier in comparisons:
+        if supplier and id(supplier) in upstream.values:
+            continue  # Both steps call one helper, whose sentinel is its own affair.
         kind: Any = type(value)
         may_come_as_a_value = id(value) in upstream.values or kind in upstream.classes
         if may_come_as_a_value and (is_identity or kind.__eq__ is object.__eq__) and not _stays_itself(value):
@@ -40,5 +45,5 @@ def _stays_itself(value: Any) -> bool:
     if not is_library(kind.__module__):
         return any(name in vars(base) for base in kind.__mro__[:-1] for name in ("__new__", "__reduce__"))
     with suppress(Exception):
-        return pickle.loads(pickle.dumps(value)) is value
+        return pickle.loads(CodePickler().plain_bytes(value)) is value
     return False

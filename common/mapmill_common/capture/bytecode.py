@@ -16,6 +16,7 @@ _GLOBAL = {"LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME", "LOAD_FR
 _CELL = {"LOAD_DEREF", "STORE_DEREF", "DELETE_DEREF", "LOAD_CLASSDEREF", "LOAD_FROM_DICT_OR_DEREF"}
 _ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR"}
 _WRITES = {"STORE_GLOBAL", "DELETE_GLOBAL", "STORE_DEREF", "DELETE_DEREF", "STORE_ATTR", "DELETE_ATTR"}
+_IMPORTERS = ("import_module", "__import__", "resolve_name")
 _FILLERS = {"EXTENDED_ARG", "PUSH_NULL", "NOP"}
 
 
@@ -29,11 +30,17 @@ class Uses:
     cells: dict[Path, None] = field(default_factory=dict)
     imports: dict[tuple[int, str, Path], None] = field(default_factory=dict)
     """The number of leading dots, the module, and the names taken from it."""
+    imports_any: bool = False
+    """It imports by a name that it works out as it runs."""
     compared: dict[tuple[Path, bool], None] = field(default_factory=dict)
     """Paths beside a comparison, and whether that is `is`."""
+    handled: set[Path] = field(default_factory=set)
+    """Paths that are used in any other way."""
     written: set[str] = field(default_factory=set)
     """Globals, cells and attributes that are set or deleted, other than those of `self`."""
     written_globals: set[str] = field(default_factory=set)
+    written_parts: set[str] = field(default_factory=set)
+    """The attributes, and the items under a constant text."""
     names: set[str] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
     digest: int = 0
@@ -68,8 +75,18 @@ def _read(code: CodeType, uses: Uses) -> None:
     for at, step in enumerate(steps):
         if step.opname in _WRITES and not (step.opname in _ATTRIBUTE and _gives_self(steps[at - 1])):
             uses.written.add(step.argval)
+            if step.opname in _ATTRIBUTE:
+                uses.written_parts.add(step.argval)
+        if step.opname == "STORE_SUBSCR" and steps[at - 1].opname == "LOAD_CONST":
+            uses.written_parts.add(str(steps[at - 1].argval))
         if step.opname == "STORE_GLOBAL":
             uses.written_globals.add(step.argval)
+        if "LOAD" in step.opname and "CONST" not in step.opname and step.argval in _IMPORTERS:
+            given, then = (steps[at + 1 : at + 3] * 2)[:2]
+            if given.opname == "LOAD_CONST" and then.opname in ("PRECALL", "CALL"):
+                uses.imports[0, str(given.argval), ()] = None
+            else:
+                uses.imports_any = True
         if step.opname == "STORE_NAME":
             set_in_body.add(step.argval)
         elif step.opname == "IMPORT_NAME":
@@ -82,6 +99,8 @@ def _read(code: CodeType, uses: Uses) -> None:
             (uses.cells if step.opname in _CELL else globals_read)[path] = None
             if comparison := _comparison(steps, at, at + len(path)):
                 uses.compared[path, comparison == "IS_OP"] = None
+            else:
+                uses.handled.add(path)
 
 
 def _gives_self(step: dis.Instruction) -> bool:

@@ -11,7 +11,7 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import IO, Any
 
 from mapmill_common.capture import classes, holders
-from mapmill_common.capture.ownership import look_up
+from mapmill_common.capture.ownership import is_module, look_up
 from mapmill_common.capture.registry import current_registry
 
 
@@ -154,7 +154,7 @@ def _is_left_alone(holder: Any, loaded: Loaded | None) -> bool:
 
 def is_submodule(holder: Any, name: str) -> bool:
     found = holders.read(holder, name)
-    return isinstance(holder, ModuleType) and isinstance(found, ModuleType) and "__path__" in vars(holder)
+    return is_module(holder) and is_module(found) and "__path__" in vars(holder)
 
 
 def _remove_others(holder: Any, names: frozenset[str]) -> None:

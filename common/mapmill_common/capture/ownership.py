@@ -16,9 +16,14 @@ set_aside: dict[str, ModuleType] = {}
 """The script's modules, while an inline task has its job's in `sys.modules`."""
 
 
+def is_module(value: Any) -> bool:
+    """Unlike `isinstance`, it neither asks nor believes a proxy."""
+    return issubclass(type(value), ModuleType)
+
+
 def script_module(name: str) -> ModuleType | None:
     module = set_aside.get(name) or sys.modules.get(name)
-    return module if isinstance(module, ModuleType) else None
+    return module if is_module(module) else None
 
 
 def is_own_place(name: str, place: str) -> bool:

@@ -15,7 +15,13 @@ from typing import Any, NamedTuple
 from mapmill_common.capture import classes, hints, loading, standard
 from mapmill_common.capture.bytecode import Path, Uses, uses_of
 from mapmill_common.capture.holders import CACHED_FUNCTION, FUNCTION_FIELDS, UNSET, read
-from mapmill_common.capture.ownership import has_its_name, is_library, is_standard, travels_by_value
+from mapmill_common.capture.ownership import (
+    has_its_name,
+    is_library,
+    is_module,
+    is_standard,
+    travels_by_value,
+)
 from mapmill_common.capture.registry import current_registry, new_token
 
 _IDENTITY = ("__name__", "__package__", "__file__", "__path__")
@@ -152,7 +158,7 @@ class CodePickler(pickle.Pickler):
         """The bindings along a path, for as long as it leads through modules."""
         name, *rest = path
         value = holder.variables.get(name, UNSET) if type(holder) is Namespace else read(holder, name)
-        inner = self.namespace(vars(value)) if issubclass(type(value), ModuleType) else None
+        inner = self.namespace(vars(value)) if is_module(value) else None
         if inner is None or self.is_named(inner) or is_library(inner.name):
             yield Binding(holder, name, value, optional)
             yield from _submodules(value, rest)

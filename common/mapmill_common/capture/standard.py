@@ -11,12 +11,14 @@ import types
 import typing
 import weakref
 from collections.abc import Callable
+from itertools import repeat
+from operator import is_
 from typing import Any
 
 import cloudpickle
 
 from mapmill_common.capture import loading
-from mapmill_common.capture.ownership import is_library, is_standard, script_module
+from mapmill_common.capture.ownership import is_library, is_module, is_standard, script_module
 from mapmill_common.tracebacks import dump_code, load_code
 
 
@@ -91,9 +93,7 @@ def library_constants(kind: Any) -> dict[int, Any]:
 def library_sentinel(value: object) -> Any:
     """A plain `object()` does not say where it is from."""
     for name, module in list(sys.modules.items()):
-        variables = (
-            object.__getattribute__(module, "__dict__") if isinstance(module, types.ModuleType) else {}
-        )
-        if id(value) in map(id, list(variables.values())) and is_library(name):
+        variables = object.__getattribute__(module, "__dict__") if is_module(module) else {}
+        if any(map(is_, list(variables.values()), repeat(value))) and is_library(name):
             return loading.named, (name, next(key for key, item in variables.items() if item is value))
     return None

@@ -16,7 +16,7 @@ from typing import Any
 
 from mapmill_common.capture.ownership import is_own_place, set_aside
 from mapmill_common.context import inside_function
-from mapmill_common.proto.job_pb2 import Code
+from mapmill_common.proto.job_pb2 import Blob, Code
 from mapmill_common.store.base import Store
 from mapmill_worker.blobs import open_blob
 
@@ -32,13 +32,17 @@ class OwnModules:
         self.failures: dict[str, BaseException] = {}
         self.watch = watch
         self._names = set(code.modules)
-        self._files: dict[str, tuple[str, bytes]] = {}
         self._kept: dict[str, ModuleType] = {}
         self._has_looked = False
         self._unpacked: tempfile.TemporaryDirectory[str] | None = None
-        if code.HasField("archive"):
-            with open_blob(store, code.archive) as file:
-                self._read(zipfile.ZipFile(io.BytesIO(file.read())), scratch)
+        self._archive = (
+            _archive(store, code.archive.SerializeToString()) if code.HasField("archive") else None
+        )
+        if self._archive and not code.import_paths:
+            # The client's disk is elsewhere, and a package may want to list its folder.
+            self._unpacked = tempfile.TemporaryDirectory(dir=scratch)
+            self._archive.extractall(self._unpacked.name)
+            self.paths.append(self._unpacked.name)
 
     def enter(self) -> None:
         """In an inline run, the script's modules of the same names step aside."""
@@ -120,19 +124,18 @@ class OwnModules:
         return spec
 
     def _spec(self, name: str) -> ModuleSpec | None:
-        member = name.replace(".", "/")
-        found = self._files.get(f"{member}/__init__.py") or self._files.get(f"{member}.py")
-        return found and spec_from_file_location(name, found[0], loader=_Loader(name, *found, self))
-
-    def _read(self, archive: zipfile.ZipFile, scratch: str) -> None:
-        for entry in archive.infolist():
-            path = os.fsdecode(entry.comment)
-            if not path:  # The client's disk is elsewhere, and packages may want to list their folders.
-                if self._unpacked is None:
-                    self._unpacked = tempfile.TemporaryDirectory(dir=scratch)
-                    self.paths.insert(0, self._unpacked.name)
-                path = archive.extract(entry, self._unpacked.name)
-            self._files[entry.filename] = path, archive.read(entry)
+        stem = name.replace(".", "/")
+        for member in (f"{stem}/__init__.py", f"{stem}.py"):
+            if self._archive and (entry := self._archive.NameToInfo.get(member)):
+                path = (
+                    os.path.join(self._unpacked.name, member)
+                    if self._unpacked
+                    else os.fsdecode(entry.comment)
+                )
+                return spec_from_file_location(
+                    name, path, loader=_Loader(name, path, self._archive.read(entry), self)
+                )
+        return None
 
     def _present(self) -> dict[str, ModuleType]:
         starts = tuple(f"{name}." for name in self._names)
@@ -163,3 +166,10 @@ class _Loader(SourceFileLoader):
 @lru_cache(maxsize=1024)
 def _compiled(text: bytes, path: str) -> CodeType:
     return compile(text, path, "exec", dont_inherit=True)
+
+
+@lru_cache(maxsize=1)
+def _archive(store: Store, blob: bytes) -> zipfile.ZipFile:
+    """A script's jobs mostly bring the same one."""
+    with open_blob(store, Blob.FromString(blob)) as file:
+        return zipfile.ZipFile(io.BytesIO(file.read()))
