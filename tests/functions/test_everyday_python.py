@@ -14,7 +14,7 @@ SAMPLES = {
         class Point(Base):
             __slots__ = ("__y", "__weakref__")
             def __init__(self, n): self.x = self.__y = n
-            def __eq__(self, other): return type(other) is Point and (self.x, self.__y) == (other.x, other.__y)
+            def __eq__(self, it): return type(it) is Point and (self.x, self.__y) == (it.x, it.__y)
         @dataclass(slots=True, frozen=True, order=True)
         class Frozen:
             x: int
@@ -47,7 +47,8 @@ SAMPLES = {
             def twice(self, n): return 2 * n
             def add(self, a, b): return a + b
             next = partialmethod(add, 1)
-            def __call__(self, n): return self.table[n], self.make().size, self.half(n), self.twice(n), self.next(n)
+            def __call__(self, n):
+                return self.table[n], self.make().size, self.half(n), self.twice(n), self.next(n)
         f = Scorer()
     """,
     "dispatch": """
@@ -96,7 +97,8 @@ SAMPLES = {
             WRITE = auto()
         class Colour(StrEnum):
             RED = auto()
-        def f(n): return Planet.HOME, Planet((6, 3)).gravity, Access.READ | Access(2), ~Access.READ, Colour("red")
+        def f(n):
+            return Planet.HOME, Planet((6, 3)).gravity, Access.READ | Access(2), ~Access.READ, Colour("red")
     """,
     "families": """
         class Handler(ABC):
@@ -149,7 +151,8 @@ SAMPLES = {
             owner: Guarded | None = None
         class IntBox(Box[int]): pass
         def f(n: Annotated[Guarded, threading.Lock()]) -> Callable[[Guarded], Box[T]]:
-            return Pair(UserId(n))._asdict(), Order(cents=n), isinstance([], Sized), Box[int](n).content, IntBox(n)
+            boxes = Box[int](n).content, IntBox(n)
+            return Pair(UserId(n))._asdict(), Order(cents=n), isinstance([], Sized), boxes
     """,
 }
 if sys.version_info >= (3, 12):
