@@ -132,6 +132,17 @@ SAMPLES = {
         NAMES = {Key(1): "one"}
         def f(n): return Key(n).name()
     """,
+    "settings objects": """
+        class Options(dict):
+            __getattr__ = dict.__getitem__
+        class Config:
+            def __init__(self, **data): self.data = data
+            def __getattr__(self, name): return self.data[name]
+        class Label(str):
+            def __new__(cls, text, size): return super().__new__(cls, text * size)
+        options, config, label = Options(rate=2), Config(fee=3), Label("a", 2)
+        def f(n): return options.rate, config.fee, label
+    """,
     "hints": """
         T = TypeVar("T", bound="Unknown")
         UserId = NewType("UserId", int)

@@ -98,6 +98,19 @@ def test_what_cannot_be_pickled_is_made_again_by_the_import(anywhere, own):
     assert once(lambda _: connection.execute("SELECT 5").fetchone()) == (5,)
 
 
+def test_so_is_what_pickles_and_then_fails_to_load(embedded, own):
+    errors = own(
+        "errors",
+        """
+        class Refusal(Exception):
+            def __init__(self, code, text):
+                super().__init__(f"{code} {text}")
+        KNOWN = {1: Refusal(404, "missing")}
+        """,
+    )
+    assert once(lambda code: str(errors.KNOWN[code])) == "404 missing"
+
+
 def test_a_connection_that_the_script_has_replaced_is_refused(own):
     services = own("services", SERVICES)
     services.connection = sqlite3.connect(":memory:")

@@ -1,11 +1,13 @@
 """Pickle a step's function with the bindings that it can reach, those of the script's own modules too."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from importlib.util import resolve_name
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import WeakSet
 
 from xxhash import xxh3_64_intdigest
 
@@ -25,6 +27,15 @@ _PLAIN_DATA = (type(None), bool, int, float, str, bytes, list, dict, set, tuple,
 # Functions that call functions nest in the pickle. Past this depth they wait, to stay within the stack.
 _DEEPEST_BINDINGS = 24
 _CHANGED_BY = {call: name for name, setting in settings.TABLE.items() for call in setting.calls.split()}
+
+
+_known_to_load: WeakSet[type] = WeakSet()
+
+
+class Unloadable(Exception):
+    def __init__(self, value: Any, error: Exception) -> None:
+        super().__init__(f"a pickled {type(value).__name__} fails to load with {error!r}")
+        self.value = value
 
 
 @dataclass
@@ -74,7 +85,27 @@ class StepPickler(CodePickler):
             step.mocks[token := new_token()] = value
             self.holders.append(value)
             return step.mock, (token, self.variable())
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if reduced is NotImplemented and type(value) not in _known_to_load:
+            self._check_that_it_loads(value)
+        return reduced
+
+    def _check_that_it_loads(self, value: Any) -> None:
+        """An own module may hold an object that pickles and then fails to load. Its import can make that too."""
+        kind = type(value)
+        if issubclass(kind, type | FunctionType) or not any(
+            is_of_own_module(each) for each in self.open_bindings
+        ):
+            return
+        try:
+            data = CodePickler().plain_bytes(value)
+        except Exception:  # This pickler will meet the same, and know the variable.
+            return
+        try:
+            loading.load(io.BytesIO(data), is_definition=True)
+        except Exception as error:
+            raise Unloadable(value, error) from None
+        _known_to_load.add(kind)
 
     def token(self, holder: Any) -> int:
         self.holders.append(holder)
@@ -226,6 +257,13 @@ def name_of(binding: Binding) -> str:
 def is_imported_own(namespace: Namespace) -> bool:
     module = script_module(namespace.name)
     return module is not None and vars(module) is namespace.variables and is_importable_own(namespace.name)
+
+
+def is_of_own_module(binding: Binding) -> bool:
+    holder = binding.holder
+    if type(holder) is Namespace:
+        return is_imported_own(holder)
+    return isinstance(holder, type) and is_importable_own(holder.__module__)
 
 
 def _is_the_users(name: str, value: Any) -> bool:

@@ -7,7 +7,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from mapmill.capture.modules import loaded_own_modules
-from mapmill.capture.pickler import StepPickler, is_imported_own, name_of, place_of
+from mapmill.capture.pickler import StepPickler, Unloadable, is_imported_own, name_of, place_of
 from mapmill.capture.rebinding import is_rebound
 from mapmill_common.capture import loading
 from mapmill_common.capture.ownership import is_library, is_own_place, travels_by_value
@@ -22,7 +22,8 @@ _HOLDERS = (FunctionType, type, ModuleType)
 def work_around(pickler: StepPickler, function: Any, error: Exception) -> bool:
     """Add to the pickler's exceptions, and say whether another try may get further."""
     exceptions, bindings = pickler.exceptions, pickler.open_bindings
-    culprits = _unpicklable(bindings[-1].value if bindings else function)
+    within = bindings[-1].value if bindings else function
+    culprits = [error.value] if isinstance(error, Unloadable) else _unpicklable(within)
     wanted = {id(culprit) for culprit in culprits} - exceptions.remade.keys()
     places = dict(_places(wanted, pickler))
     changed = [place for place in places.values() if is_rebound(place, pickler.codes)]

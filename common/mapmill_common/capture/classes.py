@@ -84,7 +84,7 @@ def comes_with_the_class(cls: Any, name: str) -> bool:
         return True
     value = vars(cls)[name]
     is_slot = isinstance(value, MemberDescriptorType | GetSetDescriptorType) and value.__objclass__ is cls
-    return is_slot or name in _MADE_BY_PYTHON or name == "__dict__"
+    return is_slot or name in _MADE_BY_PYTHON or name in ("__dict__", "__weakref__")
 
 
 def is_library_made(cls: type) -> bool:

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-_ALIAS = getattr(typing, "TypeAliasType", None)
+ALIAS: Any = getattr(typing, "TypeAliasType", None)
 
 
 class Hint(NamedTuple):
@@ -38,15 +38,15 @@ def annotations_of(holder: Any) -> dict[str, Hint]:
 
 
 def alias(name: str, value: Any) -> Any:
-    assert _ALIAS
-    return _ALIAS(name, value, type_params=getattr(value, "__parameters__", ()))
+    return ALIAS(name, value, type_params=getattr(value, "__parameters__", ()))
 
 
-def _reduce_alias(found: Any) -> Any:
+def value_of(found: Any) -> Any:
+    """Of a `type` statement's alias."""
     try:
-        return alias, (found.__name__, Hint(found.__value__))
+        return found.__value__
     except Exception:  # It is evaluated only now, and may name what only a type checker imports.
-        return alias, (found.__name__, object)
+        return object
 
 
 def _reduce_field(found: "dataclasses.Field[Any]") -> Any:
@@ -57,5 +57,4 @@ def _reduce_field(found: "dataclasses.Field[Any]") -> Any:
 REDUCERS: dict[Any, Callable[[Any], Any]] = {
     typing.NewType: lambda found: (typing.NewType, (found.__name__, Hint(found.__supertype__))),
     dataclasses.Field: _reduce_field,
-    _ALIAS: _reduce_alias,
 }

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import BuiltinFunctionType, CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from mapmill_common.capture import classes, hints, loading, standard
+from mapmill_common.capture import classes, hints, instances, loading, standard
 from mapmill_common.capture.bytecode import Path, Uses, uses_of
 from mapmill_common.capture.holders import CACHED_FUNCTION, FUNCTION_FIELDS, UNSET, read
 from mapmill_common.capture.ownership import (
@@ -292,6 +292,14 @@ class CodePickler(pickle.Pickler):
         _, can_send = self._hints.get(id(hint.value), (None, False))
         return loading.first, (hint.value if can_send else hint.text(),)
 
+    def reduce_alias(self, alias: Any) -> Any:
+        if not self.is_trial:
+            return hints.alias, (alias.__name__, hints.Hint(hints.value_of(alias)))
+        if (id(alias), "") in self._bound:
+            raise pickle.PicklingError("an alias that names itself cannot be made again")
+        self._bound.add((id(alias), ""))
+        return hints.alias, (alias.__name__, hints.value_of(alias))
+
     def _can_send(self, hint: hints.Hint) -> bool:
         trial = self.trial()
         try:
@@ -344,6 +352,7 @@ _METHODS = {
     Call: "reduce_call",
     Namespace: "reduce_namespace",
     hints.Hint: "reduce_hint",
+    **({hints.ALIAS: "reduce_alias"} if hints.ALIAS else {}),
 }
 
 
@@ -352,6 +361,8 @@ def _reducer_for(kind: type) -> Reducer | None:
         return lambda pickler, value: getattr(pickler, method)(value)
     if classes.is_marker(kind):
         return CodePickler.reduce_sentinel
+    if instances.trips_pickle(kind):
+        return lambda _, value: instances.reduce_instance(value)
     constants, reducer = standard.library_constants(kind), _REDUCERS.get(kind)
     if not constants and not reducer:
         return None

@@ -54,6 +54,7 @@ REDUCERS: dict[type, Callable[[Any], Any]] = {
     },
     types.CodeType: lambda code: (load_code, dump_code(code)),
     functools.cached_property: lambda found: (type(found), (found.func,), {"attrname": found.attrname}),
+    functools.partialmethod: lambda found: (type(found), (found.func,), dict(vars(found))),
     contextvars.ContextVar: _context_variable,
     threading.local: lambda local: (threading.local, (), dict(vars(local))),
     random.SystemRandom: lambda _: (random.SystemRandom, ()),
