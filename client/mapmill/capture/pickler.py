@@ -91,7 +91,7 @@ class StepPickler(CodePickler):
         return reduced
 
     def _check_that_it_loads(self, value: Any) -> None:
-        """An own module may hold an object that pickles and then fails to load. Its import can make that too."""
+        """An object of an own module may pickle and then fail to load. The import can make that too."""
         kind = type(value)
         if issubclass(kind, type | FunctionType) or not any(
             is_of_own_module(each) for each in self.open_bindings

@@ -10,13 +10,19 @@ _HOOKS = {"__reduce__", "__reduce_ex__", "__setstate__", "__getnewargs__", "__ge
 def trips_pickle(cls: Any) -> bool:
     """Loading calls `__getattr__` on an object that is still empty, and `__new__` without its arguments."""
     own = {name: item for base in _own_bases(cls) for name, item in vars(base).items()}
-    if not _HOOKS.isdisjoint(own) or hasattr(cls, "__setstate__") or cls.__reduce__ is not object.__reduce__:
+    if (
+        not own
+        or not _HOOKS.isdisjoint(own)
+        or hasattr(cls, "__setstate__")
+        or cls.__reduce__ is not object.__reduce__
+    ):
         return False
     return cls.__reduce_ex__ is object.__reduce_ex__ and ("__getattr__" in own or _new_takes_arguments(cls))
 
 
 def reduce_instance(value: Any) -> Any:
-    make, arguments, *rest = object.__reduce_ex__(value, 5)
+    reduced: Any = object.__reduce_ex__(value, 5)
+    make, arguments, *rest = reduced
     return new if _new_takes_arguments(type(value)) else make, arguments, *rest, set_state
 
 
@@ -37,4 +43,5 @@ def _own_bases(cls: type) -> list[type]:
 
 def _new_takes_arguments(cls: type) -> bool:
     make: Any = cls.__new__
-    return hasattr(make, "__code__") and make.__code__.co_argcount - len(make.__defaults__ or ()) > 1
+    is_own = hasattr(make, "__code__") and not is_library(make.__module__)
+    return is_own and make.__code__.co_argcount - len(make.__defaults__ or ()) > 1
