@@ -1,11 +1,9 @@
 """Tracebacks that show the user's frames, with their source, and not the engine's."""
 
-import contextlib
 import linecache
 import marshal
 import re
 import traceback
-from itertools import dropwhile
 from types import CodeType
 
 _ENGINE_FILE = re.compile(r"/(mapmill(_common|_worker)|cloudpickle|(site-packages|client)/mapmill)/")
@@ -16,7 +14,6 @@ def user_traceback(error: BaseException) -> str:
         error = error.__cause__
     report = traceback.TracebackException.from_exception(error)
     frames = [frame for frame in report.stack if not _ENGINE_FILE.search(frame.filename)]
-    frames = list(dropwhile(lambda frame: frame.filename == contextlib.__file__, frames))
     report.stack = traceback.StackSummary.from_list(frames)
     return "".join(report.format()).rstrip()
 

@@ -7,7 +7,6 @@ from mapmill_common.context import RunningTask, running_task
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import Output, Report, StagePlan, Task
-from mapmill_common.records.blame import blaming
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.store.locations import Stores
 from mapmill_worker.attempt import Attempt
@@ -18,6 +17,7 @@ from mapmill_worker.outputs import write_output
 from mapmill_worker.shuffle.spill import SpillSpace
 from mapmill_worker.steps import run_steps
 from mapmill_worker.user_code.process import UserProcess
+from mapmill_worker.user_code.turns import Turns
 
 # Every reduce task needs the index of every map output, and those files never change.
 _INDEXES_KEPT = 1024
@@ -52,24 +52,20 @@ class TaskRunner:
         if plan.job_id != self._job_id:
             self._job_id = plan.job_id
             self._open_path.cache_clear()
+        running = RunningTask({})
+        with collecting_needs(), running_task(running, whole_process=not self._in_process):
+            return self.process.run(plan, task, lambda turns: self._attempt(plan, task, running, turns))
+
+    def _attempt(self, plan: StagePlan, task: Task, running: RunningTask, turns: Turns) -> Output:
+        running.generator = turns.generator
         space = SpillSpace(self._spill_folder, self._memory_bytes)
         files = InputFiles(self._stores)
-        running = RunningTask({})
-        with (
-            collecting_needs(),
-            running_task(running, whole_process=not self._in_process),
-            self.process.running(plan, task) as turns,
-        ):
-            running.generator = turns.generator
-            attempt = Attempt(
-                plan, task, self._stores, files, space, turns, self._open_blocks, running.counters
-            )
-            try:
-                with blaming(read_input(attempt)) as batches:
-                    output = write_output(run_steps(batches, attempt), attempt)
-            finally:
-                files.close()
-                files.check_unchanged()
+        attempt = Attempt(plan, task, self._stores, files, space, turns, self._open_blocks, running.counters)
+        try:
+            output = write_output(run_steps(read_input(attempt), attempt), attempt)
+        finally:
+            files.close()
+            files.check_unchanged()
         attempt.stats.bytes_spilled = space.bytes_on_disk
         output.stats.CopyFrom(attempt.stats)
         output.counters.update(attempt.counters)

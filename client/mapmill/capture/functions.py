@@ -8,6 +8,7 @@ from mapmill.capture import modules, remaking, sentinels
 from mapmill.capture.lineage import Lineage
 from mapmill.capture.pickler import Exceptions, StepPickler
 from mapmill_common.capture import settings
+from mapmill_common.capture.ownership import forget_libraries
 from mapmill_common.capture.remade import ADVICE
 from mapmill_common.errors import UsageError
 
@@ -30,6 +31,7 @@ def capture(function: Any, step: str, upstream: Lineage) -> Captured:
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise UsageError(f"{step} takes a plain function, not an async one; call asyncio.run() inside it")
     name = re.sub(r"\W", "", str(getattr(function, "__name__", type(function).__name__)))[:40]
+    forget_libraries()
     exceptions = Exceptions()
     while True:
         pickler = StepPickler(exceptions)

@@ -23,7 +23,8 @@ from mapmill_common.capture.remade import Place, Refused, remade
 from mapmill_common.context import rng
 
 _WRITES_BY_NAME = {"setattr", "delattr", "globals", "vars", "exec", "__dict__"}
-_PLAIN_DATA = (type(None), bool, int, float, str, bytes, list, dict, set, tuple, frozenset)
+_SCALARS = (type(None), bool, int, float, str, bytes)
+_PLAIN_DATA = (*_SCALARS, list, dict, set, tuple, frozenset)
 # Functions that call functions nest in the pickle. Past this depth they wait, to stay within the stack.
 _DEEPEST_BINDINGS = 24
 _CHANGED_BY = {call: name for name, setting in settings.TABLE.items() for call in setting.calls.split()}
@@ -86,15 +87,17 @@ class StepPickler(CodePickler):
             self.holders.append(value)
             return step.mock, (token, self.variable())
         reduced = super().reducer_override(value)
-        if reduced is NotImplemented and type(value) not in _known_to_load:
+        if reduced is NotImplemented and self.open_bindings and type(value) is not FunctionType:
             self._check_that_it_loads(value)
         return reduced
 
     def _check_that_it_loads(self, value: Any) -> None:
         """An object of an own module may pickle and then fail to load. The import can make that too."""
         kind = type(value)
-        if issubclass(kind, type | FunctionType) or not any(
-            is_of_own_module(each) for each in self.open_bindings
+        if (
+            issubclass(kind, type)
+            or kind in _known_to_load
+            or not any(is_of_own_module(each) for each in self.open_bindings)
         ):
             return
         try:
@@ -161,6 +164,8 @@ class StepPickler(CodePickler):
             self._texts.add(value)
         if not is_bookkeeping(name):
             self.values.add(id(value))
+        if type(value) in _SCALARS:
+            return holder, name, value
         self.open_bindings.append(binding)
         return holder, name, value, Call(loading.first, self._close_binding())
 

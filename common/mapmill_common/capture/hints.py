@@ -4,6 +4,7 @@ import dataclasses
 import sys
 import typing
 from collections.abc import Callable
+from types import GenericAlias
 from typing import Any, NamedTuple
 
 ALIAS: Any = getattr(typing, "TypeAliasType", None)
@@ -21,7 +22,7 @@ class Hint(NamedTuple):
             return "object"
 
 
-def annotations_of(holder: Any) -> dict[str, Hint]:
+def annotations_of(holder: Any) -> dict[str, Any]:
     if sys.version_info >= (3, 14):
         import annotationlib
 
@@ -34,7 +35,19 @@ def annotations_of(holder: Any) -> dict[str, Hint]:
             vars(holder).get("__annotations__", {}) if isinstance(holder, type) else holder.__annotations__
         )
     is_class = isinstance(holder, type)
-    return {name: Hint(value, is_class) for name, value in found.items()} if isinstance(found, dict) else {}
+    hints = found.items() if isinstance(found, dict) else ()
+    return {name: value if is_plain(value) else Hint(value, is_class) for name, value in hints}
+
+
+def is_plain(hint: Any) -> bool:
+    """Most hints are made of the standard library's classes alone, which always travel."""
+    if type(hint) is GenericAlias:
+        return is_plain(hint.__origin__) and all(map(is_plain, hint.__args__))
+    if isinstance(hint, type):
+        return hint.__module__ in ("builtins", "collections.abc", "typing") and hasattr(
+            sys.modules[hint.__module__], hint.__name__
+        )
+    return hint is None or type(hint) is str
 
 
 def alias(name: str, value: Any) -> Any:

@@ -4,13 +4,16 @@ import os
 import site
 import sys
 import sysconfig
-from functools import cache, lru_cache
+from functools import cache
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
 _OURS = {"mapmill", "mapmill_common", "mapmill_master", "mapmill_worker", "mincemeat"}
+
+_libraries: set[str] = set()
+_by_value: set[str] = set()
 
 set_aside: dict[str, ModuleType] = {}
 """The script's modules, while an inline task has its job's in `sys.modules`."""
@@ -33,23 +36,43 @@ def is_own_place(name: str, place: str) -> bool:
 
 def is_library(name: str | None) -> bool:
     """Of a module's name. The script, its own modules and those that nothing can import are no libraries."""
-    module = script_module(name) if isinstance(name, str) and name != "__main__" else None
-    if module is None:
+    if not isinstance(name, str) or name == "__main__":
+        return False
+    if name in _libraries:
+        return True
+    module = script_module(name)
+    if module is not None and _is_installed(name, module):
+        _libraries.add(name)
+    return name in _libraries
+
+
+def forget_libraries() -> None:
+    """Should the script have told cloudpickle to send another module by value."""
+    if _by_value != (registered := cloudpickle.list_registry_pickle_by_value()):
+        _libraries.clear()
+        _by_value.clear()
+        _by_value.update(registered)
+
+
+def _is_installed(name: str, module: ModuleType) -> bool:
+    if travels_by_value(name):
         return False
     variables = object.__getattribute__(module, "__dict__")  # Any other access would load a lazy module.
     if isinstance(file := variables.get("__file__"), str):
-        return _is_library_file(name, file)
+        return not is_own_place(name, file) or file.endswith((".so", ".pyd", ".pyc"))
     if folders := variables.get("__path__"):
-        return not any(is_own_place(str(name), folder) for folder in folders)
-    parent = str(name).rpartition(".")[0]
+        return not any(is_own_place(name, folder) for folder in folders)
+    parent = name.rpartition(".")[0]
     return variables.get("__spec__") is not None or is_library(parent)
 
 
 def is_importable_own(name: str) -> bool:
     """Whether workers get this module as source, and import it."""
+    if is_library(name):
+        return False
     top = name.partition(".")[0]
     module, package = script_module(name), script_module(top)
-    if module is None or package is None or top == "__main__" or is_library(name) or travels_by_value(name):
+    if module is None or package is None or top == "__main__" or travels_by_value(name):
         return False
     file, folders = vars(module).get("__file__"), tuple(vars(package).get("__path__", ()))
     if not isinstance(file, str):
@@ -74,13 +97,6 @@ def look_up(found: Any, qualified_name: str) -> Any:
     for name in qualified_name.split("."):
         found = getattr(found, name, None)
     return found
-
-
-@lru_cache(maxsize=4096)
-def _is_library_file(name: str, file: str) -> bool:
-    if travels_by_value(name):
-        return False
-    return not (is_own_place(name, file) and not file.endswith((".so", ".pyd", ".pyc")))
 
 
 @cache

@@ -9,7 +9,15 @@ import copyreg
 import enum
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from types import BuiltinFunctionType, CellType, FunctionType, ModuleType, SimpleNamespace
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    GenericAlias,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, NamedTuple
 
 from mapmill_common.capture import classes, hints, instances, loading, standard
@@ -26,7 +34,6 @@ from mapmill_common.capture.registry import current_registry, new_token
 
 _IDENTITY = ("__name__", "__package__", "__file__", "__path__")
 _LABELS = ("__name__", "__qualname__", "__module__", "__doc__")
-_PLAIN_HINTS = frozenset(map(id, (None, int, float, str, bytes, bool, object, list, dict, tuple, set)))
 _REDUCERS = standard.REDUCERS | hints.REDUCERS
 
 
@@ -66,7 +73,7 @@ class CodePickler(pickle.Pickler):
         """Every module that the pickles or their code import."""
         self.is_trial = False
         """It only finds out whether a hint can be pickled, and so passes over the hints within."""
-        self._reducers: dict[type, Reducer | None] = {}
+        self._reducers: dict[type, Reducer | None] = _COMMON_REDUCERS.copy()
         self._hints: dict[int, tuple[Any, bool]] = {}
         self._namespaces: dict[int, Namespace] = {}
         self._bound: set[tuple[int, str]] = set()
@@ -285,7 +292,7 @@ class CodePickler(pickle.Pickler):
         return call.function, tuple(call.arguments)
 
     def reduce_hint(self, hint: hints.Hint) -> Any:
-        if id(hint.value) in _PLAIN_HINTS or type(hint.value) is str:
+        if hints.is_plain(hint.value):
             return loading.first, (hint.value,)
         if not self.is_trial and id(hint.value) not in self._hints:
             self._hints[id(hint.value)] = hint.value, self._can_send(hint)
@@ -367,6 +374,11 @@ def _reducer_for(kind: type) -> Reducer | None:
     if not constants and not reducer:
         return None
     return lambda _, value: constants.get(id(value)) or (reducer(value) if reducer else NotImplemented)
+
+
+_COMMON_REDUCERS = {
+    kind: _reducer_for(kind) for kind in (*_METHODS, CodeType, GenericAlias, BuiltinFunctionType)
+}
 
 
 def _has_outgrown_identity(value: Any) -> bool:

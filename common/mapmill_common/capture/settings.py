@@ -36,8 +36,9 @@ class Setting(NamedTuple):
 
 
 def _context(context: decimal.Context) -> tuple[Any, ...]:
-    traps = [signal for signal, is_set in context.traps.items() if is_set]
-    return context.prec, context.rounding, context.Emin, context.Emax, context.capitals, context.clamp, traps
+    """The fields and the traps, but not the flags. Its pickle has them in a tenth of the time of a loop."""
+    *fields, _, traps = context.__reduce__()[1]
+    return *fields, traps
 
 
 def _set_context(context: decimal.Context, values: tuple[Any, ...]) -> None:
@@ -106,14 +107,19 @@ def _numpy(call: str) -> Callable[..., Any]:
 
     def use(options: dict[str, Any] | None = None) -> Any:
         function = getattr(sys.modules.get("numpy"), call, None)
-        return function and function(**options or {})
+        return function and (function(**options) if options else function())
 
     return use
 
 
+_all_print_options = _numpy("get_printoptions")
+
+
 def _print_options() -> dict[str, Any] | None:
-    options = _numpy("get_printoptions")()
-    return options and {name: value for name, value in options.items() if name != "override_repr"}
+    options: dict[str, Any] | None = _all_print_options()
+    if options:
+        options.pop("override_repr", None)
+    return options
 
 
 def _set_items(items: list[Any], wanted: list[Any]) -> None:

@@ -1,7 +1,6 @@
 """What an executor has loaded for one job: its modules, classes, functions and caches."""
 
 import functools
-import pickle
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from mapmill_common import pickling
-from mapmill_common.capture import logs, settings
+from mapmill_common.capture import settings
 from mapmill_common.capture.holders import CACHED_FUNCTION
 from mapmill_common.capture.loading import Loaded
 from mapmill_common.capture.registry import Registry
@@ -27,28 +26,20 @@ from mapmill_worker.user_code.turns import Turns
 
 
 class JobCode(Registry):
-    """`complete` fills in what the script's settings leave to the executor."""
+    """`wanted` has the settings that its functions refer to by number."""
 
     is_script = False
 
-    def __init__(
-        self, code: Code, store: Store, scratch: str, complete: Callable[[Settings], Settings]
-    ) -> None:
+    def __init__(self, code: Code, store: Store, scratch: str, wanted: list[Settings]) -> None:
         super().__init__()
         here = "{}.{}".format(*sys.version_info)
         if code.python_version not in ("", here):
             raise InputError(f"the job was made by Python {code.python_version}, but this worker has {here}")
         self.modules = OwnModules(code, store, scratch, self._importing)
-        self.logging: logs.Logging | None = None
         self.has_loaded = False
         """The latest task loaded a function, and so may have imported modules."""
         self._store = store
-        taken: list[Settings] = []
-        if code.HasField("settings"):
-            with open_blob(store, code.settings) as file:
-                taken, self.logging = pickle.load(file)
-        usual = {"folder": code.working_folder} if code.working_folder else {}
-        self._settings = [complete(each) for each in (usual, *taken)]
+        self._settings = wanted
         self._steps: dict[tuple[bytes, int], LoadedStep] = {}
         self._stage: LoadedStage | None = None
         self._is_running = False
@@ -57,19 +48,18 @@ class JobCode(Registry):
         self._set_by_caches: dict[Any, Settings] = {}
         self._is_heavy = False
 
-    @contextmanager
-    def running(self, plan: StagePlan, task: Task) -> Iterator[Turns]:
+    def begin(self, plan: StagePlan, task: Task) -> Turns:
+        self._is_running = False
         self._undo_last_task()
         self.has_loaded = self._stage is None or self._stage.index != plan.stage_index
         stage = self._stage = self._load(plan) if self._stage is None or self.has_loaded else self._stage
         wanted = [self._settings_of(turn.spec, turn.step) for turn in stage.turns]
         settings.apply(wanted[0] if wanted else self._settings[0])
         self._is_running = True
-        try:
-            yield Turns(stage.turns, wanted, task, plan.options.seed)
-        finally:
-            self._is_running = False
-        for turn in stage.turns:
+        return Turns(stage.turns, wanted, task, plan.options.seed)
+
+    def check_generators(self) -> None:
+        for turn in self._stage.turns if self._stage else ():
             turn.step.check_generators()
         for late in self._late_imports:
             late.check_generators()

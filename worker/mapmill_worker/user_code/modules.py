@@ -138,7 +138,10 @@ class OwnModules:
         return None
 
     def _present(self) -> dict[str, ModuleType]:
-        starts = tuple(f"{name}." for name in self._names)
+        tops = {name: sys.modules[name] for name in self._names if name in sys.modules}
+        starts = tuple(f"{name}." for name, module in tops.items() if "__path__" in vars(module))
+        if not starts:
+            return tops
         return {
             name: module
             for name, module in sys.modules.copy().items()

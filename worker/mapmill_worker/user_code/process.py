@@ -1,21 +1,26 @@
 """Let jobs take turns in one process, so that nothing passes from one to the next."""
 
 import gc
+import pickle
 import random
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection
+from typing import TypeVar
 
 from mapmill_common.capture import logs, settings
 from mapmill_common.capture.registry import using
 from mapmill_common.capture.settings import Settings
+from mapmill_common.proto.job_pb2 import Blob, Code
 from mapmill_common.proto.task_pb2 import StagePlan, Task
 from mapmill_common.store.base import Store
+from mapmill_worker.blobs import open_blob
 from mapmill_worker.environment import executor_environment
 from mapmill_worker.user_code.jobs import JobCode
 from mapmill_worker.user_code.turns import Turns
+
+T = TypeVar("T")
 
 _MOST_JOBS = 64
 # Inline slots are threads, and there is one `sys.modules` and one working folder for all.
@@ -32,6 +37,8 @@ class UserProcess:
         self._current = ""
         self._own = {} if in_process else settings.current()
         self._own_logging = logs.Saved()
+        self._latest_blob = Blob()
+        self._latest: tuple[list[Settings], logs.Logging | None] = [], None
 
     def keep_only(self, job_ids: Collection[str]) -> None:
         ended = [job_id for job_id in self._jobs if job_id not in job_ids]
@@ -43,41 +50,52 @@ class UserProcess:
         if sum(self._jobs.pop(job_id).close() for job_id in ended):
             gc.collect()
 
-    @contextmanager
-    def running(self, plan: StagePlan, task: Task) -> Iterator[Turns]:
-        with ExitStack() as stack:
-            if self._in_process:
-                stack.enter_context(self._borrowed())
-            if plan.job_id != self._current:
-                self._enter(plan)
-            job = self._jobs[plan.job_id]
-            stack.enter_context(using(job))
-            turns = stack.enter_context(job.running(plan, task))
-            if job.has_loaded and job.logging and not self._in_process:
-                logs.follow(job.logging)
-            yield turns
-
-    @contextmanager
-    def _borrowed(self) -> Iterator[None]:
-        """The process is the script's, which gets it back after each task."""
-        with _inline_turn:
+    def run(self, plan: StagePlan, task: Task, work: Callable[[Turns], T]) -> T:
+        if not self._in_process:
+            return self._run(plan, task, work)
+        with _inline_turn:  # The process is the script's, which gets it back after each task.
             self._own, self._own_logging = settings.current(), logs.Saved()
             try:
-                yield
+                return self._run(plan, task, work)
             finally:
                 self._leave()
                 settings.apply(self._own)
 
+    def _run(self, plan: StagePlan, task: Task, work: Callable[[Turns], T]) -> T:
+        if plan.job_id != self._current:
+            self._enter(plan)
+        job = self._jobs[self._current]
+        with using(job):
+            turns = job.begin(plan, task)
+            if job.has_loaded and not self._in_process and (script := self._taken(plan.code)[1]):
+                logs.follow(script)
+            result = work(turns)
+            job.check_generators()
+        return result
+
     def _enter(self, plan: StagePlan) -> None:
         self._leave()
         if plan.job_id not in self._jobs:
-            self._jobs[plan.job_id] = JobCode(plan.code, self._store, self._scratch, self._complete)
+            usual = {"folder": plan.code.working_folder} if plan.code.working_folder else {}
+            wanted = [self._complete(usual), *self._taken(plan.code)[0]]
+            self._jobs[plan.job_id] = JobCode(plan.code, self._store, self._scratch, wanted)
         self._jobs.move_to_end(plan.job_id)
         job, self._current = self._jobs[plan.job_id], plan.job_id
         sys.path[:] = dict.fromkeys([*job.modules.paths, *self._own["path"]])
         job.modules.enter()
         if plan.job_id in self._logging:
             self._logging[plan.job_id].restore()
+
+    def _taken(self, code: Code) -> tuple[list[Settings], logs.Logging | None]:
+        """The script's settings and logging. Its next job mostly brings the same."""
+        if not code.HasField("settings"):
+            return [], None
+        if code.settings != self._latest_blob:
+            with open_blob(self._store, code.settings) as file:
+                taken, logging = pickle.load(file)
+            self._latest = list(map(self._complete, taken)), logging
+            self._latest_blob.CopyFrom(code.settings)
+        return self._latest
 
     def _leave(self, has_ended: bool = False) -> None:
         if not self._current:

@@ -57,7 +57,9 @@ class Turns:
     def step(self, spec: Function, make: Callable[[Any], PairStep]) -> PairStep:
         number = self._number(spec)
         loaded = self._turns[number].step
-        step = make(loaded.facts.function)._replace(has_state=loaded.has_state)
+        step = make(loaded.facts.function)
+        if loaded.has_state:
+            step = step._replace(has_state=True)
 
         def arriving(pairs: Pairs) -> Pairs:
             for pair in pairs:
@@ -79,9 +81,10 @@ class Turns:
         return self._generators[number]
 
     def _number(self, spec: Function) -> int:
-        return next(
-            at for at, turn in enumerate(self._turns) if turn.spec.stream == spec.stream and turn.spec == spec
-        )
+        """Other clients name no streams, and then the pickles tell."""
+        if spec.stream:
+            return [turn.spec.stream for turn in self._turns].index(spec.stream)
+        return [turn.spec for turn in self._turns].index(spec)
 
     def _enter(self, number: int) -> None:
         leaving = self._current
