@@ -147,6 +147,12 @@ def _misfit(body: Any, count: int) -> str | None:
         return "takes one argument"
     if not _signature_is_certain(body):
         return None
+    if (
+        type(body) is FunctionType
+        and body.__code__.co_argcount == count
+        and not body.__code__.co_kwonlyargcount
+    ):
+        return None  # The usual case, which needs no slow look at the signature.
     try:
         signature = inspect.signature(body, follow_wrapped=False)
     except (ValueError, TypeError, NameError):  # The last comes from a hint that cannot be evaluated.

@@ -78,7 +78,8 @@ class Planner:
             words.append(f"{step.kind}({step.function.name})" if step.function else step.kind)
         stage.MergeFrom(output)
         description = " > ".join(filter(None, [*words, output.description]))
-        stage.description = textwrap.shorten(description, MAX_NAME_CHARACTERS)
+        is_short = len(description) <= MAX_NAME_CHARACTERS
+        stage.description = description if is_short else textwrap.shorten(description, MAX_NAME_CHARACTERS)
         return self.add_stage(stage)
 
     def _step(self, step: plan.Step) -> pb.Step:

@@ -23,9 +23,10 @@ def job_code(
         code.archive.CopyFrom(blob(archive(packages, with_paths=shares_disk)))
     if shares_disk:
         # A module may have been loaded from a folder that is not on the path, as pytest does.
-        homes = {os.path.dirname(root) for package in packages.values() for root in package.roots}
-        code.import_paths.extend(dict.fromkeys([*map(os.path.abspath, sys.path), *sorted(homes)]))
         code.working_folder = os.getcwd()
+        homes = {os.path.dirname(root) for package in packages.values() for root in package.roots}
+        paths = (entry if str(entry)[:1] == os.sep else os.path.abspath(entry) for entry in sys.path)
+        code.import_paths.extend(dict.fromkeys([*map(str, paths), *sorted(homes)]))
     else:
         settings = list(map(_for_another_machine, settings))
     if settings:

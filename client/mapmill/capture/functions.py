@@ -48,6 +48,6 @@ def capture(function: Any, step: str, upstream: Lineage) -> Captured:
                 f"the function {name} given to {step} cannot be sent to the workers: {cause}{error}. {ADVICE}"
             ) from error
     sentinels.check(pickler.compared, upstream)
-    lineage = Lineage(modules.snapshot(pickler.modules), pickler.classes, frozenset(pickler.values))
+    lineage = Lineage(modules.snapshot(pickler.modules), pickler.classes, pickler.values)
     taken = settings.current(settings.TRAVELLING)
     return Captured(name, data, taken, lineage, pickler.digest, pickler.holders)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from mapmill.capture.modules import Package
 
@@ -12,8 +13,8 @@ class Lineage:
     """The script's own modules that the values may need in order to load."""
     classes: Mapping[type, None] = field(default_factory=dict)
     """The user's classes. A later step calls their methods without naming them, so it captures them too."""
-    values: frozenset[int] = frozenset()
-    """The ids of the steps' code, and of what their variables held."""
+    values: Mapping[Any, Any] = field(default_factory=dict)
+    """The steps' code and what their variables held, as `sentinels.note` keeps them."""
     depth: int = 0
     """How many steps there are on the longest way from a source."""
 
@@ -23,6 +24,6 @@ class Lineage:
         return Lineage(
             {name: package for each in every for name, package in each.packages.items()},
             {cls: None for each in every for cls in each.classes},
-            self.values.union(*(each.values for each in added)),
+            {key: value for each in every for key, value in each.values.items()},
             1 + max(each.depth for each in every),
         )

@@ -12,7 +12,7 @@ from weakref import WeakSet
 from xxhash import xxh3_64_intdigest
 
 from mapmill.capture.modules import is_installed, loaded_own_modules
-from mapmill.capture.sentinels import Comparison
+from mapmill.capture.sentinels import Comparison, note
 from mapmill_common.capture import classes, loading, settings, step
 from mapmill_common.capture.bytecode import Path, Uses
 from mapmill_common.capture.holders import UNSET, is_bookkeeping, read
@@ -54,7 +54,7 @@ class StepPickler(CodePickler):
         self.exceptions = exceptions
         self.holders: list[Any] = []
         self.classes: dict[type, None] = {}
-        self.values: set[int] = set()
+        self.values: dict[Any, Any] = {}
         self.compared: list[Comparison] = []
         self.codes: set[CodeType] = set()
         self.digest = 0
@@ -162,8 +162,10 @@ class StepPickler(CodePickler):
             value = self.exceptions.refused.get(place_of(binding), value)
         if type(value) is str:
             self._texts.add(value)
-        if not is_bookkeeping(name):
-            self.values.add(id(value))
+        elif value is rng:
+            self._names.add("rng")
+        if value is not None and not is_bookkeeping(name):
+            note(self.values, name, value)
         if type(value) in _SCALARS:
             return holder, name, value
         self.open_bindings.append(binding)
@@ -179,7 +181,7 @@ class StepPickler(CodePickler):
         if is_library(home.name):
             return
         self.codes.add(function.__code__)
-        self.values.add(id(function.__code__))
+        note(self.values, "", function.__code__)
         if not self.is_optional:
             self.digest += uses.digest
         self._names |= uses.names
@@ -242,7 +244,7 @@ class StepPickler(CodePickler):
         is_unknown = self._imports_later or self._imports_any or self._names & _WRITES_BY_NAME
         yield ("*",) if is_unknown else tuple(sorted(self._written))
         yield tuple(sorted({_CHANGED_BY[name] for name in self._names & _CHANGED_BY.keys()}))
-        yield "rng" in self._names or id(rng) in self.values
+        yield "rng" in self._names
         yield not self._names.isdisjoint(settings.READS_LOCALE)
 
 

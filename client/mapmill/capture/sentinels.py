@@ -25,12 +25,23 @@ class Comparison(NamedTuple):
     """The comparing code, if it also brings the value itself, as with `row.get(name, UNSET) is UNSET`."""
 
 
+def note(values: dict[Any, Any], name: str, value: Any) -> None:
+    """An id is unique only while its object lives. A large one is not kept, so its name must match too."""
+    kind = type(value)
+    is_small = kind in (float, CodeType) or (kind in (str, bytes) and len(value) < 200)
+    if is_small or (kind in (list, dict, set) and not value):
+        values[id(value)] = value
+    else:
+        values[name, id(value)] = None
+
+
 def check(comparisons: Iterable[Comparison], upstream: Lineage) -> None:
     for variable, value, is_identity, supplier in comparisons:
         if supplier and id(supplier) in upstream.values:
             continue  # Both steps call one helper, whose sentinel is its own affair.
         kind: Any = type(value)
-        may_come_as_a_value = id(value) in upstream.values or kind in upstream.classes
+        keys = id(value), (variable.rpartition(".")[2], id(value))
+        may_come_as_a_value = any(key in upstream.values for key in keys) or kind in upstream.classes
         if may_come_as_a_value and (is_identity or kind.__eq__ is object.__eq__) and not _stays_itself(value):
             raise UsageError(
                 f"the function compares {variable} by identity, but what an earlier step gives is a copy "
