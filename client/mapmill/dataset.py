@@ -3,7 +3,6 @@
 import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar
 
@@ -34,8 +33,8 @@ _JOINS = {"inner": pb.Join.INNER, "left": pb.Join.LEFT, "outer": pb.Join.OUTER}
 class Dataset(Generic[K, V]):
     """Steps give a new dataset and run nothing; actions run a job. Start from a source."""
 
-    def __init__(self, branches: plan.Branches) -> None:
-        self._branches = branches
+    def __init__(self, whole: plan.Plan) -> None:
+        self._plan = whole
 
     def __repr__(self) -> str:
         return "<mapmill.Dataset: lazy; try .take(5) or .explain()>"
@@ -50,30 +49,30 @@ class Dataset(Generic[K, V]):
 
     def map(self, fn: Callable[[K, V], Iterable[tuple[K2, V2]]]) -> "Dataset[K2, V2]":
         """`fn(key, value)` yields, or returns a list of, any number of pairs."""
-        return self._then(plan.Step("map", self._captured(fn, "map")))
+        return self._then("map", fn)
 
     def map_values(self, fn: Callable[[V], V2]) -> "Dataset[K, V2]":
         """`fn(value)` gives the new value."""
-        return self._then(plan.Step("map_values", self._captured(fn, "map_values")), keeps_records=True)
+        return self._then("map_values", fn, keeps_records=True)
 
     def key_by(self, fn: Callable[[V], K2]) -> "Dataset[K2, V]":
         """`fn(value)` gives the new key."""
-        return self._then(plan.Step("key_by", self._captured(fn, "key_by")))
+        return self._then("key_by", fn)
 
     def filter(self, fn: Callable[[K, V], object]) -> "Dataset[K, V]":
         """Keeps the pairs for which `fn(key, value)` is true."""
-        return self._then(plan.Step("filter", self._captured(fn, "filter")), keeps_records=True)
+        return self._then("filter", fn, keeps_records=True)
 
     def map_batches(
         self, fn: Callable[[Any, Any], tuple[Any, Any]], size: int | None = None
     ) -> "Dataset[Any, Any]":
         """`fn(keys, values)` takes two Arrow arrays of at most `size` pairs, and returns two more."""
         most = 0 if size is None else whole_number("size", size, least=1)
-        return self._then(plan.Step("map_batches", self._captured(fn, "map_batches"), most))
+        return self._then("map_batches", fn, most)
 
     def enumerate(self) -> "Dataset[int, V]":
         """`(position, value)`, from 0."""
-        return self._from(plan.Numbered(self._branches))
+        return self._from(plan.Numbered(self._plan.node))
 
     def reduce(
         self,
@@ -94,26 +93,28 @@ class Dataset(Generic[K, V]):
     ) -> "Dataset[K, tuple[Any, Any]]":
         """`(key, (left, right))` for each combination, with None for a missing side."""
         operation = pb.ShuffleInput(join=pb.Join(how=_JOINS[one_of("how", how, _JOINS)]))
-        right = _branches_of(other, "join")
-        shuffle = plan.Shuffle(f"join({how})", self._branches, operation, pb.ShuffleOutput(), right)
-        return self._from(shuffle, plan.lineage_of(right))
+        right = _plan_of(other, "join")
+        shuffle = plan.Shuffle(f"join({how})", self._plan.node, operation, pb.ShuffleOutput(), right.node)
+        return self._from(shuffle, right.lineage)
 
     def union(self, other: "Dataset[K2, V2]") -> "Dataset[K | K2, V | V2]":
         """These pairs, then the other's."""
-        return Dataset(self._branches + _branches_of(other, "union"))
+        right = _plan_of(other, "union")
+        plain = self._plan.plain_records and right.plain_records
+        return self._from(plan.Union(self._plan.node, right.node), right.lineage, plain_records=plain)
 
     def sort(self, descending: bool = False) -> "Dataset[K, V]":
         """A stable total order by key, across output files too."""
         descending = flag("descending", descending, "to sort by something else, write key_by(fn).sort()")
         output = pb.ShuffleOutput(ordered=True, descending=descending)
         operation = pb.ShuffleInput(sort=pb.Sort(total=True))
-        return self._from(plan.Shuffle("sort", self._branches, operation, output))
+        return self._from(plan.Shuffle("sort", self._plan.node, operation, output))
 
     def cache(self) -> "Dataset[K, V]":
         """Runs now, and gives a dataset of the stored result, which lasts while anything refers to it."""
-        result = actions.store(self._branches)
+        result = actions.store(self._plan)
         remember_without_lease(result.job.wait())
-        return Dataset((plan.Branch(result, (), self._omits_keys(None), plan.lineage_of(self._branches)),))
+        return Dataset(self._plan._replace(node=result))
 
     # Actions
 
@@ -140,12 +141,12 @@ class Dataset(Generic[K, V]):
         return to_table(result_batches(self._stored()), omits_keys)
 
     def count(self) -> int:
-        return actions.count(self._branches)
+        return actions.count(self._plan)
 
     def top(self, n: int) -> list[tuple[K, V]]:
         """The n pairs with the largest values, largest first, ties by key."""
         n = whole_number("n", n, least=0, most=sys.maxsize)
-        job = actions.store(self._then(plan.Step("top", size=n))._branches).job
+        job = actions.store(self._plan._replace(node=plan.Step(self._plan.node, "top", size=n))).job
         from mapmill_common.records import ranking
 
         return ranking.top(result_batches(job), n)
@@ -157,11 +158,11 @@ class Dataset(Generic[K, V]):
 
     def submit(self) -> Job:
         """Starts the job and returns at once. On a cluster it outlives this process."""
-        return actions.store(self._branches, leased=False).job
+        return actions.store(self._plan, leased=False).job
 
     def explain(self) -> None:
         """Prints the stages that an action would run."""
-        print(actions.explain(self._branches))
+        print(actions.explain(self._plan))
 
     def write_text(
         self, folder: PathLike, keys: bool | None = None, overwrite: bool = False, wait: bool = True
@@ -210,29 +211,20 @@ class Dataset(Generic[K, V]):
         from mapmill.sql import sql_table
 
         return actions.write_table(
-            self._branches, sql_table(url, table, self._omits_keys(keys), if_exists, where)
+            self._plan, sql_table(url, table, self._omits_keys(keys), if_exists, where)
         )
 
     def _captured(self, fn: Any, role: str) -> Captured:
         check_function(fn, role)
-        return capture(fn, role, plan.lineage_of(self._branches))
+        return capture(fn, role, self._plan.lineage)
 
-    def _then(self, step: plan.Step, keeps_records: bool = False) -> "Dataset[Any, Any]":
-        added = [step.function.lineage] if step.function else []
-        return Dataset(
-            tuple(
-                plan.Branch(
-                    branch.source,
-                    (*branch.steps, replace(step, position=(branch.lineage.depth, number))),
-                    branch.plain_records and keeps_records,
-                    branch.lineage.then(*added),
-                )
-                for number, branch in enumerate(self._branches)
-            )
-        )
+    def _then(self, kind: str, fn: Any, size: int = 0, keeps_records: bool = False) -> "Dataset[Any, Any]":
+        function = self._captured(fn, kind)
+        step = plan.Step(self._plan.node, kind, function, size)
+        return self._from(step, function.lineage, plain_records=self._plan.plain_records and keeps_records)
 
-    def _from(self, source: plan.Source, *added: Lineage) -> "Dataset[Any, Any]":
-        return Dataset((plan.Branch(source, lineage=plan.lineage_of(self._branches).then(*added)),))
+    def _from(self, node: plan.Node, *added: Lineage, plain_records: bool = False) -> "Dataset[Any, Any]":
+        return Dataset(plan.Plan(node, self._plan.lineage.then(*added), plain_records))
 
     def _reduce(
         self,
@@ -268,19 +260,17 @@ class Dataset(Generic[K, V]):
             if callable(sort_values):
                 functions["sort_values_by"] = self._captured(sort_values, "sort_values")
         operation = pb.ShuffleInput(reduce=reduce)
-        depth = plan.lineage_of(self._branches).depth
-        shuffle = plan.Shuffle(f"reduce({name})", self._branches, operation, output, (), functions, depth)
+        shuffle = plan.Shuffle(f"reduce({name})", self._plan.node, operation, output, None, functions)
         return self._from(shuffle, *(function.lineage for function in functions.values()))
 
     def _stored(self, limit: int | None = None) -> Job:
-        match self._branches:
-            case [plan.Branch(plan.Result(job), ())]:
-                return job
-        return actions.store(self._branches, limit).job
+        if isinstance(self._plan.node, plan.Result):
+            return self._plan.node.job
+        return actions.store(self._plan, limit).job
 
     def _omits_keys(self, keys: bool | None) -> bool:
         if keys is None:
-            return all(branch.plain_records for branch in self._branches)
+            return self._plan.plain_records
         return not flag("keys", keys, "it says whether the key gets a column")
 
     def _write(
@@ -288,11 +278,11 @@ class Dataset(Generic[K, V]):
     ) -> Job:
         parts.omit_keys = self._omits_keys(keys)
         return actions.write_parts(
-            self._branches, parts, location(folder), flag("overwrite", overwrite), flag("wait", wait)
+            self._plan, parts, location(folder), flag("overwrite", overwrite), flag("wait", wait)
         )
 
 
-def _branches_of(other: object, step: str) -> plan.Branches:
+def _plan_of(other: object, step: str) -> plan.Plan:
     if not isinstance(other, Dataset):
         raise UsageError(f"{step} takes a dataset, not {type(other).__name__}; make one with from_pairs")
-    return other._branches
+    return other._plan

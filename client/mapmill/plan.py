@@ -1,8 +1,9 @@
-"""What a dataset is made of. Nothing here knows of a cluster; `planner` turns it into stages."""
+"""What a dataset is made of: a graph of nodes, which knows of no cluster. `planner` turns it into stages."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from mapmill.capture.functions import Captured
 from mapmill.capture.lineage import Lineage
@@ -11,30 +12,6 @@ from mapmill.pairs_file import PairsFile
 from mapmill.paths import Paths
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.formats_pb2 import FileFormat, SqlQuery
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    kind: str
-    """The name of its field in the protocol's Step."""
-    function: Captured | None = None
-    size: int = 0
-    position: tuple[int, int] = (0, 0)
-    """Its depth, and the number of its branch. Steps at different positions draw different random numbers."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Branch:
-    """A source and the steps fused after it. A dataset is one branch, or after `union` several in order."""
-
-    source: "Source"
-    steps: tuple[Step, ...] = ()
-    plain_records: bool = False
-    """The keys only say where the records came from, so writers leave them out."""
-    lineage: Lineage = field(default_factory=Lineage)
-
-
-Branches: TypeAlias = tuple[Branch, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,28 +44,61 @@ class Result:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Step:
+    input: "Node"
+    kind: str
+    """The name of its field in the protocol's Step."""
+    function: Captured | None = None
+    size: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Union:
+    input: "Node"
+    right_input: "Node"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Numbered:
     """Stored first, since a pair's position is known only once all before it are counted."""
 
-    input: Branches
+    input: "Node"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Shuffle:
     name: str
-    input: Branches
+    input: "Node"
     operation: pb.ShuffleInput
     output: pb.ShuffleOutput
     """The protocol's messages, less the stage numbers and the functions below."""
-    right_input: Branches = ()
+    right_input: "Node | None" = None
     functions: dict[str, Captured] = field(default_factory=dict)
     """By field name: function, sort_values_by, combine, partition_by."""
-    depth: int = 0
 
 
-Source: TypeAlias = Files | Pairs | Query | Result | Numbered | Shuffle
+Node: TypeAlias = Files | Pairs | Query | Result | Step | Union | Numbered | Shuffle
 
 
-def lineage_of(branches: Branches) -> Lineage:
-    first, *others = (branch.lineage for branch in branches)
-    return first.then(*others) if others else first
+class Plan(NamedTuple):
+    node: Node
+    lineage: Lineage = Lineage()
+    plain_records: bool = False
+    """The keys only say where the records came from, so writers leave them out."""
+
+
+def inputs_of(node: Node) -> list[Node]:
+    return [found for name in ("input", "right_input") if (found := getattr(node, name, None))]
+
+
+def in_order(last: Node) -> Iterator[Node]:
+    """Each node after those that it reads. Without recursion, as a loop can chain thousands of steps."""
+    seen: set[Node] = set()
+    stack = [(last, False)]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack += [(node, True), *((found, False) for found in reversed(inputs_of(node)))]

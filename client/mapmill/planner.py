@@ -1,8 +1,9 @@
-"""Turn a dataset's branches into a job's stages."""
+"""Turn a dataset's plan into a job's stages."""
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
@@ -22,31 +23,51 @@ from mapmill_common.splits import LARGE_TASK_BYTES, can_cut
 _WHOLE_FILE_SHARE = 4
 # Fused steps nest, so a longer run of them would pass Python's recursion limit.
 _STEPS_PER_STAGE = 100
+# Without functions, a fork reads its input again. Past this many branches that would swell the job.
+_MOST_COPIED_BRANCHES = 16
+_MAP_SIDE = ("combine", "partition_by")
+
+
+class Branch(NamedTuple):
+    """A stage that has only its input yet, and the steps that follow. After `union`, a node has several."""
+
+    start: pb.Stage
+    steps: tuple[pb.Step, ...] = ()
+    words: tuple[str, ...] = ()
+    calls_functions: bool = False
+    """Running it twice could give different pairs."""
 
 
 class Planner:
-    """Plans one job. What several steps read is computed once."""
+    """Plans one job. A function's output that several steps read is computed once."""
 
     def __init__(self, cluster: Cluster, leading_only: bool = False) -> None:
         self._cluster = cluster
         self._leading_only = leading_only
         self._stages: list[pb.Stage] = []
-        self._inputs: dict[plan.Source, pb.Stage] = {}
-        self._shuffled: dict[tuple[plan.Branch, bytes], int] = {}
-        self._functions: dict[tuple[int, tuple[int, int]], pb.Function] = {}
+        self._branches: dict[plan.Node, list[Branch]] = {}
+        self._shuffled: dict[tuple[plan.Node, bytes], list[int]] = {}
+        self._blobs: dict[int, pb.Blob] = {}
         self._lookalikes: Counter[tuple[int, ...]] = Counter()
         self._settings: list[Settings] = []
         self._pickles = False
-        self._packages: dict[str, Package] = {}
+        self._packages: Mapping[str, Package] = {}
 
-    def add(self, branches: plan.Branches, output: pb.Stage) -> list[int]:
-        """Add the stages that lead to each branch's output."""
-        self._packages.update(plan.lineage_of(branches).packages)
-        for source in _sources_in_order(branches):
-            if source not in self._inputs:
-                direct = self._leading_only and any(branch.source is source for branch in branches)
-                self._inputs[source] = self._input(source, direct)
-        return [self._add_branch(branch, output) for branch in branches]
+    def add(self, whole: plan.Plan, output: pb.Stage) -> list[int]:
+        """Add the stages that lead to the output. Gives the last one of each branch."""
+        self._packages = whole.lineage.packages
+        nodes = list(plan.in_order(whole.node))
+        readers = _readers(nodes)
+        streamed = _streamed_to(whole.node) if self._leading_only else set()
+        for node in nodes:
+            branches = self._branches_of(node, node in streamed)
+            is_costly = len(branches) > _MOST_COPIED_BRANCHES or any(
+                each.calls_functions for each in branches
+            )
+            self._branches[node] = (
+                [self._stored(branches)] if len(readers[node]) > 1 and is_costly else branches
+            )
+        return self._add_node(whole.node, output)
 
     def add_stage(self, stage: pb.Stage) -> int:
         self._stages.append(stage)
@@ -59,71 +80,78 @@ class Planner:
             job.code.CopyFrom(job_code(self._packages, self._settings, cluster.shares_disk, cluster.blob))
         return job
 
-    def _add_branch(self, branch: plan.Branch, output: pb.Stage) -> int:
-        stage = pb.Stage()
-        stage.CopyFrom(self._inputs[branch.source])
-        steps = branch.steps
-        while len(steps) > _STEPS_PER_STAGE:
-            stored = self._add_steps(stage, steps[:_STEPS_PER_STAGE], pb.Stage(to_store={}))
-            stage, steps = (
-                pb.Stage(description="stored", stored={"stages": [stored]}),
-                steps[_STEPS_PER_STAGE:],
-            )
-        return self._add_steps(stage, steps, output)
+    def _add_node(self, node: plan.Node, output: pb.Stage) -> list[int]:
+        return [self._add_branch(branch, output) for branch in self._branches[node]]
 
-    def _add_steps(self, stage: pb.Stage, steps: Sequence[plan.Step], output: pb.Stage) -> int:
-        words = [stage.description]
-        for step in steps:
-            stage.steps.append(self._step(step))
-            words.append(f"{step.kind}({step.function.name})" if step.function else step.kind)
+    def _add_branch(self, branch: Branch, output: pb.Stage) -> int:
+        stage = pb.Stage(steps=branch.steps)
+        stage.MergeFrom(branch.start)
         stage.MergeFrom(output)
-        description = " > ".join(filter(None, [*words, output.description]))
+        description = " > ".join(filter(None, [branch.start.description, *branch.words, output.description]))
         is_short = len(description) <= MAX_NAME_CHARACTERS
         stage.description = description if is_short else textwrap.shorten(description, MAX_NAME_CHARACTERS)
         return self.add_stage(stage)
 
-    def _step(self, step: plan.Step) -> pb.Step:
-        if step.function is None:
-            return pb.Step(top=step.size)
-        function = self._function(step.function, step.position)
-        if step.kind == "map_batches":
-            return pb.Step(map_batches=pb.MapBatches(function=function, size=step.size))
-        return pb.Step(**{step.kind: function})  # type: ignore[arg-type]
+    def _stored(self, branches: list[Branch]) -> Branch:
+        """One branch keeps its tasks. Several get new ones, or each fork of a union would double them."""
+        stages = [self._add_branch(branch, pb.Stage(to_store={})) for branch in branches]
+        layout = pb.StoredInput.AS_WRITTEN if len(stages) == 1 else pb.StoredInput.BALANCED
+        return Branch(pb.Stage(description="stored", stored=pb.StoredInput(stages=stages, layout=layout)))
 
-    def _function(self, function: Captured, position: tuple[int, int]) -> pb.Function:
-        if (id(function), position) not in self._functions:
-            self._pickles = True
-            if function.settings not in self._settings[-1:]:
-                self._settings.append(function.settings)
-            # No stage's number goes in, so a step draws the same numbers in each job that has it.
-            look = function.digest, *position
-            self._lookalikes[look] += 1
-            self._functions[id(function), position] = pb.Function(
-                pickle=self._cluster.blob(function.pickle),
-                settings=len(self._settings),
-                stream=xxh3_64_intdigest(repr((look, self._lookalikes[look])).encode()),
-            )
-        return self._functions[id(function), position]
-
-    def _input(self, source: plan.Source, direct: bool) -> pb.Stage:
-        """A stage with only its input set."""
-        match source:
+    def _branches_of(self, node: plan.Node, direct: bool) -> list[Branch]:
+        match node:
+            case plan.Step():
+                return [self._then(branch, node, at) for at, branch in enumerate(self._branches[node.input])]
+            case plan.Union():
+                return self._branches[node.input] + self._branches[node.right_input]
             case plan.Files():
-                return self._files(source, direct)
+                return [Branch(self._files(node, direct))]
             case plan.Pairs():
-                return self._pairs(source)
+                return [Branch(self._pairs(node))]
             case plan.Query():
-                return self._query(source)
+                return [Branch(self._query(node))]
             case plan.Shuffle():
-                return self._shuffle(source)
+                return [Branch(self._shuffle(node), calls_functions="function" in node.functions)]
             case plan.Result(job):
                 if job.cluster.link.connection.cluster_id != self._cluster.link.connection.cluster_id:
                     raise UsageError("a stored result can be used only on the cluster that computed it")
                 self._pickles = True
-                return pb.Stage(description="stored", stored=pb.StoredInput(job_id=job.id))
-            case plan.Numbered(branches):
-                stages = [self._add_branch(branch, pb.Stage(to_store={})) for branch in branches]
-                return pb.Stage(description="enumerate", stored={"stages": stages}, steps=[{"enumerate": {}}])
+                return [Branch(pb.Stage(description="stored", stored=pb.StoredInput(job_id=job.id)))]
+            case plan.Numbered():
+                stages = self._add_node(node.input, pb.Stage(to_store={}))
+                return [
+                    Branch(
+                        pb.Stage(description="enumerate", stored={"stages": stages}), (pb.Step(enumerate={}),)
+                    )
+                ]
+
+    def _then(self, branch: Branch, step: plan.Step, number: int) -> Branch:
+        if len(branch.steps) == _STEPS_PER_STAGE:
+            branch = self._stored([branch])
+        if step.function is None:
+            return branch._replace(
+                steps=(*branch.steps, pb.Step(top=step.size)), words=(*branch.words, step.kind)
+            )
+        function = self._function(step.function, number)
+        given = pb.MapBatches(function=function, size=step.size) if step.kind == "map_batches" else function
+        added = pb.Step(**{step.kind: given})  # type: ignore[arg-type]
+        words = *branch.words, f"{step.kind}({step.function.name})"
+        return Branch(branch.start, (*branch.steps, added), words, calls_functions=True)
+
+    def _function(self, function: Captured, branch: int = 0) -> pb.Function:
+        self._pickles = True
+        if function.settings not in self._settings[-1:]:
+            self._settings.append(function.settings)
+        if id(function) not in self._blobs:
+            self._blobs[id(function)] = self._cluster.blob(function.pickle)
+        # No stage's number goes in, so a step draws the same numbers in each job that has it.
+        look = function.digest, function.depth, branch
+        self._lookalikes[look] += 1
+        return pb.Function(
+            pickle=self._blobs[id(function)],
+            settings=len(self._settings),
+            stream=xxh3_64_intdigest(repr((look, self._lookalikes[look])).encode()),
+        )
 
     def _files(self, source: plan.Files, direct: bool) -> pb.Stage:
         found = source.paths.files(self._cluster.stores)
@@ -167,34 +195,40 @@ class Planner:
         stage = pb.Stage(description=source.name, shuffle=source.operation)
         output = pb.Stage(description="shuffle", to_shuffle=source.output)
         for name, function in source.functions.items():
-            holder = output.to_shuffle if name in ("combine", "partition_by") else stage.shuffle.reduce
-            getattr(holder, name).CopyFrom(self._function(function, (source.depth, 0)))
-        stage.shuffle.stages.extend(self._shuffled_branch(branch, output) for branch in source.input)
+            holder = output.to_shuffle if name in _MAP_SIDE else stage.shuffle.reduce
+            getattr(holder, name).CopyFrom(self._function(function))
+        stage.shuffle.stages.extend(self._shuffled_node(source.input, output))
         if source.right_input:
-            stage.shuffle.join.right_stages.extend(
-                self._shuffled_branch(b, output) for b in source.right_input
-            )
+            stage.shuffle.join.right_stages.extend(self._shuffled_node(source.right_input, output))
         return stage
 
-    def _shuffled_branch(self, branch: plan.Branch, output: pb.Stage) -> int:
-        key = branch, output.SerializeToString()
+    def _shuffled_node(self, node: plan.Node, output: pb.Stage) -> list[int]:
+        key = node, output.SerializeToString()
         if key not in self._shuffled:
-            self._shuffled[key] = self._add_branch(branch, output)
+            self._shuffled[key] = self._add_node(node, output)
         return self._shuffled[key]
 
 
-def _sources_in_order(branches: plan.Branches) -> Iterator[plan.Source]:
-    """Each source after those that it reads. Without recursion, as a loop can chain a thousand shuffles."""
-    seen: set[plan.Source] = set()
-    stack = [(branch.source, False) for branch in reversed(branches)]
-    while stack:
-        source, ready = stack.pop()
-        if ready:
-            yield source
-        elif source not in seen:
-            seen.add(source)
-            inputs = (*getattr(source, "input", ()), *getattr(source, "right_input", ()))
-            stack += [(source, True), *((branch.source, False) for branch in reversed(inputs))]
+def _readers(nodes: list[plan.Node]) -> dict[plan.Node, set[object]]:
+    """The different ways in which each node is read. Shuffles that write it alike share one."""
+    readers: dict[plan.Node, set[object]] = {node: set() for node in nodes}
+    for node in nodes:
+        for side, read in enumerate(plan.inputs_of(node)):
+            if isinstance(node, plan.Shuffle) and node.functions.keys().isdisjoint(_MAP_SIDE):
+                readers[read].add(node.output.SerializeToString())
+            else:
+                readers[read].add((node, side))
+    return readers
+
+
+def _streamed_to(last: plan.Node) -> set[plan.Node]:
+    """The nodes whose pairs reach the last one without a shuffle."""
+    found, waiting = set(), [last]
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += plan.inputs_of(node) if isinstance(node, plan.Step | plan.Union) else ()
+    return found
 
 
 def explanation(job: pb.Job) -> str:

@@ -28,7 +28,7 @@ def result_dataset(job: Job) -> "Dataset[Any, Any]":
         )
     # The values of a job that was found by its id may be of any module that this script has.
     lineage = job.lineage or Lineage(snapshot(loaded_own_modules()))
-    return Dataset((plan.Branch(plan.Result(job), lineage=lineage),))
+    return Dataset(plan.Plan(plan.Result(job), lineage))
 
 
 def result_batches(job: Job) -> Iterator[Batch]:

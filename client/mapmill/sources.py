@@ -35,7 +35,7 @@ def from_pairs(data: Mapping[K, V] | Iterable[tuple[K, V]], splits: int | None =
         writer.write_in_order(map(from_batch, gather(pairs_in(data))))
         writer.finish()
     pairs = plan.Pairs(file.content(), writer.rows, writer.logical_bytes, count)
-    return Dataset((plan.Branch(pairs, lineage=Lineage(snapshot(needs.modules), needs.own_classes)),))
+    return Dataset(plan.Plan(pairs, Lineage(snapshot(needs.modules), needs.own_classes)))
 
 
 def read_text(paths: PathsLike, encoding: str = "utf-8") -> Dataset[str, str]:
@@ -55,8 +55,8 @@ def read_files(paths: PathsLike, encoding: str | None = None) -> Dataset[str, An
 def file_dataset(paths: PathsLike, file_format: FileFormat) -> Dataset[str, Any]:
     whole = file_format.HasField("whole")
     source = plan.Files(Paths(paths, any_table=whole), file_format)
-    return Dataset((plan.Branch(source, plain_records=not whole),))
+    return Dataset(plan.Plan(source, plain_records=not whole))
 
 
 def query_dataset(query: SqlQuery) -> Dataset[None, dict[str, Any]]:
-    return Dataset((plan.Branch(plan.Query(query), plain_records=True),))
+    return Dataset(plan.Plan(plan.Query(query), plain_records=True))

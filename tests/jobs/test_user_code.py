@@ -158,8 +158,8 @@ def test_values_keep_their_class_and_the_class_is_left_alone(five):
 
 @pytest.mark.parametrize("draw", [random.random, bound_random, np.random.random, lambda: random.random()])
 def test_random_numbers_differ_between_tasks(draw):
-    drawn = mm.from_pairs(enumerate(range(20)), splits=20).map_values(lambda _: draw())
-    assert len({number for _, number in drawn.union(drawn)}) == 40
+    drawn = mm.from_pairs(enumerate(range(40)), splits=40).map_values(lambda _: draw())
+    assert len({number for _, number in drawn}) == 40
 
 
 def test_stdin_is_empty_and_child_processes_work():

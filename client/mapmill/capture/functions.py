@@ -21,6 +21,8 @@ class Captured(NamedTuple):
     """What this function alone adds."""
     digest: int
     """Of its code."""
+    depth: int
+    """That of the dataset that it takes. With the digest, it tells steps apart for their random draws."""
     holders: list[Any]
     """Their tokens are their ids, which stay unique only while they live."""
 
@@ -50,4 +52,4 @@ def capture(function: Any, step: str, upstream: Lineage) -> Captured:
     sentinels.check(pickler.compared, upstream)
     lineage = Lineage(modules.snapshot(pickler.modules), pickler.classes, pickler.values)
     taken = settings.current(settings.TRAVELLING)
-    return Captured(name, data, taken, lineage, pickler.digest, pickler.holders)
+    return Captured(name, data, taken, lineage, pickler.digest, upstream.depth, pickler.holders)
