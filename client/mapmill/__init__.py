@@ -29,8 +29,8 @@ from mapmill_common.errors import (
 if TYPE_CHECKING:
     from mapmill.cluster import Cluster, connect, local
     from mapmill.dataset import Dataset
-    from mapmill.job import Job, SkippedRecord, last_job
     from mapmill.launchers.ray import on_ray
+    from mapmill.session.jobs import Job, SkippedRecord, last_job
     from mapmill.sources import from_pairs, read_files, read_text
     from mapmill.sql import read_sql
     from mapmill.tables import read_csv, read_json, read_jsonl, read_parquet
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "cluster": ("Cluster", "connect", "local"),
     "dataset": ("Dataset",),
-    "job": ("Job", "SkippedRecord", "last_job"),
+    "session.jobs": ("Job", "SkippedRecord", "last_job"),
     "launchers.ray": ("on_ray",),
     "sources": ("from_pairs", "read_files", "read_text"),
     "sql": ("read_sql",),

@@ -10,16 +10,17 @@ import threading
 from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING
 
-from mapmill import lifetime, settings
+from mapmill import settings
 from mapmill.arguments import flag, text
 from mapmill.launchers.base import Launcher, Running
 from mapmill.scopes import Scope
+from mapmill.session import exit_and_fork as lifetime
 from mapmill_common.context import inside_function
 from mapmill_common.errors import ClusterError, UsageError
 
 if TYPE_CHECKING:
-    from mapmill.job import Job
-    from mapmill.link import Link
+    from mapmill.session.jobs import Job
+    from mapmill.session.link import Link
     from mapmill_common.proto import job_pb2 as pb
     from mapmill_common.store.locations import Stores
 
@@ -60,7 +61,7 @@ class Cluster:
                 raise ClusterError("this cluster is closed: use its jobs and results inside its `with` block")
             if self._link is None:
                 lifetime.note_grpc_in_use()
-                from mapmill.link import Link
+                from mapmill.session.link import Link
 
                 self._link = Link(self.launcher)
             return self._link
@@ -95,7 +96,7 @@ class Cluster:
 
     def submit(self, job: pb.Job) -> Job:
         """Start a job, with the options that now apply."""
-        from mapmill.submission import submit
+        from mapmill.session.submission import submit
 
         _check_outside_function()
         started = submit(self, job)
@@ -107,7 +108,7 @@ class Cluster:
 
     def job(self, job_id: str) -> Job:
         """A job that was submitted earlier, by any client."""
-        from mapmill.job import Job
+        from mapmill.session.jobs import Job
 
         return Job(self, self.link.status(text("job_id", job_id, "20240501-093000-1a2b3c4d5e")))
 

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar
 
-from mapmill import actions, plan
 from mapmill.arguments import check_function, flag, one_of, whole_number
 from mapmill.capture.functions import Captured, capture
 from mapmill.capture.lineage import Lineage
-from mapmill.job import Job, remember_without_lease
-from mapmill.paths import PathLike, location
-from mapmill.results import result_batches, result_dict, result_list, result_pairs
+from mapmill.paths.expansion import PathLike, location
+from mapmill.planning import nodes as plan
+from mapmill.planning import outputs as actions
+from mapmill.session.jobs import Job, remember_without_lease
+from mapmill.session.results import result_batches, result_dict, result_list, result_pairs
 from mapmill_common.errors import UsageError
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.formats_pb2 import PartFormat

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any, TypeVar, overload
 
-from mapmill import plan
 from mapmill.arguments import pairs_in, text_encoding, whole_number
 from mapmill.capture.lineage import Lineage
 from mapmill.capture.modules import snapshot
 from mapmill.dataset import Dataset
-from mapmill.pairs_file import GrowingFile
-from mapmill.paths import Paths, PathsLike
+from mapmill.paths.expansion import Paths, PathsLike
+from mapmill.planning import nodes as plan
+from mapmill.planning.pairs_file import GrowingFile
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.formats_pb2 import FileFormat, SqlQuery
 from mapmill_common.records.gather import gather

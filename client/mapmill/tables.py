@@ -7,7 +7,7 @@ from typing import Any
 
 from mapmill.arguments import flag, text_encoding, whole_number
 from mapmill.dataset import Dataset
-from mapmill.paths import PathsLike
+from mapmill.paths.expansion import PathsLike
 from mapmill.sources import file_dataset
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonFormat, JsonlFormat, ParquetFormat

@@ -7,7 +7,7 @@ import traceback
 import pytest
 
 import mapmill as mm
-from mapmill.interrupts import uninterrupted
+from mapmill.session.interrupts import uninterrupted
 from tests.harness import run_script
 
 STUCK = mm.from_pairs({1: 600}).map_values(time.sleep)

@@ -106,7 +106,7 @@ def test_a_write_to_the_volume_outlives_its_client(real):
 
 
 def test_a_part_that_was_cut_short_is_never_published(real, tmp_path):
-    from mapmill.downloads import download
+    from mapmill.session.downloads import download
     from mapmill_common.proto import job_pb2 as pb
 
     (real.shared / "cut").write_bytes(b"123")

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import mapmill as mm
-from mapmill import uploads
-from mapmill.packs import Packs
-from mapmill.uploads import Uploads
+from mapmill.session import uploads
+from mapmill.session.upload_packs import Packs
+from mapmill.session.uploads import Uploads
 from mapmill_common.limits import SMALL_FILE_BYTES
 from mapmill_common.store.folder import FolderStore
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from mapmill.cli import files, jobs, secret, services, streaming
-from mapmill.display import printable
+from mapmill.display.text import printable
 from mapmill_common import VERSION
 from mapmill_common.errors import MapmillError, UsageError
 

@@ -70,8 +70,8 @@ def logs(
         job: The job's id, from `mapmill jobs`.
         follow: Go on until the job ends, with exit status 1 unless it succeeds. Ctrl-C leaves it running.
     """
-    from mapmill.job import check_succeeded
-    from mapmill.prints import Prints
+    from mapmill.display.function_output import Prints
+    from mapmill.session.jobs import check_succeeded
     from mapmill_common.proto.master_pb2 import WatchJobRequest
 
     prints = Prints(as_text=True)

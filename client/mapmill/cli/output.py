@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 
-from mapmill.display import printable
+from mapmill.display.text import printable
 
 _UNLIMITED_COLUMNS = 100_000
 

@@ -7,8 +7,8 @@ from typing import Any
 from google.protobuf.message import Message
 
 from mapmill.cli.output import clock, duration, print_table, print_text
-from mapmill.display import printable
-from mapmill.job import state_of
+from mapmill.display.text import printable
+from mapmill.session.jobs import state_of
 from mapmill_common.proto.master_pb2 import JobStatus, StageStatus, WorkerStatus
 from mapmill_common.sizes import format_size
 

@@ -45,7 +45,7 @@ class Embedded(Launcher):
         _lifelines.add(self._lifeline)
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "mapmill.launchers.child"],
+                [sys.executable, "-P", "-m", "mapmill.launchers.embedded_main"],
                 stdin=child_end,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

@@ -2,9 +2,9 @@
 
 import os
 
-from mapmill import lifetime
 from mapmill.arguments import text, whole_number
 from mapmill.cluster import Cluster, check_can_start
+from mapmill.session import exit_and_fork as lifetime
 
 
 def on_ray(

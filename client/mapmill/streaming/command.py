@@ -4,7 +4,7 @@ import sys
 import warnings
 
 from mapmill.cluster import current_cluster
-from mapmill.display import printable
+from mapmill.display.text import printable
 from mapmill.streaming.flags import USAGE, WITHOUT_EFFECT, Flags, parse
 from mapmill.streaming.settings import BadSetting, Settings
 from mapmill_common.errors import JobFailed, MapmillError, OutputExists, UsageError
@@ -41,7 +41,7 @@ def run_streaming(arguments: list[str]) -> int:
 def _run(flags: Flags) -> None:
     settings = Settings(flags)
     cluster = current_cluster()  # an embedded one starts while the rest loads
-    from mapmill.planner import explanation
+    from mapmill.planning.stages import explanation
     from mapmill.streaming.key_parts import idle_options
     from mapmill.streaming.translation import Translation
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mapmill.cluster import Cluster
-from mapmill.paths import NoMatch, Paths, location
+from mapmill.paths.expansion import NoMatch, Paths, location
 from mapmill.streaming.flags import Flags
 from mapmill.streaming.settings import RECURSIVE, BadSetting
 from mapmill_common.errors import InputError

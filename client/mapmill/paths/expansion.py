@@ -9,8 +9,8 @@ from functools import cache
 from operator import itemgetter
 from typing import TypeAlias
 
-from mapmill.display import printable
-from mapmill.globs import WILDCARD, Search
+from mapmill.display.text import printable
+from mapmill.paths.globs import WILDCARD, Search
 from mapmill_common.errors import InputError, UsageError
 from mapmill_common.proto.job_pb2 import FileInput
 from mapmill_common.store.base import FileInfo

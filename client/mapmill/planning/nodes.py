@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeAlias
 
 from mapmill.capture.functions import Captured
 from mapmill.capture.lineage import Lineage
-from mapmill.job import Job
-from mapmill.pairs_file import PairsFile
-from mapmill.paths import Paths
+from mapmill.paths.expansion import Paths
+from mapmill.planning.pairs_file import PairsFile
+from mapmill.session.jobs import Job
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.formats_pb2 import FileFormat, SqlQuery
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
 
-from mapmill import table_logs
-from mapmill.table_logs import base_name
+from mapmill.paths import table_logs
+from mapmill.paths.table_logs import base_name
 from mapmill_common.errors import StoreError
 from mapmill_common.store.base import FileInfo, Store
 from mapmill_common.store.locations import S3

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mapmill.uploads import stat_all
+from mapmill.session.uploads import stat_all
 from mapmill_common.errors import DamagedFile
 from mapmill_common.proto.job_pb2 import Destination, StoredFile
 from mapmill_common.store.base import Part

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
-from mapmill.claims import Claims
+from mapmill.session.upload_claims import Claims
 from mapmill_common import layout
 from mapmill_common.errors import InputError
 from mapmill_common.store.base import FileInfo, Store

@@ -1,10 +1,10 @@
 """Submit a plan as a job, for each kind of result."""
 
-from mapmill import plan
 from mapmill.cluster import Cluster, current_cluster
-from mapmill.job import Job
-from mapmill.paths import PathLike, location
-from mapmill.planner import Planner, explanation
+from mapmill.paths.expansion import PathLike, location
+from mapmill.planning import nodes as plan
+from mapmill.planning.stages import Planner, explanation
+from mapmill.session.jobs import Job
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.formats_pb2 import PartFormat, SqlTable
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 
-from mapmill.display import printable
+from mapmill.display.text import printable
 from mapmill_common.proto.task_pb2 import LogChunk
 
 _LONGEST_HELD_BYTES = 1 << 16

@@ -8,10 +8,10 @@ import time
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mapmill.interrupts import uninterrupted
-from mapmill.job import Job, cancel_for_interrupt, note_submitted, remember
-from mapmill.link import Link
 from mapmill.options import current_name, current_options, current_record_limit
+from mapmill.session.interrupts import uninterrupted
+from mapmill.session.jobs import Job, cancel_for_interrupt, note_submitted, remember
+from mapmill.session.link import Link
 from mapmill_common.errors import UsageError
 from mapmill_common.layout import OWN_VERSION
 from mapmill_common.limits import SMALL_FILE_BYTES

@@ -6,11 +6,11 @@ from typing import Any, cast
 
 import grpc
 
-from mapmill.claims import Claims
 from mapmill.launchers.base import Launcher
-from mapmill.leases import Leases
-from mapmill.packs import Packs
-from mapmill.uploads import Uploads
+from mapmill.session.leases import Leases
+from mapmill.session.upload_claims import Claims
+from mapmill.session.upload_packs import Packs
+from mapmill.session.uploads import Uploads
 from mapmill_common.connection import ClusterChanged, Connection, MasterAway, NotFound
 from mapmill_common.errors import ClusterError
 from mapmill_common.proto.job_pb2 import Job

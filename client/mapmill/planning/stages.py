@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from mapmill import plan
 from mapmill.capture.code import job_code
 from mapmill.capture.functions import Captured
 from mapmill.capture.modules import Package
 from mapmill.cluster import Cluster
 from mapmill.options import current_options
+from mapmill.planning import nodes as plan
 from mapmill_common.capture.settings import Settings
 from mapmill_common.errors import UsageError
 from mapmill_common.limits import MAX_NAME_CHARACTERS

@@ -10,9 +10,9 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mapmill.display import printable
-from mapmill.prints import Prints
-from mapmill.progress import Progress
+from mapmill.display.function_output import Prints
+from mapmill.display.progress import Progress
+from mapmill.display.text import printable
 from mapmill_common.errors import ClusterError, JobCancelled, JobFailed
 from mapmill_common.proto.master_pb2 import JobRef, JobStatus, WatchJobRequest
 
@@ -114,7 +114,7 @@ class Job:
 
     def result(self) -> Dataset[Any, Any]:
         """Wait, and give the job's pairs as a dataset."""
-        from mapmill.results import result_dataset
+        from mapmill.session.results import result_dataset
 
         return result_dataset(self.wait())
 
@@ -155,7 +155,7 @@ class Job:
 
     def _bring_home(self) -> None:
         if self._download is not None:
-            from mapmill.downloads import download
+            from mapmill.session.downloads import download
 
             with self.cluster.link.explained():
                 download(self.cluster.stores, self._status.results, self._download)

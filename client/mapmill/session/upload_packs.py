@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from mapmill.uploads import Upload, Uploads, identity_of, is_at_rest, readable
+from mapmill.session.uploads import Upload, Uploads, identity_of, is_at_rest, readable
 from mapmill_common.limits import SMALL_FILE_BYTES
 from mapmill_common.store.ranges import changed
 

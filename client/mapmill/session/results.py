@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from mapmill import plan
 from mapmill.capture.lineage import Lineage
 from mapmill.capture.modules import loaded_own_modules, snapshot
-from mapmill.job import Job, wait_for_results
+from mapmill.planning import nodes as plan
+from mapmill.session.jobs import Job, wait_for_results
 from mapmill_common.errors import JobFailed, MapmillError, UsageError
 from mapmill_common.proto.job_pb2 import StoredFile
 from mapmill_common.records.batch import Batch

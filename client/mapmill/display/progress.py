@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from mapmill.display import printable
+from mapmill.display.text import printable
 from mapmill_common.proto.master_pb2 import JobStatus
 
 _QUIET_SECONDS = 0.4  # a quicker job shows nothing, and never pays for loading rich
@@ -70,7 +70,7 @@ def _animated_view() -> View | None:
         return _Line()
     if sys.stderr is None or not sys.stderr.isatty():
         return None
-    from mapmill.bars import Bars
+    from mapmill.display.bars import Bars
 
     bars = Bars()
     return bars if bars.supported else None

@@ -8,7 +8,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from mapmill.display import printable
+from mapmill.display.text import printable
 from mapmill_common.proto.master_pb2 import JobStatus, StageStatus
 
 _MOST_STAGES = 10
