@@ -27,23 +27,19 @@ from mapmill_common.errors import (
 )
 
 if TYPE_CHECKING:
-    from mapmill.cluster import Cluster, connect, local
-    from mapmill.dataset import Dataset
-    from mapmill.launchers.ray import on_ray
-    from mapmill.session.jobs import Job, SkippedRecord, last_job
+    from mapmill.cluster import Cluster, connect, local, on_ray
+    from mapmill.dataset import Dataset, Job, last_job
+    from mapmill.session.jobs import SkippedRecord
     from mapmill.sources import from_pairs, read_files, read_text
-    from mapmill.sql import read_sql
-    from mapmill.tables import read_csv, read_json, read_jsonl, read_parquet
+    from mapmill.tables import read_csv, read_json, read_jsonl, read_parquet, read_sql
 
 # These load at first use, so that the command line and the embedded master start quickly.
 _HOMES = {
-    "cluster": ("Cluster", "connect", "local"),
-    "dataset": ("Dataset",),
-    "session.jobs": ("Job", "SkippedRecord", "last_job"),
-    "launchers.ray": ("on_ray",),
+    "cluster": ("Cluster", "connect", "local", "on_ray"),
+    "dataset": ("Dataset", "Job", "last_job"),
+    "session.jobs": ("SkippedRecord",),
     "sources": ("from_pairs", "read_files", "read_text"),
-    "sql": ("read_sql",),
-    "tables": ("read_csv", "read_json", "read_jsonl", "read_parquet"),
+    "tables": ("read_csv", "read_json", "read_jsonl", "read_parquet", "read_sql"),
 }
 
 __all__ = [

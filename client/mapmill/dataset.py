@@ -4,19 +4,25 @@ import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar, cast, get_args
 
+from mapmill import sql
 from mapmill.arguments import check_function, flag, one_of, whole_number
 from mapmill.capture.functions import Captured, capture
 from mapmill.capture.lineage import Lineage
+from mapmill.capture.modules import loaded_own_modules, snapshot
 from mapmill.paths.expansion import PathLike, location
-from mapmill.planning import nodes as plan
-from mapmill.planning import outputs as actions
-from mapmill.session.jobs import Job, remember_without_lease
+from mapmill.planning import nodes, outputs
+from mapmill.planning.stages import explanation
+from mapmill.planning.targets import DryRun, check_reaches
+from mapmill.session.current import current_session
+from mapmill.session.jobs import JobHandle, latest_job, remember_without_lease
 from mapmill.session.results import result_batches, result_dict, result_list, result_pairs
+from mapmill.session.submission import submit
+from mapmill_common.aggregates import Builtin
 from mapmill_common.errors import UsageError
 from mapmill_common.proto import job_pb2 as pb
-from mapmill_common.proto.formats_pb2 import PartFormat
+from mapmill_common.proto.formats_pb2 import PartFormat, SinkSpec
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,16 +32,31 @@ V = TypeVar("V")
 K2 = TypeVar("K2")
 V2 = TypeVar("V2")
 
-Builtin = Literal["sum", "count", "min", "max", "mean"]
-_BUILTINS = ("sum", "count", "min", "max", "mean")
 _JOINS = {"inner": pb.Join.INNER, "left": pb.Join.LEFT, "outer": pb.Join.OUTER}
+
+
+class Job(JobHandle):
+    def result(self) -> "Dataset[Any, Any]":
+        """Wait, and give the job's pairs as a dataset."""
+        status = self.wait().status()
+        if any(file.part_name for file in status.results) or (status.result_rows and not status.results):
+            raise UsageError(
+                f"job {self.id} has no stored result: it wrote or counted its pairs, or they have expired"
+            )
+        # The values of a job that was found by its id may be of any module that this script has.
+        return Dataset(nodes.Plan(_result_of(self), self.lineage or Lineage(snapshot(loaded_own_modules()))))
+
+
+def last_job() -> Job | None:
+    """The job of this thread's latest action."""
+    return cast(Job | None, latest_job())
 
 
 class Dataset(Generic[K, V]):
     """Steps give a new dataset and run nothing; actions run a job. Start from a source."""
 
-    def __init__(self, whole: plan.Plan) -> None:
-        self._plan = whole
+    def __init__(self, plan: nodes.Plan) -> None:
+        self._plan = plan
 
     def __repr__(self) -> str:
         return "<mapmill.Dataset: lazy; try .take(5) or .explain()>"
@@ -73,7 +94,7 @@ class Dataset(Generic[K, V]):
 
     def enumerate(self) -> "Dataset[int, V]":
         """`(position, value)`, from 0."""
-        return self._from(plan.Numbered(self._plan.node))
+        return self._from(nodes.Numbered(self._plan.node))
 
     def reduce(
         self,
@@ -95,27 +116,27 @@ class Dataset(Generic[K, V]):
         """`(key, (left, right))` for each combination, with None for a missing side."""
         operation = pb.ShuffleInput(join=pb.Join(how=_JOINS[one_of("how", how, _JOINS)]))
         right = _plan_of(other, "join")
-        shuffle = plan.Shuffle(f"join({how})", self._plan.node, operation, pb.ShuffleOutput(), right.node)
+        shuffle = nodes.Shuffle(f"join({how})", self._plan.node, operation, pb.ShuffleOutput(), right.node)
         return self._from(shuffle, right.lineage)
 
     def union(self, other: "Dataset[K2, V2]") -> "Dataset[K | K2, V | V2]":
         """These pairs, then the other's."""
         right = _plan_of(other, "union")
         plain = self._plan.plain_records and right.plain_records
-        return self._from(plan.Union(self._plan.node, right.node), right.lineage, plain_records=plain)
+        return self._from(nodes.Union(self._plan.node, right.node), right.lineage, plain_records=plain)
 
     def sort(self, descending: bool = False) -> "Dataset[K, V]":
         """A stable total order by key, across output files too."""
         descending = flag("descending", descending, "to sort by something else, write key_by(fn).sort()")
         output = pb.ShuffleOutput(ordered=True, descending=descending)
         operation = pb.ShuffleInput(sort=pb.Sort(total=True))
-        return self._from(plan.Shuffle("sort", self._plan.node, operation, output))
+        return self._from(nodes.Shuffle("sort", self._plan.node, operation, output))
 
     def cache(self) -> "Dataset[K, V]":
         """Runs now, and gives a dataset of the stored result, which lasts while anything refers to it."""
-        result = actions.store(self._plan)
-        remember_without_lease(result.job.wait())
-        return Dataset(self._plan._replace(node=result))
+        job = self._run(outputs.stored).wait()
+        remember_without_lease(job)
+        return Dataset(self._plan._replace(node=_result_of(job)))
 
     # Actions
 
@@ -142,12 +163,12 @@ class Dataset(Generic[K, V]):
         return to_table(result_batches(self._stored()), omits_keys)
 
     def count(self) -> int:
-        return actions.count(self._plan)
+        return self._run(outputs.counted).wait().status().result_rows
 
     def top(self, n: int) -> list[tuple[K, V]]:
         """The n pairs with the largest values, largest first, ties by key."""
         n = whole_number("n", n, least=0, most=sys.maxsize)
-        job = actions.store(self._plan._replace(node=plan.Step(self._plan.node, "top", size=n))).job
+        job = self._from(nodes.Step(self._plan.node, "top", size=n))._stored()
         from mapmill_common.records import ranking
 
         return ranking.top(result_batches(job), n)
@@ -159,11 +180,11 @@ class Dataset(Generic[K, V]):
 
     def submit(self) -> Job:
         """Starts the job and returns at once. On a cluster it outlives this process."""
-        return actions.store(self._plan, leased=False).job
+        return self._run(outputs.stored, leased=False)
 
     def explain(self) -> None:
         """Prints the stages that an action would run."""
-        print(actions.explain(self._plan))
+        print(explanation(outputs.stored(self._plan, DryRun(lambda: current_session().stores.shared))))
 
     def write_text(
         self, folder: PathLike, keys: bool | None = None, overwrite: bool = False, wait: bool = True
@@ -209,11 +230,8 @@ class Dataset(Generic[K, V]):
         where: Mapping[str, Any] | None = None,
     ) -> Job:
         """All rows once, or none. "replace" replaces the table's rows, or only those that match `where`."""
-        from mapmill.sql import sql_table
-
-        return actions.write_table(
-            self._plan, sql_table(url, table, self._omits_keys(keys), if_exists, where)
-        )
+        sink = sql.sink(url, table, self._omits_keys(keys), if_exists, where)
+        return self._write_to(sink, "write_sql", sql.refusal_elsewhere(sink.url))
 
     def _captured(self, fn: Any, role: str) -> Captured:
         check_function(fn, role)
@@ -221,11 +239,11 @@ class Dataset(Generic[K, V]):
 
     def _then(self, kind: str, fn: Any, size: int = 0, keeps_records: bool = False) -> "Dataset[Any, Any]":
         function = self._captured(fn, kind)
-        step = plan.Step(self._plan.node, kind, function, size)
+        step = nodes.Step(self._plan.node, kind, function, size)
         return self._from(step, function.lineage, plain_records=self._plan.plain_records and keeps_records)
 
-    def _from(self, node: plan.Node, *added: Lineage, plain_records: bool = False) -> "Dataset[Any, Any]":
-        return Dataset(plan.Plan(node, self._plan.lineage.then(*added), plain_records))
+    def _from(self, node: nodes.Node, *added: Lineage, plain_records: bool = False) -> "Dataset[Any, Any]":
+        return Dataset(nodes.Plan(node, self._plan.lineage.then(*added), plain_records))
 
     def _reduce(
         self,
@@ -253,7 +271,7 @@ class Dataset(Generic[K, V]):
             if combine is not None:
                 raise UsageError(f"reduce({fn!r}) combines by itself; leave out combine")
             name = reduce.function.builtin = output.combine.builtin = one_of(
-                "a built-in reducer", fn, _BUILTINS
+                "a built-in reducer", fn, get_args(Builtin)
             )
         else:
             functions["function"] = self._captured(fn, "reduce")
@@ -261,13 +279,26 @@ class Dataset(Generic[K, V]):
             if callable(sort_values):
                 functions["sort_values_by"] = self._captured(sort_values, "sort_values")
         operation = pb.ShuffleInput(reduce=reduce)
-        shuffle = plan.Shuffle(f"reduce({name})", self._plan.node, operation, output, None, functions)
+        shuffle = nodes.Shuffle(f"reduce({name})", self._plan.node, operation, output, None, functions)
         return self._from(shuffle, *(function.lineage for function in functions.values()))
 
     def _stored(self, limit: int | None = None) -> Job:
-        if isinstance(self._plan.node, plan.Result):
-            return self._plan.node.job
-        return actions.store(self._plan, limit).job
+        if isinstance(self._plan.node, nodes.Result):
+            return cast(Job, self._plan.node.handle)
+        return self._run(outputs.stored, limit)
+
+    def _run(self, make: Callable[..., pb.Job], *arguments: Any, leased: bool = True) -> Job:
+        """`make` is one of `outputs`. A leased job ends with the script, and its result with its handle."""
+        session = current_session()
+        planned = make(self._plan, session, *arguments)
+        planned.leased = leased
+        job = submit(session, planned, Job)
+        job.lineage = self._plan.lineage
+        return job
+
+    def _write_to(self, sink: SinkSpec, name: str, refusal_elsewhere: str = "") -> Job:
+        check_reaches(current_session(), refusal_elsewhere)
+        return self._run(outputs.to_sink, sink, name).wait()
 
     def _omits_keys(self, keys: bool | None) -> bool:
         if keys is None:
@@ -278,12 +309,16 @@ class Dataset(Generic[K, V]):
         self, parts: PartFormat, folder: PathLike, keys: bool | None, overwrite: bool, wait: bool
     ) -> Job:
         parts.omit_keys = self._omits_keys(keys)
-        return actions.write_parts(
-            self._plan, parts, location(folder), flag("overwrite", overwrite), flag("wait", wait)
-        )
+        destination = pb.Destination(folder=location(folder), overwrite=flag("overwrite", overwrite))
+        job = self._run(outputs.to_folder, parts, destination, leased=flag("wait", wait))
+        return job.wait() if wait else job
 
 
-def _plan_of(other: object, step: str) -> plan.Plan:
+def _result_of(job: Job) -> nodes.Result:
+    return nodes.Result(job.id, job.cluster.cluster_id, job)
+
+
+def _plan_of(other: object, step: str) -> nodes.Plan:
     if not isinstance(other, Dataset):
         raise UsageError(f"{step} takes a dataset, not {type(other).__name__}; make one with from_pairs")
     return other._plan

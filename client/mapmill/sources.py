@@ -9,10 +9,10 @@ from mapmill.capture.lineage import Lineage
 from mapmill.capture.modules import snapshot
 from mapmill.dataset import Dataset
 from mapmill.paths.expansion import Paths, PathsLike
-from mapmill.planning import nodes as plan
+from mapmill.planning import nodes
 from mapmill.planning.pairs_file import GrowingFile
 from mapmill_common.pickling import collecting_needs
-from mapmill_common.proto.formats_pb2 import FileFormat, SqlQuery
+from mapmill_common.proto.formats_pb2 import FileFormat
 from mapmill_common.records.gather import gather
 from mapmill_common.splits import MIN_TASKS
 
@@ -34,8 +34,8 @@ def from_pairs(data: Mapping[K, V] | Iterable[tuple[K, V]], splits: int | None =
     with closing(file), collecting_needs() as needs:
         writer.write_in_order(map(from_batch, gather(pairs_in(data))))
         writer.finish()
-    pairs = plan.Pairs(file.content(), writer.rows, writer.logical_bytes, count)
-    return Dataset(plan.Plan(pairs, Lineage(snapshot(needs.modules), needs.own_classes)))
+    pairs = nodes.Pairs(file.content(), writer.rows, writer.logical_bytes, count)
+    return Dataset(nodes.Plan(pairs, Lineage(snapshot(needs.modules), needs.own_classes)))
 
 
 def read_text(paths: PathsLike, encoding: str = "utf-8") -> Dataset[str, str]:
@@ -54,9 +54,5 @@ def read_files(paths: PathsLike, encoding: str | None = None) -> Dataset[str, An
 
 def file_dataset(paths: PathsLike, file_format: FileFormat) -> Dataset[str, Any]:
     whole = file_format.HasField("whole")
-    source = plan.Files(Paths(paths, any_table=whole), file_format)
-    return Dataset(plan.Plan(source, plain_records=not whole))
-
-
-def query_dataset(query: SqlQuery) -> Dataset[None, dict[str, Any]]:
-    return Dataset(plan.Plan(plan.Query(query), plain_records=True))
+    source = nodes.Files(Paths(paths, any_table=whole), file_format)
+    return Dataset(nodes.Plan(source, plain_records=not whole))

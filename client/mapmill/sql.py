@@ -5,35 +5,23 @@ from collections.abc import Mapping
 from typing import Any
 
 from mapmill.arguments import one_of
-from mapmill.dataset import Dataset
-from mapmill.sources import query_dataset
 from mapmill_common.databases import parse_url, sqlite_path
 from mapmill_common.errors import UsageError
-from mapmill_common.proto.formats_pb2 import SqlQuery, SqlTable, SqlValue
+from mapmill_common.proto.formats_pb2 import SinkSpec, SourceSpec, SqlValue
 from mapmill_common.scalars import to_message
 
-_IF_EXISTS = {"fail": SqlTable.FAIL, "append": SqlTable.APPEND, "replace": SqlTable.REPLACE}
+_IF_EXISTS = {"fail": SinkSpec.FAIL, "append": SinkSpec.APPEND, "replace": SinkSpec.REPLACE}
 
 
-def read_sql(
-    url: str, query: str, params: Mapping[str, Any] | None = None, split_on: str | None = None
-) -> Dataset[None, dict[str, Any]]:
-    """Pairs of `(None, row)` from a query, which the workers run on the database at a SQLAlchemy URL.
-
-    `:name` in the query is bound from `params`. With `split_on`, ranges of that column are read in parallel.
-    """
+def source(url: str, query: str, params: Mapping[str, Any] | None, split_on: str | None) -> SourceSpec:
     if not isinstance(query, str) or not query.strip():
         raise UsageError('query must be SQL text, as in "SELECT * FROM sales"')
     if split_on is not None and not (isinstance(split_on, str) and split_on):
         raise UsageError(f"split_on= must be the name of one column, not {split_on!r}")
-    return query_dataset(
-        SqlQuery(url=_for_workers(url), query=query, params=_values(params, "params"), split_on=split_on)
-    )
+    return SourceSpec(url=_for_workers(url), query=query, params=_values(params, "params"), split_on=split_on)
 
 
-def sql_table(
-    url: str, table: str, omit_keys: bool, if_exists: str, where: Mapping[str, Any] | None
-) -> SqlTable:
+def sink(url: str, table: str, omit_keys: bool, if_exists: str, where: Mapping[str, Any] | None) -> SinkSpec:
     if not isinstance(table, str) or not all(table.split(".", 1)):
         raise UsageError(f'table must be "name" or "schema.name", not {table!r}')
     one_of("if_exists", if_exists, _IF_EXISTS)
@@ -44,7 +32,7 @@ def sql_table(
         raise UsageError("where= is empty; leave it out to replace all rows")
     if any(value.type == "list" for value in conditions.values()):
         raise UsageError("where= takes one value for each column, not a list")
-    return SqlTable(
+    return SinkSpec(
         url=_for_workers(url),
         table=table,
         omit_keys=omit_keys,
@@ -53,12 +41,13 @@ def sql_table(
     )
 
 
-def check_reachable(url: str, shares_disk: bool) -> None:
-    if not shares_disk and (path := sqlite_path(parse_url(url))):
-        raise UsageError(
-            f"the SQLite file {path} is on this machine, where the cluster's workers cannot open it. "
-            "Use a database server, such as postgresql://user:password@host/name, or run in mm.local()"
-        )
+def refusal_elsewhere(url: str) -> str:
+    if not (path := sqlite_path(parse_url(url))):
+        return ""
+    return (
+        f"the SQLite file {path} is on this machine, where the cluster's workers cannot open it. "
+        "Use a database server, such as postgresql://user:password@host/name, or run in mm.local()"
+    )
 
 
 def _for_workers(url: str) -> str:

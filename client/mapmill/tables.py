@@ -1,13 +1,15 @@
-"""Sources whose records are rows: CSV, JSON and Parquet."""
+"""Sources whose records are rows: CSV, JSON, Parquet and SQL."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+from mapmill import sql
 from mapmill.arguments import flag, text_encoding, whole_number
 from mapmill.dataset import Dataset
 from mapmill.paths.expansion import PathsLike
+from mapmill.planning.nodes import Connected, Plan
 from mapmill.sources import file_dataset
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonFormat, JsonlFormat, ParquetFormat
@@ -67,6 +69,17 @@ def read_json(paths: PathsLike, *, encoding: str = "utf-8") -> Dataset[str, Any]
 def read_parquet(paths: PathsLike, columns: Sequence[str] | None = None) -> Dataset[str, dict[str, Any]]:
     """Pairs of `(path, record)`. `columns` selects, and each `name=value` folder adds a column of text."""
     return file_dataset(paths, FileFormat(parquet=ParquetFormat(columns=_selection(columns, named=True))))
+
+
+def read_sql(
+    url: str, query: str, params: Mapping[str, Any] | None = None, split_on: str | None = None
+) -> Dataset[None, dict[str, Any]]:
+    """Pairs of `(None, row)` from a query, which the workers run on the database at a SQLAlchemy URL.
+
+    `:name` in the query is bound from `params`. With `split_on`, ranges of that column are read in parallel.
+    """
+    spec = sql.source(url, query, params, split_on)
+    return Dataset(Plan(Connected(spec, "read_sql", sql.refusal_elsewhere(spec.url)), plain_records=True))
 
 
 def _selection(columns: Iterable[object] | None, named: bool) -> list[str]:

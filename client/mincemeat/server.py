@@ -7,8 +7,9 @@ from types import GeneratorType
 from typing import Any
 
 import mapmill as mm
-from mapmill.cluster import Cluster, check_can_start, chosen_cluster
 from mapmill.launchers.embedded import Embedded
+from mapmill.session.current import check_can_start, chosen_session
+from mapmill.session.session import Session
 from mapmill.settings import worker_size
 from mapmill_common.errors import UsageError
 from mapmill_common.secret import check_reach
@@ -43,13 +44,13 @@ class Server:
             return items.map(mapper)._reduce(reducer, values_in_memory=True).to_dict()
 
 
-def _cluster(address: str, password: str) -> AbstractContextManager[Cluster]:
-    chosen = chosen_cluster()
+def _cluster(address: str, password: str) -> AbstractContextManager[Session]:
+    chosen = chosen_session()
     if chosen:
         return chosen.as_current()
     check_can_start()
     check_reach(password, address)
-    return Cluster(Embedded(*worker_size(), address, password))
+    return Session(Embedded(*worker_size(), address, password))
 
 
 def _items(datasource: Any) -> Any:

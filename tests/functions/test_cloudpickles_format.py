@@ -3,6 +3,7 @@
 import io
 import sys
 
+from mapmill import dataset
 from mapmill_common import pickling
 from mapmill_common.capture.registry import Registry, using
 from mapmill_common.proto import job_pb2 as pb
@@ -12,7 +13,8 @@ from tests.harness import run, write_script
 WRITER = """
     import pathlib, cloudpickle
     from cloudpickle import cloudpickle as inner
-    from mapmill_common import pickling
+    from mapmill import dataset
+from mapmill_common import pickling
 
     class Box:
         def __init__(self, n): self.n = n
@@ -53,13 +55,13 @@ def test_a_stored_definition_loads_once_for_each_job(tmp_path):
 
 
 def test_plain_pickles_share_their_classes_and_start_each_task_afresh(tmp_path, cluster, monkeypatch):
-    files, submit = written(tmp_path), cluster.submit
+    files, submit = written(tmp_path), dataset.submit
 
-    def with_plain_pickles(job):
+    def with_plain_pickles(session, job, handle):
         job.code.ClearField("settings")
         for stage, name in zip(job.stages, ("wrap", "unwrap"), strict=True):
             stage.steps[0].map_values.CopyFrom(pb.Function(pickle=pb.Blob(data=files[name])))
-        return submit(job)
+        return submit(session, job, handle)
 
-    monkeypatch.setattr(cluster, "submit", with_plain_pickles)
+    monkeypatch.setattr(dataset, "submit", with_plain_pickles)
     assert values(numbers(6).map_values(abs).sort().map_values(abs)) == [(True, 2)] * 6

@@ -169,7 +169,7 @@ def test_a_failed_backup_does_not_fail_a_task_that_still_runs():
     ("job", "seconds", "waited"),
     [
         (map_job(3, options={"no_backups": True}), 1, 4),
-        (pb.Job(id="job", stages=[source(3, to_sql={})]), 1, 4),
+        (pb.Job(id="job", stages=[source(3, to_sink={})]), 1, 4),
         (map_job(3), 0.03, 1),
     ],
     ids=["turned off", "writes a table", "under a second"],

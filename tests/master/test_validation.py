@@ -33,7 +33,7 @@ MALFORMED = {
     ),
     "cannot be a job's result": job_of(source(1, to_shuffle={})),
     "result stage 3 does not exist": map_job(result_stages=[3]),
-    "must be a result": job_of(source(1, to_sql={}), source(1)),
+    "must be a result": job_of(source(1, to_sink={}), source(1)),
     "is not a built-in": job_of(source(1, to_shuffle={}), reducer(0, function={"builtin": "median"})),
     "cannot be a built-in": with_step(map=SUM),
     "package.module:name": with_step(filter={"import_path": "name"}),

@@ -26,10 +26,10 @@ def write_output(batches: Iterable[Batch], attempt: Attempt) -> Output:
         with _create(attempt) as file:
             write_part(batches, file, stage.to_parts, attempt.plan.summaries, attempt.warnings)
             output.bytes = file.tell()
-    elif stage.HasField("to_sql"):
+    elif stage.HasField("to_sink"):
         from mapmill_worker.formats.sql import write_table
 
-        write_table(batches, stage.to_sql, attempt.plan.summaries, attempt.plan.job_id)
+        write_table(batches, stage.to_sink, attempt.plan.summaries, attempt.plan.job_id)
     elif stage.HasField("to_nothing"):
         for _ in batches:
             pass
@@ -78,7 +78,7 @@ def _with_pairs_counted(output: Output, rows: Rows) -> Rows:
 
 def _described(batches: Iterable[Batch], attempt: Attempt, output: Output) -> Iterator[Batch]:
     stored = attempt.plan.stage.to_store
-    description = describer(stored.parts if stored.HasField("parts") else stored.sql)
+    description = describer(stored.parts if stored.HasField("parts") else stored.sink)
     for batch in batches:
         description.add(batch)
         yield batch

@@ -68,14 +68,14 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
             stage = attempt.plan.stage
             for_shuffle = stage.to_shuffle.HasField("streaming") and step is stage.steps[-1]
             return run_command(step.command, batches, attempt, for_shuffle)
-        case "sql_ranges":
+        case "source_splits":
             from mapmill_worker.formats.sql import query_ranges
 
-            return query_ranges(step.sql_ranges)
-        case "sql_rows":
+            return query_ranges(step.source_splits)
+        case "source_read":
             from mapmill_worker.formats.sql import query_rows
 
-            return query_rows(step.sql_rows, batches)
+            return query_rows(step.source_read, batches)
     raise UsageError(f"this worker knows no step {step.WhichOneof('kind')!r}")
 
 

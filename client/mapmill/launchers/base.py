@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 
+from mapmill import settings
+
 
 class Launcher(ABC):
     secret: str | None = None
@@ -34,7 +36,7 @@ class Running(Launcher):
 
     def __init__(self, address: str, secret: str | None) -> None:
         self._address = address
-        self.secret = secret
+        self.secret = secret or settings.known_secret()
 
     def address(self) -> str:
         return self._address

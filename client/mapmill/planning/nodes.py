@@ -1,17 +1,16 @@
-"""What a dataset is made of: a graph of nodes, which knows of no cluster. `planner` turns it into stages."""
+"""What a dataset is made of: a graph of nodes, which knows of no cluster. `stages` turns it into stages."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from mapmill.capture.functions import Captured
 from mapmill.capture.lineage import Lineage
 from mapmill.paths.expansion import Paths
 from mapmill.planning.pairs_file import PairsFile
-from mapmill.session.jobs import Job
 from mapmill_common.proto import job_pb2 as pb
-from mapmill_common.proto.formats_pb2 import FileFormat, SqlQuery
+from mapmill_common.proto.formats_pb2 import FileFormat, SourceSpec
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,15 +31,23 @@ class Pairs:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Query:
-    query: SqlQuery
+class Connected:
+    """What a connector reads."""
+
+    spec: SourceSpec
+    name: str
+    refusal_elsewhere: str = ""
+    """Why workers on another machine cannot read it, if they cannot."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Holding the job keeps its stored result alive."""
+    """A job's stored result."""
 
-    job: Job
+    job_id: str
+    cluster_id: str
+    handle: Any
+    """The result stays stored for as long as something refers to the job's handle."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +84,7 @@ class Shuffle:
     """By field name: function, sort_values_by, combine, partition_by."""
 
 
-Node: TypeAlias = Files | Pairs | Query | Result | Step | Union | Numbered | Shuffle
+Node: TypeAlias = Files | Pairs | Connected | Result | Step | Union | Numbered | Shuffle
 
 
 class Plan(NamedTuple):

@@ -10,9 +10,9 @@ from xxhash import xxh3_64_intdigest
 from mapmill.capture.code import job_code
 from mapmill.capture.functions import Captured
 from mapmill.capture.modules import Package
-from mapmill.cluster import Cluster
 from mapmill.options import current_options
-from mapmill.planning import nodes as plan
+from mapmill.planning import nodes
+from mapmill.planning.targets import Target, check_reaches
 from mapmill_common.capture.settings import Settings
 from mapmill_common.errors import UsageError
 from mapmill_common.limits import MAX_NAME_CHARACTERS
@@ -41,25 +41,25 @@ class Branch(NamedTuple):
 class Planner:
     """Plans one job. A function's output that several steps read is computed once."""
 
-    def __init__(self, cluster: Cluster, leading_only: bool = False) -> None:
-        self._cluster = cluster
+    def __init__(self, target: Target, leading_only: bool = False) -> None:
+        self._target = target
         self._leading_only = leading_only
         self._stages: list[pb.Stage] = []
-        self._branches: dict[plan.Node, list[Branch]] = {}
-        self._shuffled: dict[tuple[plan.Node, bytes], list[int]] = {}
+        self._branches: dict[nodes.Node, list[Branch]] = {}
+        self._shuffled: dict[tuple[nodes.Node, bytes], list[int]] = {}
         self._blobs: dict[int, pb.Blob] = {}
         self._lookalikes: Counter[tuple[int, ...]] = Counter()
         self._settings: list[Settings] = []
         self._pickles = False
         self._packages: Mapping[str, Package] = {}
 
-    def add(self, whole: plan.Plan, output: pb.Stage) -> list[int]:
+    def add(self, whole: nodes.Plan, output: pb.Stage) -> list[int]:
         """Add the stages that lead to the output. Gives the last one of each branch."""
         self._packages = whole.lineage.packages
-        nodes = list(plan.in_order(whole.node))
-        readers = _readers(nodes)
+        ordered = list(nodes.in_order(whole.node))
+        readers = _readers(ordered)
         streamed = _streamed_to(whole.node) if self._leading_only else set()
-        for node in nodes:
+        for node in ordered:
             branches = self._branches_of(node, node in streamed)
             is_costly = len(branches) > _MOST_COPIED_BRANCHES or any(
                 each.calls_functions for each in branches
@@ -76,11 +76,11 @@ class Planner:
     def job(self, result_stages: Sequence[int]) -> pb.Job:
         job = pb.Job(stages=self._stages, result_stages=result_stages)
         if self._pickles:
-            cluster = self._cluster
-            job.code.CopyFrom(job_code(self._packages, self._settings, cluster.shares_disk, cluster.blob))
+            target = self._target
+            job.code.CopyFrom(job_code(self._packages, self._settings, target.shares_disk, target.blob))
         return job
 
-    def _add_node(self, node: plan.Node, output: pb.Stage) -> list[int]:
+    def _add_node(self, node: nodes.Node, output: pb.Stage) -> list[int]:
         return [self._add_branch(branch, output) for branch in self._branches[node]]
 
     def _add_branch(self, branch: Branch, output: pb.Stage) -> int:
@@ -98,26 +98,26 @@ class Planner:
         layout = pb.StoredInput.AS_WRITTEN if len(stages) == 1 else pb.StoredInput.BALANCED
         return Branch(pb.Stage(description="stored", stored=pb.StoredInput(stages=stages, layout=layout)))
 
-    def _branches_of(self, node: plan.Node, direct: bool) -> list[Branch]:
+    def _branches_of(self, node: nodes.Node, direct: bool) -> list[Branch]:
         match node:
-            case plan.Step():
+            case nodes.Step():
                 return [self._then(branch, node, at) for at, branch in enumerate(self._branches[node.input])]
-            case plan.Union():
+            case nodes.Union():
                 return self._branches[node.input] + self._branches[node.right_input]
-            case plan.Files():
+            case nodes.Files():
                 return [Branch(self._files(node, direct))]
-            case plan.Pairs():
+            case nodes.Pairs():
                 return [Branch(self._pairs(node))]
-            case plan.Query():
-                return [Branch(self._query(node))]
-            case plan.Shuffle():
+            case nodes.Connected():
+                return [Branch(self._connected(node))]
+            case nodes.Shuffle():
                 return [Branch(self._shuffle(node), calls_functions="function" in node.functions)]
-            case plan.Result(job):
-                if job.cluster.link.connection.cluster_id != self._cluster.link.connection.cluster_id:
+            case nodes.Result(job_id, cluster_id):
+                if self._target.cluster_id not in (cluster_id, None):
                     raise UsageError("a stored result can be used only on the cluster that computed it")
                 self._pickles = True
-                return [Branch(pb.Stage(description="stored", stored=pb.StoredInput(job_id=job.id)))]
-            case plan.Numbered():
+                return [Branch(pb.Stage(description="stored", stored=pb.StoredInput(job_id=job_id)))]
+            case nodes.Numbered():
                 stages = self._add_node(node.input, pb.Stage(to_store={}))
                 return [
                     Branch(
@@ -125,7 +125,7 @@ class Planner:
                     )
                 ]
 
-    def _then(self, branch: Branch, step: plan.Step, number: int) -> Branch:
+    def _then(self, branch: Branch, step: nodes.Step, number: int) -> Branch:
         if len(branch.steps) == _STEPS_PER_STAGE:
             branch = self._stored([branch])
         if step.function is None:
@@ -143,7 +143,7 @@ class Planner:
         if function.settings not in self._settings[-1:]:
             self._settings.append(function.settings)
         if id(function) not in self._blobs:
-            self._blobs[id(function)] = self._cluster.blob(function.pickle)
+            self._blobs[id(function)] = self._target.blob(function.pickle)
         # No stage's number goes in, so a step draws the same numbers in each job that has it.
         look = function.digest, function.depth, branch
         self._lookalikes[look] += 1
@@ -153,8 +153,8 @@ class Planner:
             stream=xxh3_64_intdigest(repr((look, self._lookalikes[look])).encode()),
         )
 
-    def _files(self, source: plan.Files, direct: bool) -> pb.Stage:
-        found = source.paths.files(self._cluster.stores)
+    def _files(self, source: nodes.Files, direct: bool) -> pb.Stage:
+        found = source.paths.files(self._target.stores)
         found.format.CopyFrom(source.format)
         kind = source.format.WhichOneof("kind") or "text"
         name = "read_files" if kind == "whole" else f"read_{kind}"
@@ -167,31 +167,28 @@ class Planner:
         stage.to_store.keep_origins = True
         return pb.Stage(description="records", stored={"stages": [self.add_stage(stage)]})
 
-    def _pairs(self, source: plan.Pairs) -> pb.Stage:
+    def _pairs(self, source: nodes.Pairs) -> pb.Stage:
         self._pickles = True
         content = source.content
         blob = (
             pb.Blob(data=content)
             if isinstance(content, bytes)
-            else pb.Blob(path=self._cluster.upload_file(content.name, source.upload_name))
+            else pb.Blob(path=self._target.upload_file(content.name, source.upload_name))
         )
         file = pb.StoredFile(blob=blob, rows=source.rows, bytes=source.logical_bytes)
         return pb.Stage(description="from_pairs", stored=pb.StoredInput(files=[file], splits=source.splits))
 
-    def _query(self, source: plan.Query) -> pb.Stage:
-        from mapmill.sql import check_reachable
-
-        check_reachable(source.query.url, self._cluster.shares_disk)
+    def _connected(self, source: nodes.Connected) -> pb.Stage:
+        check_reaches(self._target, source.refusal_elsewhere)
         self._pickles = True
-        ranges = pb.Stage(
-            description="read_sql ranges", files={}, steps=[{"sql_ranges": source.query}], to_store={}
-        )
-        rows = pb.Stage(description="read_sql", steps=[{"sql_rows": source.query}], to_store={})
-        rows.stored.stages.append(self.add_stage(ranges))
+        listing = pb.Stage(files={}, steps=[pb.Step(source_splits=source.spec)], to_store={})
+        listing.description = f"{source.name} splits"
+        reading = pb.Stage(description=source.name, steps=[pb.Step(source_read=source.spec)], to_store={})
+        reading.stored.stages.append(self.add_stage(listing))
         # Stored, so that the functions run in parallel, and retries of them do not query again.
-        return pb.Stage(description="rows", stored={"stages": [self.add_stage(rows)]})
+        return pb.Stage(description="rows", stored={"stages": [self.add_stage(reading)]})
 
-    def _shuffle(self, source: plan.Shuffle) -> pb.Stage:
+    def _shuffle(self, source: nodes.Shuffle) -> pb.Stage:
         stage = pb.Stage(description=source.name, shuffle=source.operation)
         output = pb.Stage(description="shuffle", to_shuffle=source.output)
         for name, function in source.functions.items():
@@ -202,32 +199,32 @@ class Planner:
             stage.shuffle.join.right_stages.extend(self._shuffled_node(source.right_input, output))
         return stage
 
-    def _shuffled_node(self, node: plan.Node, output: pb.Stage) -> list[int]:
+    def _shuffled_node(self, node: nodes.Node, output: pb.Stage) -> list[int]:
         key = node, output.SerializeToString()
         if key not in self._shuffled:
             self._shuffled[key] = self._add_node(node, output)
         return self._shuffled[key]
 
 
-def _readers(nodes: list[plan.Node]) -> dict[plan.Node, set[object]]:
+def _readers(ordered: list[nodes.Node]) -> dict[nodes.Node, set[object]]:
     """The different ways in which each node is read. Shuffles that write it alike share one."""
-    readers: dict[plan.Node, set[object]] = {node: set() for node in nodes}
-    for node in nodes:
-        for side, read in enumerate(plan.inputs_of(node)):
-            if isinstance(node, plan.Shuffle) and node.functions.keys().isdisjoint(_MAP_SIDE):
+    readers: dict[nodes.Node, set[object]] = {node: set() for node in ordered}
+    for node in ordered:
+        for side, read in enumerate(nodes.inputs_of(node)):
+            if isinstance(node, nodes.Shuffle) and node.functions.keys().isdisjoint(_MAP_SIDE):
                 readers[read].add(node.output.SerializeToString())
             else:
                 readers[read].add((node, side))
     return readers
 
 
-def _streamed_to(last: plan.Node) -> set[plan.Node]:
+def _streamed_to(last: nodes.Node) -> set[nodes.Node]:
     """The nodes whose pairs reach the last one without a shuffle."""
     found, waiting = set(), [last]
     while waiting:
         if (node := waiting.pop()) not in found:
             found.add(node)
-            waiting += plan.inputs_of(node) if isinstance(node, plan.Step | plan.Union) else ()
+            waiting += nodes.inputs_of(node) if isinstance(node, nodes.Step | nodes.Union) else ()
     return found
 
 

@@ -8,7 +8,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from mapmill.display.function_output import Prints
 from mapmill.display.progress import Progress
@@ -18,8 +18,7 @@ from mapmill_common.proto.master_pb2 import JobRef, JobStatus, WatchJobRequest
 
 if TYPE_CHECKING:
     from mapmill.capture.lineage import Lineage
-    from mapmill.cluster import Cluster
-    from mapmill.dataset import Dataset
+    from mapmill.session.session import Session
     from mapmill_common.proto import job_pb2 as pb
     from mapmill_common.proto.job_pb2 import Destination, StoredFile
 
@@ -37,9 +36,11 @@ class SkippedRecord(NamedTuple):
     error: str
 
 
-class Job:
+class JobHandle:
+    """All of a `Job` but `result`, which gives a dataset, and so stands beside `Dataset`."""
+
     def __init__(
-        self, cluster: Cluster, status: JobStatus, leased: bool = False, download: Destination | None = None
+        self, cluster: Session, status: JobStatus, leased: bool = False, download: Destination | None = None
     ) -> None:
         """A leased result is kept while this object lives. `download` is where `wait` puts the parts."""
         self.cluster = cluster
@@ -86,18 +87,18 @@ class Job:
         """All that the master says of the job."""
         return self._status if self._status.state in _ENDED else self._note(self.cluster.link.status(self.id))
 
-    def wait(self) -> Job:
+    def wait(self) -> Self:
         """Return when the job has succeeded, or raise JobFailed. Ctrl-C cancels the job."""
         return self._wait(None)
 
-    def _wait(self, on_early_result: Callable[[StoredFile], None] | None) -> Job:
+    def _wait(self, on_early_result: Callable[[StoredFile], None] | None) -> Self:
         try:
             with self._waiting:
                 if not self._followed:
                     self._follow(on_early_result)
                 self.settled = True
                 check_succeeded(self._status)
-                self._bring_home()
+                self._download_output()
                 return self
         except KeyboardInterrupt:
             raise cancel_for_interrupt(self) from None
@@ -111,12 +112,6 @@ class Job:
             link = self.cluster.link
             self._note(link.call(link.master.CancelJob, JobRef(job_id=self.id)))
         self.settled = True
-
-    def result(self) -> Dataset[Any, Any]:
-        """Wait, and give the job's pairs as a dataset."""
-        from mapmill.session.results import result_dataset
-
-        return result_dataset(self.wait())
 
     def _note(self, status: JobStatus) -> JobStatus:
         if self._status.state not in _ENDED:  # an answer to another thread may be older
@@ -153,7 +148,7 @@ class Job:
         finally:
             prints.flush()
 
-    def _bring_home(self) -> None:
+    def _download_output(self) -> None:
         if self._download is not None:
             from mapmill.session.downloads import download
 
@@ -163,21 +158,20 @@ class Job:
             self._release()
 
 
-def last_job() -> Job | None:
-    """The job of this thread's latest action."""
+def latest_job() -> JobHandle | None:
     return getattr(_thread, "job", None)
 
 
-def remember(job: Job) -> Job:
+def remember(job: JobHandle) -> JobHandle:
     _thread.job = job
     return job
 
 
-def note_submitted(job: Job, status: JobStatus) -> None:
+def note_submitted(job: JobHandle, status: JobStatus) -> None:
     job._note(status)
 
 
-def cancel_for_interrupt(job: Job, on_its_way: pb.Job | None = None) -> KeyboardInterrupt:
+def cancel_for_interrupt(job: JobHandle, on_its_way: pb.Job | None = None) -> KeyboardInterrupt:
     """Cancel the job, and give an interrupt that says how it ended and has none of gRPC's frames."""
     job.settled = True
     if job._status.state not in _ENDED and (status := job.cluster.link.try_to_cancel(job.id, on_its_way)):
@@ -189,13 +183,13 @@ def cancel_for_interrupt(job: Job, on_its_way: pb.Job | None = None) -> Keyboard
     return KeyboardInterrupt(f"job {job.id} may still be running; `mapmill cancel {job.id}` stops it")
 
 
-def remember_without_lease(job: Job) -> None:
+def remember_without_lease(job: JobHandle) -> None:
     """For an ended job whose result must go with its dataset, though `last_job` still tells of it."""
-    twin = remember(Job(job.cluster, job.status()))
+    twin = remember(type(job)(job.cluster, job.status()))
     twin.settled = twin._followed = True
 
 
-def wait_for_results(job: Job, on_early_result: Callable[[StoredFile], None]) -> Sequence[StoredFile]:
+def wait_for_results(job: JobHandle, on_early_result: Callable[[StoredFile], None]) -> Sequence[StoredFile]:
     """As `wait`, and meanwhile pass on the files that the result will most likely begin with."""
     return job._wait(on_early_result).status().results
 
@@ -222,7 +216,7 @@ def _skips_in_brief(skipped: Sequence[SkippedRecord]) -> str:
 
 def _first_level_outside_mapmill() -> int:
     """The `stacklevel` that points a warning at the user's own line."""
-    ours = os.path.join(os.path.dirname(__file__), "")
+    ours = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
     frame, level = sys._getframe(1), 1
     while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1

@@ -3,42 +3,23 @@
 import reprlib
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from mapmill.capture.lineage import Lineage
-from mapmill.capture.modules import loaded_own_modules, snapshot
-from mapmill.planning import nodes as plan
-from mapmill.session.jobs import Job, wait_for_results
+from mapmill.session.jobs import JobHandle, wait_for_results
 from mapmill_common.errors import JobFailed, MapmillError, UsageError
 from mapmill_common.proto.job_pb2 import StoredFile
 from mapmill_common.records.batch import Batch
 from mapmill_common.tracebacks import user_traceback
 
-if TYPE_CHECKING:
-    from mapmill.dataset import Dataset
 
-
-def result_dataset(job: Job) -> "Dataset[Any, Any]":
-    from mapmill.dataset import Dataset
-
-    status = job.wait().status()
-    if any(file.part_name for file in status.results) or (status.result_rows and not status.results):
-        raise UsageError(
-            f"job {job.id} has no stored result: it wrote or counted its pairs, or they have expired"
-        )
-    # The values of a job that was found by its id may be of any module that this script has.
-    lineage = job.lineage or Lineage(snapshot(loaded_own_modules()))
-    return Dataset(plan.Plan(plan.Result(job), lineage))
-
-
-def result_batches(job: Job) -> Iterator[Batch]:
+def result_batches(job: JobHandle) -> Iterator[Batch]:
     """The job stays referred to, and so its result stays stored, until the last batch is read."""
     read = _file_reader(job)
     for file in job.wait().status().results:
         yield from read(file)
 
 
-def _file_reader(job: Job) -> Callable[[StoredFile], Iterator[Batch]]:
+def _file_reader(job: JobHandle) -> Callable[[StoredFile], Iterator[Batch]]:
     # Imported while the job runs, so that the wait hides what pyarrow takes.
     from mapmill_common.records.blocks import BlockReader
     from mapmill_common.records.rows import to_batch
@@ -48,19 +29,21 @@ def _file_reader(job: Job) -> Callable[[StoredFile], Iterator[Batch]]:
     )
 
 
-def result_pairs(job: Job) -> Iterator[tuple[Any, Any]]:
+def result_pairs(job: JobHandle) -> Iterator[tuple[Any, Any]]:
     return chain.from_iterable(map(_pairs, result_batches(job)))
 
 
-def result_list(job: Job) -> list[tuple[Any, Any]]:
+def result_list(job: JobHandle) -> list[tuple[Any, Any]]:
     # The garbage collector would search one growing list again and again, but lets go of plain tuples.
     batches: list[tuple[tuple[Any, Any], ...]] = []
     _load(job, lambda pairs: batches.append(tuple(pairs)), batches.clear)
     return list(chain.from_iterable(batches))
 
 
-def _load(job: Job, add: Callable[[Iterator[tuple[Any, Any]]], None], clear: Callable[[], None]) -> None:
-    """Add the result's batches in order. Those of finished tasks are added while others still run."""
+def _load(
+    job: JobHandle, add: Callable[[Iterator[tuple[Any, Any]]], None], clear: Callable[[], None]
+) -> None:
+    """Add the result's batches in order, those of finished tasks while other tasks still run."""
     read, loaded, spoilt = _file_reader(job), {}, False
 
     def load(file: StoredFile) -> None:
@@ -99,7 +82,7 @@ def _pairs(batch: Batch) -> Iterator[tuple[Any, Any]]:
         raise JobFailed(f"a value of the result cannot be loaded:\n{user_traceback(error)}") from None
 
 
-def result_dict(job: Job) -> dict[Any, Any]:
+def result_dict(job: JobHandle) -> dict[Any, Any]:
     result: dict[Any, Any] = {}
     try:
         _load(job, result.update, result.clear)

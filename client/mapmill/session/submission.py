@@ -1,17 +1,16 @@
 """Complete a planned job, bring its files to the cluster, and hand it to the master."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from mapmill.options import current_name, current_options, current_record_limit
 from mapmill.session.interrupts import uninterrupted
-from mapmill.session.jobs import Job, cancel_for_interrupt, note_submitted, remember
+from mapmill.session.jobs import JobHandle, cancel_for_interrupt, note_submitted, remember
 from mapmill.session.link import Link
+from mapmill.session.session import Session
 from mapmill_common.errors import UsageError
 from mapmill_common.layout import OWN_VERSION
 from mapmill_common.limits import SMALL_FILE_BYTES
@@ -19,13 +18,13 @@ from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.master_pb2 import JobStatus
 from mapmill_common.store.locations import SHARED, is_plain
 
-if TYPE_CHECKING:
-    from mapmill.cluster import Cluster
+J = TypeVar("J", bound=JobHandle)
 
 _RESULT_READER = "mapmill_common.records.blocks"
 
 
-def submit(cluster: Cluster, planned: pb.Job) -> Job:
+def submit(cluster: Session, planned: pb.Job, handle: type[J]) -> J:
+    """Start a job, with the options that now apply."""
     link = cluster.link
     job = pb.Job(options=current_options())
     job.MergeFrom(planned)  # so what the planner has set stands
@@ -41,11 +40,14 @@ def submit(cluster: Cluster, planned: pb.Job) -> Job:
             _upload_inputs(link, job)
         link.connection.cluster_id  # noqa: B018
     # It exists before the master answers, so that there is a job to cancel at every moment.
-    started = Job(cluster, JobStatus(id=job.id, name=job.name), job.leased, download)
+    started = handle(cluster, JobStatus(id=job.id, name=job.name), job.leased, download)
     try:
         note_submitted(started, link.call(link.master.SubmitJob, job, timeout=None))
         remember(started)
         link.claims.submitted(job.id)
+        writes = planned.HasField("destination") or any(stage.HasField("to_sink") for stage in job.stages)
+        if writes and not cluster.launcher.outlives_client:
+            cluster.finish_before_closing(started)
         _load_reader(job)
         return started
     except KeyboardInterrupt:
@@ -60,7 +62,7 @@ def _load_reader(job: pb.Job) -> None:
             import_module(_RESULT_READER)
 
 
-def _settle_destination(cluster: Cluster, job: pb.Job) -> pb.Destination | None:
+def _settle_destination(cluster: Session, job: pb.Job) -> pb.Destination | None:
     """Check the destination before any work, and take it out of the job if only the client sees it."""
     folder, overwrite = job.destination.folder, job.destination.overwrite
     ours = is_plain(folder) and not cluster.shares_disk

@@ -3,8 +3,8 @@
 import sys
 import warnings
 
-from mapmill.cluster import current_cluster
 from mapmill.display.text import printable
+from mapmill.session.current import current_session
 from mapmill.streaming.flags import USAGE, WITHOUT_EFFECT, Flags, parse
 from mapmill.streaming.settings import BadSetting, Settings
 from mapmill_common.errors import JobFailed, MapmillError, OutputExists, UsageError
@@ -40,8 +40,10 @@ def run_streaming(arguments: list[str]) -> int:
 
 def _run(flags: Flags) -> None:
     settings = Settings(flags)
-    cluster = current_cluster()  # an embedded one starts while the rest loads
+    cluster = current_session()  # an embedded one starts while the rest loads
     from mapmill.planning.stages import explanation
+    from mapmill.session.jobs import JobHandle
+    from mapmill.session.submission import submit
     from mapmill.streaming.key_parts import idle_options
     from mapmill.streaming.translation import Translation
 
@@ -51,7 +53,7 @@ def _run(flags: Flags) -> None:
         _say(note)
     if flags.verbose:
         print(explanation(planned), file=sys.stderr)
-    job = cluster.submit(planned)
+    job = submit(cluster, planned, JobHandle)
     if not planned.leased:
         print(job.id)
         return

@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mapmill.cluster import Cluster
 from mapmill.paths.expansion import NoMatch, Paths, location
+from mapmill.session.session import Session
 from mapmill.streaming.flags import Flags
 from mapmill.streaming.settings import RECURSIVE, BadSetting
 from mapmill_common.errors import InputError
@@ -92,7 +92,7 @@ def shipments(flags: Flags) -> dict[str, Shipment]:
     return named
 
 
-def ship(name: str, shipment: Shipment, cluster: Cluster) -> ShippedFile:
+def ship(name: str, shipment: Shipment, cluster: Session) -> ShippedFile:
     source = shipment.location
     store, path = cluster.stores.resolve(source)
     info = store.stat(path)

@@ -4,8 +4,8 @@ import os
 import re
 import shlex
 
-from mapmill.cluster import Cluster
 from mapmill.options import record_limit
+from mapmill.session.session import Session
 from mapmill.streaming import settings as names
 from mapmill.streaming.files import input_files, place, ship, shipments
 from mapmill.streaming.flags import Flags
@@ -34,7 +34,7 @@ class Translation:
             if flag in flags.single and flags.single[flag] not in allowed:
                 raise BadSetting(f"-{flag} {flags.single[flag]} is not supported")
 
-    def job(self, cluster: Cluster) -> pb.Job:
+    def job(self, cluster: Session) -> pb.Job:
         flags, settings = self._flags, self._settings
         job = pb.Job(
             name=os.fsencode(settings.text(names.NAME, "streaming")).decode(errors="backslashreplace"),

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"mapmill_common/proto/formats.proto\x12\nmapmill.v1\"\xbb\x02\n\nFileFormat\x12&\n\x04text\x18\x01 \x01(\x0b\x32\x16.mapmill.v1.TextFormatH\x00\x12,\n\x05whole\x18\x02 \x01(\x0b\x32\x1b.mapmill.v1.WholeFileFormatH\x00\x12$\n\x03\x63sv\x18\x03 \x01(\x0b\x32\x15.mapmill.v1.CsvFormatH\x00\x12(\n\x05jsonl\x18\x04 \x01(\x0b\x32\x17.mapmill.v1.JsonlFormatH\x00\x12,\n\x07parquet\x18\x05 \x01(\x0b\x32\x19.mapmill.v1.ParquetFormatH\x00\x12&\n\x04json\x18\x07 \x01(\x0b\x32\x16.mapmill.v1.JsonFormatH\x00\x12\x10\n\x08\x65ncoding\x18\x06 \x01(\t\x12\x17\n\x0fmax_record_size\x18\x08 \x01(\x04\x42\x06\n\x04kind\"\x1c\n\nTextFormat\x12\x0e\n\x06\x62inary\x18\x01 \x01(\x08\"\x11\n\x0fWholeFileFormat\"\xd3\x01\n\tCsvFormat\x12\x11\n\tdelimiter\x18\x01 \x01(\t\x12\r\n\x05quote\x18\x02 \x01(\t\x12\x11\n\tno_header\x18\x03 \x01(\x08\x12\x11\n\tskip_rows\x18\x04 \x01(\x04\x12\x0f\n\x07\x63olumns\x18\x05 \x03(\t\x12/\n\x05types\x18\x06 \x03(\x0b\x32 .mapmill.v1.CsvFormat.TypesEntry\x12\x0e\n\x06\x65scape\x18\x07 \x01(\t\x1a,\n\nTypesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\r\n\x0bJsonlFormat\"\x0c\n\nJsonFormat\" \n\rParquetFormat\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\"\xbd\x01\n\nPartFormat\x12)\n\x04kind\x18\x01 \x01(\x0e\x32\x1b.mapmill.v1.PartFormat.Kind\x12\x11\n\tomit_keys\x18\x02 \x01(\x08\x12\x0e\n\x06suffix\x18\x03 \x01(\t\x12\x12\n\nskip_empty\x18\x04 \x01(\x08\x12\x0b\n\x03raw\x18\x05 \x01(\x08\"@\n\x04Kind\x12\x08\n\x04TEXT\x10\x00\x12\x07\n\x03\x43SV\x10\x01\x12\t\n\x05JSONL\x10\x02\x12\x0b\n\x07PARQUET\x10\x03\x12\r\n\tRAW_LINES\x10\x04\"\xaf\x01\n\x08SqlQuery\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12\x30\n\x06params\x18\x03 \x03(\x0b\x32 .mapmill.v1.SqlQuery.ParamsEntry\x12\x10\n\x08split_on\x18\x04 \x01(\t\x1a\x43\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.mapmill.v1.SqlValue:\x02\x38\x01\"\x8e\x02\n\x08SqlTable\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\r\n\x05table\x18\x02 \x01(\t\x12\x11\n\tomit_keys\x18\x03 \x01(\x08\x12\x30\n\tif_exists\x18\x04 \x01(\x0e\x32\x1d.mapmill.v1.SqlTable.IfExists\x12.\n\x05where\x18\x05 \x03(\x0b\x32\x1f.mapmill.v1.SqlTable.WhereEntry\x1a\x42\n\nWhereEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.mapmill.v1.SqlValue:\x02\x38\x01\"-\n\x08IfExists\x12\x08\n\x04\x46\x41IL\x10\x00\x12\n\n\x06\x41PPEND\x10\x01\x12\x0b\n\x07REPLACE\x10\x02\"K\n\x08SqlValue\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12#\n\x05items\x18\x03 \x03(\x0b\x32\x14.mapmill.v1.SqlValueb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"mapmill_common/proto/formats.proto\x12\nmapmill.v1\"\xbb\x02\n\nFileFormat\x12&\n\x04text\x18\x01 \x01(\x0b\x32\x16.mapmill.v1.TextFormatH\x00\x12,\n\x05whole\x18\x02 \x01(\x0b\x32\x1b.mapmill.v1.WholeFileFormatH\x00\x12$\n\x03\x63sv\x18\x03 \x01(\x0b\x32\x15.mapmill.v1.CsvFormatH\x00\x12(\n\x05jsonl\x18\x04 \x01(\x0b\x32\x17.mapmill.v1.JsonlFormatH\x00\x12,\n\x07parquet\x18\x05 \x01(\x0b\x32\x19.mapmill.v1.ParquetFormatH\x00\x12&\n\x04json\x18\x07 \x01(\x0b\x32\x16.mapmill.v1.JsonFormatH\x00\x12\x10\n\x08\x65ncoding\x18\x06 \x01(\t\x12\x17\n\x0fmax_record_size\x18\x08 \x01(\x04\x42\x06\n\x04kind\"\x1c\n\nTextFormat\x12\x0e\n\x06\x62inary\x18\x01 \x01(\x08\"\x11\n\x0fWholeFileFormat\"\xd3\x01\n\tCsvFormat\x12\x11\n\tdelimiter\x18\x01 \x01(\t\x12\r\n\x05quote\x18\x02 \x01(\t\x12\x11\n\tno_header\x18\x03 \x01(\x08\x12\x11\n\tskip_rows\x18\x04 \x01(\x04\x12\x0f\n\x07\x63olumns\x18\x05 \x03(\t\x12/\n\x05types\x18\x06 \x03(\x0b\x32 .mapmill.v1.CsvFormat.TypesEntry\x12\x0e\n\x06\x65scape\x18\x07 \x01(\t\x1a,\n\nTypesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\r\n\x0bJsonlFormat\"\x0c\n\nJsonFormat\" \n\rParquetFormat\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\"\xbd\x01\n\nPartFormat\x12)\n\x04kind\x18\x01 \x01(\x0e\x32\x1b.mapmill.v1.PartFormat.Kind\x12\x11\n\tomit_keys\x18\x02 \x01(\x08\x12\x0e\n\x06suffix\x18\x03 \x01(\t\x12\x12\n\nskip_empty\x18\x04 \x01(\x08\x12\x0b\n\x03raw\x18\x05 \x01(\x08\"@\n\x04Kind\x12\x08\n\x04TEXT\x10\x00\x12\x07\n\x03\x43SV\x10\x01\x12\t\n\x05JSONL\x10\x02\x12\x0b\n\x07PARQUET\x10\x03\x12\r\n\tRAW_LINES\x10\x04\"\xc6\x01\n\nSourceSpec\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\r\n\x05query\x18\x02 \x01(\t\x12\x32\n\x06params\x18\x03 \x03(\x0b\x32\".mapmill.v1.SourceSpec.ParamsEntry\x12\x10\n\x08split_on\x18\x04 \x01(\t\x12\x11\n\tconnector\x18\x05 \x01(\t\x1a\x43\n\x0bParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.mapmill.v1.SqlValue:\x02\x38\x01\"\xbb\x02\n\x08SinkSpec\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\r\n\x05table\x18\x02 \x01(\t\x12\x11\n\tomit_keys\x18\x03 \x01(\x08\x12\x30\n\tif_exists\x18\x04 \x01(\x0e\x32\x1d.mapmill.v1.SinkSpec.IfExists\x12.\n\x05where\x18\x05 \x03(\x0b\x32\x1f.mapmill.v1.SinkSpec.WhereEntry\x12\x11\n\tconnector\x18\x06 \x01(\t\x12\x18\n\x10\x62\x61\x63kups_are_safe\x18\x07 \x01(\x08\x1a\x42\n\nWhereEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.mapmill.v1.SqlValue:\x02\x38\x01\"-\n\x08IfExists\x12\x08\n\x04\x46\x41IL\x10\x00\x12\n\n\x06\x41PPEND\x10\x01\x12\x0b\n\x07REPLACE\x10\x02\"K\n\x08SqlValue\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12#\n\x05items\x18\x03 \x03(\x0b\x32\x14.mapmill.v1.SqlValueb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,10 +33,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CSVFORMAT_TYPESENTRY']._loaded_options = None
   _globals['_CSVFORMAT_TYPESENTRY']._serialized_options = b'8\001'
-  _globals['_SQLQUERY_PARAMSENTRY']._loaded_options = None
-  _globals['_SQLQUERY_PARAMSENTRY']._serialized_options = b'8\001'
-  _globals['_SQLTABLE_WHEREENTRY']._loaded_options = None
-  _globals['_SQLTABLE_WHEREENTRY']._serialized_options = b'8\001'
+  _globals['_SOURCESPEC_PARAMSENTRY']._loaded_options = None
+  _globals['_SOURCESPEC_PARAMSENTRY']._serialized_options = b'8\001'
+  _globals['_SINKSPEC_WHEREENTRY']._loaded_options = None
+  _globals['_SINKSPEC_WHEREENTRY']._serialized_options = b'8\001'
   _globals['_FILEFORMAT']._serialized_start=51
   _globals['_FILEFORMAT']._serialized_end=366
   _globals['_TEXTFORMAT']._serialized_start=368
@@ -57,16 +57,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PARTFORMAT']._serialized_end=884
   _globals['_PARTFORMAT_KIND']._serialized_start=820
   _globals['_PARTFORMAT_KIND']._serialized_end=884
-  _globals['_SQLQUERY']._serialized_start=887
-  _globals['_SQLQUERY']._serialized_end=1062
-  _globals['_SQLQUERY_PARAMSENTRY']._serialized_start=995
-  _globals['_SQLQUERY_PARAMSENTRY']._serialized_end=1062
-  _globals['_SQLTABLE']._serialized_start=1065
-  _globals['_SQLTABLE']._serialized_end=1335
-  _globals['_SQLTABLE_WHEREENTRY']._serialized_start=1222
-  _globals['_SQLTABLE_WHEREENTRY']._serialized_end=1288
-  _globals['_SQLTABLE_IFEXISTS']._serialized_start=1290
-  _globals['_SQLTABLE_IFEXISTS']._serialized_end=1335
-  _globals['_SQLVALUE']._serialized_start=1337
-  _globals['_SQLVALUE']._serialized_end=1412
+  _globals['_SOURCESPEC']._serialized_start=887
+  _globals['_SOURCESPEC']._serialized_end=1085
+  _globals['_SOURCESPEC_PARAMSENTRY']._serialized_start=1018
+  _globals['_SOURCESPEC_PARAMSENTRY']._serialized_end=1085
+  _globals['_SINKSPEC']._serialized_start=1088
+  _globals['_SINKSPEC']._serialized_end=1403
+  _globals['_SINKSPEC_WHEREENTRY']._serialized_start=1290
+  _globals['_SINKSPEC_WHEREENTRY']._serialized_end=1356
+  _globals['_SINKSPEC_IFEXISTS']._serialized_start=1358
+  _globals['_SINKSPEC_IFEXISTS']._serialized_end=1403
+  _globals['_SQLVALUE']._serialized_start=1405
+  _globals['_SQLVALUE']._serialized_end=1480
 # @@protoc_insertion_point(module_scope)

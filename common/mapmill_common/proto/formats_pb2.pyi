@@ -102,8 +102,8 @@ class PartFormat(_message.Message):
     raw: bool
     def __init__(self, kind: _Optional[_Union[PartFormat.Kind, str]] = ..., omit_keys: bool = ..., suffix: _Optional[str] = ..., skip_empty: bool = ..., raw: bool = ...) -> None: ...
 
-class SqlQuery(_message.Message):
-    __slots__ = ("url", "query", "params", "split_on")
+class SourceSpec(_message.Message):
+    __slots__ = ("url", "query", "params", "split_on", "connector")
     class ParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -115,22 +115,24 @@ class SqlQuery(_message.Message):
     QUERY_FIELD_NUMBER: _ClassVar[int]
     PARAMS_FIELD_NUMBER: _ClassVar[int]
     SPLIT_ON_FIELD_NUMBER: _ClassVar[int]
+    CONNECTOR_FIELD_NUMBER: _ClassVar[int]
     url: str
     query: str
     params: _containers.MessageMap[str, SqlValue]
     split_on: str
-    def __init__(self, url: _Optional[str] = ..., query: _Optional[str] = ..., params: _Optional[_Mapping[str, SqlValue]] = ..., split_on: _Optional[str] = ...) -> None: ...
+    connector: str
+    def __init__(self, url: _Optional[str] = ..., query: _Optional[str] = ..., params: _Optional[_Mapping[str, SqlValue]] = ..., split_on: _Optional[str] = ..., connector: _Optional[str] = ...) -> None: ...
 
-class SqlTable(_message.Message):
-    __slots__ = ("url", "table", "omit_keys", "if_exists", "where")
+class SinkSpec(_message.Message):
+    __slots__ = ("url", "table", "omit_keys", "if_exists", "where", "connector", "backups_are_safe")
     class IfExists(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
-        FAIL: _ClassVar[SqlTable.IfExists]
-        APPEND: _ClassVar[SqlTable.IfExists]
-        REPLACE: _ClassVar[SqlTable.IfExists]
-    FAIL: SqlTable.IfExists
-    APPEND: SqlTable.IfExists
-    REPLACE: SqlTable.IfExists
+        FAIL: _ClassVar[SinkSpec.IfExists]
+        APPEND: _ClassVar[SinkSpec.IfExists]
+        REPLACE: _ClassVar[SinkSpec.IfExists]
+    FAIL: SinkSpec.IfExists
+    APPEND: SinkSpec.IfExists
+    REPLACE: SinkSpec.IfExists
     class WhereEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -143,12 +145,16 @@ class SqlTable(_message.Message):
     OMIT_KEYS_FIELD_NUMBER: _ClassVar[int]
     IF_EXISTS_FIELD_NUMBER: _ClassVar[int]
     WHERE_FIELD_NUMBER: _ClassVar[int]
+    CONNECTOR_FIELD_NUMBER: _ClassVar[int]
+    BACKUPS_ARE_SAFE_FIELD_NUMBER: _ClassVar[int]
     url: str
     table: str
     omit_keys: bool
-    if_exists: SqlTable.IfExists
+    if_exists: SinkSpec.IfExists
     where: _containers.MessageMap[str, SqlValue]
-    def __init__(self, url: _Optional[str] = ..., table: _Optional[str] = ..., omit_keys: bool = ..., if_exists: _Optional[_Union[SqlTable.IfExists, str]] = ..., where: _Optional[_Mapping[str, SqlValue]] = ...) -> None: ...
+    connector: str
+    backups_are_safe: bool
+    def __init__(self, url: _Optional[str] = ..., table: _Optional[str] = ..., omit_keys: bool = ..., if_exists: _Optional[_Union[SinkSpec.IfExists, str]] = ..., where: _Optional[_Mapping[str, SqlValue]] = ..., connector: _Optional[str] = ..., backups_are_safe: bool = ...) -> None: ...
 
 class SqlValue(_message.Message):
     __slots__ = ("type", "text", "items")

@@ -104,7 +104,7 @@ class Blob(_message.Message):
     def __init__(self, data: _Optional[bytes] = ..., path: _Optional[str] = ...) -> None: ...
 
 class Stage(_message.Message):
-    __slots__ = ("description", "files", "stored", "shuffle", "steps", "to_shuffle", "to_store", "to_parts", "to_sql", "to_nothing")
+    __slots__ = ("description", "files", "stored", "shuffle", "steps", "to_shuffle", "to_store", "to_parts", "to_sink", "to_nothing")
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
     STORED_FIELD_NUMBER: _ClassVar[int]
@@ -113,7 +113,7 @@ class Stage(_message.Message):
     TO_SHUFFLE_FIELD_NUMBER: _ClassVar[int]
     TO_STORE_FIELD_NUMBER: _ClassVar[int]
     TO_PARTS_FIELD_NUMBER: _ClassVar[int]
-    TO_SQL_FIELD_NUMBER: _ClassVar[int]
+    TO_SINK_FIELD_NUMBER: _ClassVar[int]
     TO_NOTHING_FIELD_NUMBER: _ClassVar[int]
     description: str
     files: FileInput
@@ -123,9 +123,9 @@ class Stage(_message.Message):
     to_shuffle: ShuffleOutput
     to_store: StoredOutput
     to_parts: _formats_pb2.PartFormat
-    to_sql: _formats_pb2.SqlTable
+    to_sink: _formats_pb2.SinkSpec
     to_nothing: Discard
-    def __init__(self, description: _Optional[str] = ..., files: _Optional[_Union[FileInput, _Mapping]] = ..., stored: _Optional[_Union[StoredInput, _Mapping]] = ..., shuffle: _Optional[_Union[ShuffleInput, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., to_shuffle: _Optional[_Union[ShuffleOutput, _Mapping]] = ..., to_store: _Optional[_Union[StoredOutput, _Mapping]] = ..., to_parts: _Optional[_Union[_formats_pb2.PartFormat, _Mapping]] = ..., to_sql: _Optional[_Union[_formats_pb2.SqlTable, _Mapping]] = ..., to_nothing: _Optional[_Union[Discard, _Mapping]] = ...) -> None: ...
+    def __init__(self, description: _Optional[str] = ..., files: _Optional[_Union[FileInput, _Mapping]] = ..., stored: _Optional[_Union[StoredInput, _Mapping]] = ..., shuffle: _Optional[_Union[ShuffleInput, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., to_shuffle: _Optional[_Union[ShuffleOutput, _Mapping]] = ..., to_store: _Optional[_Union[StoredOutput, _Mapping]] = ..., to_parts: _Optional[_Union[_formats_pb2.PartFormat, _Mapping]] = ..., to_sink: _Optional[_Union[_formats_pb2.SinkSpec, _Mapping]] = ..., to_nothing: _Optional[_Union[Discard, _Mapping]] = ...) -> None: ...
 
 class FileInput(_message.Message):
     __slots__ = ("files", "format")
@@ -230,7 +230,7 @@ class Sort(_message.Message):
     def __init__(self, total: bool = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ("map", "map_values", "key_by", "filter", "map_batches", "enumerate", "top", "sql_rows", "sql_ranges", "command")
+    __slots__ = ("map", "map_values", "key_by", "filter", "map_batches", "enumerate", "top", "source_read", "source_splits", "command")
     MAP_FIELD_NUMBER: _ClassVar[int]
     MAP_VALUES_FIELD_NUMBER: _ClassVar[int]
     KEY_BY_FIELD_NUMBER: _ClassVar[int]
@@ -238,8 +238,8 @@ class Step(_message.Message):
     MAP_BATCHES_FIELD_NUMBER: _ClassVar[int]
     ENUMERATE_FIELD_NUMBER: _ClassVar[int]
     TOP_FIELD_NUMBER: _ClassVar[int]
-    SQL_ROWS_FIELD_NUMBER: _ClassVar[int]
-    SQL_RANGES_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_READ_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_SPLITS_FIELD_NUMBER: _ClassVar[int]
     COMMAND_FIELD_NUMBER: _ClassVar[int]
     map: Function
     map_values: Function
@@ -248,10 +248,10 @@ class Step(_message.Message):
     map_batches: MapBatches
     enumerate: Enumerate
     top: int
-    sql_rows: _formats_pb2.SqlQuery
-    sql_ranges: _formats_pb2.SqlQuery
+    source_read: _formats_pb2.SourceSpec
+    source_splits: _formats_pb2.SourceSpec
     command: _streaming_pb2.Command
-    def __init__(self, map: _Optional[_Union[Function, _Mapping]] = ..., map_values: _Optional[_Union[Function, _Mapping]] = ..., key_by: _Optional[_Union[Function, _Mapping]] = ..., filter: _Optional[_Union[Function, _Mapping]] = ..., map_batches: _Optional[_Union[MapBatches, _Mapping]] = ..., enumerate: _Optional[_Union[Enumerate, _Mapping]] = ..., top: _Optional[int] = ..., sql_rows: _Optional[_Union[_formats_pb2.SqlQuery, _Mapping]] = ..., sql_ranges: _Optional[_Union[_formats_pb2.SqlQuery, _Mapping]] = ..., command: _Optional[_Union[_streaming_pb2.Command, _Mapping]] = ...) -> None: ...
+    def __init__(self, map: _Optional[_Union[Function, _Mapping]] = ..., map_values: _Optional[_Union[Function, _Mapping]] = ..., key_by: _Optional[_Union[Function, _Mapping]] = ..., filter: _Optional[_Union[Function, _Mapping]] = ..., map_batches: _Optional[_Union[MapBatches, _Mapping]] = ..., enumerate: _Optional[_Union[Enumerate, _Mapping]] = ..., top: _Optional[int] = ..., source_read: _Optional[_Union[_formats_pb2.SourceSpec, _Mapping]] = ..., source_splits: _Optional[_Union[_formats_pb2.SourceSpec, _Mapping]] = ..., command: _Optional[_Union[_streaming_pb2.Command, _Mapping]] = ...) -> None: ...
 
 class MapBatches(_message.Message):
     __slots__ = ("function", "size")
@@ -298,14 +298,14 @@ class ShuffleOutput(_message.Message):
     def __init__(self, partitions: _Optional[int] = ..., combine: _Optional[_Union[Function, _Mapping]] = ..., partition_by: _Optional[_Union[Function, _Mapping]] = ..., ordered: bool = ..., descending: bool = ..., streaming: _Optional[_Union[_streaming_pb2.StreamingShuffle, _Mapping]] = ..., bundles: bool = ...) -> None: ...
 
 class StoredOutput(_message.Message):
-    __slots__ = ("parts", "sql", "keep_origins")
+    __slots__ = ("parts", "sink", "keep_origins")
     PARTS_FIELD_NUMBER: _ClassVar[int]
-    SQL_FIELD_NUMBER: _ClassVar[int]
+    SINK_FIELD_NUMBER: _ClassVar[int]
     KEEP_ORIGINS_FIELD_NUMBER: _ClassVar[int]
     parts: _formats_pb2.PartFormat
-    sql: _formats_pb2.SqlTable
+    sink: _formats_pb2.SinkSpec
     keep_origins: bool
-    def __init__(self, parts: _Optional[_Union[_formats_pb2.PartFormat, _Mapping]] = ..., sql: _Optional[_Union[_formats_pb2.SqlTable, _Mapping]] = ..., keep_origins: bool = ...) -> None: ...
+    def __init__(self, parts: _Optional[_Union[_formats_pb2.PartFormat, _Mapping]] = ..., sink: _Optional[_Union[_formats_pb2.SinkSpec, _Mapping]] = ..., keep_origins: bool = ...) -> None: ...
 
 class Discard(_message.Message):
     __slots__ = ()

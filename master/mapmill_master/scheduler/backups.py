@@ -10,7 +10,7 @@ MAX_BACKUPS = 2
 
 
 def stragglers(stage: StageRun, now: float) -> list[Attempt]:
-    if stage.job.spec.options.no_backups or stage.spec.HasField("to_sql") or stage.has_work:
+    if stage.job.spec.options.no_backups or stage.spec.HasField("to_sink") or stage.has_work:
         return []
     # Until half have finished, the finished ones are just the quick ones.
     if not stage.recent or stage.splits is None or len(stage.wins) < len(stage.running):

@@ -7,6 +7,8 @@ import psutil
 import pytest
 
 import mapmill as mm
+from mapmill.session.jobs import JobHandle
+from mapmill.session.submission import submit
 from mapmill_common.proto.job_pb2 import Job
 from tests.harness import MAPMILL, Process, RealCluster, is_gone, wait_until
 
@@ -155,7 +157,7 @@ def test_a_job_of_plain_messages_may_mix_commands_with_other_steps(cluster, tmp_
             "to_parts": {"kind": "RAW_LINES"},
         },
     ]
-    cluster.submit(Job(stages=stages, destination={"folder": f"{tmp_path}/out"})).wait()
+    submit(cluster, Job(stages=stages, destination={"folder": f"{tmp_path}/out"}), JobHandle).wait()
     assert sorted(part.read_text() for part in tmp_path.glob("out/part-*")) == ["b\n", "c\n"]
 
 

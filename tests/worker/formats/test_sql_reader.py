@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from mapmill_common.errors import InputError, MapmillError
-from mapmill_common.proto.formats_pb2 import SqlQuery
+from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_worker.formats.sql import query_ranges, query_rows
 from mapmill_worker.formats.sql_connection import DatabaseAway
 from tests.harness import free_port
@@ -72,7 +72,7 @@ def test_a_parameter_can_be_cast(postgres):
 
 def test_rows_are_streamed_in_small_batches(database):
     count = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) "
-    query = SqlQuery(url=database.url, query=f"{count} SELECT n, '{'x' * 10_000}' AS t FROM c")
+    query = SourceSpec(url=database.url, query=f"{count} SELECT n, '{'x' * 10_000}' AS t FROM c")
     endless = query_rows(query, query_ranges(query))
     sizes = [len(next(endless)) for _ in range(5)]
     endless.close()
@@ -213,5 +213,7 @@ def test_mariadbs_own_quoting_hides_a_colon(mariadb):
 
 def test_large_values_after_many_small_ones_do_not_make_a_large_batch(sqlite):
     count = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 6000) "
-    query = SqlQuery(url=sqlite.url, query=f"{count} SELECT IIF(n > 5000, ZEROBLOB(20000), NULL) AS b FROM c")
+    query = SourceSpec(
+        url=sqlite.url, query=f"{count} SELECT IIF(n > 5000, ZEROBLOB(20000), NULL) AS b FROM c"
+    )
     assert max(batch.values.nbytes for batch in query_rows(query, query_ranges(query))) < 3_000_000

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from mapmill_common.errors import InputError
-from mapmill_common.proto.formats_pb2 import SqlQuery
+from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_common.scalars import from_message
 from mapmill_worker.formats.sql_databases import Database
 
@@ -15,7 +15,7 @@ _IN_LIST = r"(?P<negated>\bNOT\s+)?\bIN\s*(?P<open>\(\s*)?:(?P<name>\w+)(?(open)
 
 
 class Query:
-    def __init__(self, database: Database, query: SqlQuery) -> None:
+    def __init__(self, database: Database, query: SourceSpec) -> None:
         self.database = database
         self._params = {name: from_message(value) for name, value in query.params.items()}
         self.whole = database.replace_code(_IN_LIST, self._in_list, query.query)

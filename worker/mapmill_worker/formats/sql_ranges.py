@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from mapmill_common.errors import InputError
-from mapmill_common.proto.formats_pb2 import SqlQuery
+from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_common.records.batch import Batch
 from mapmill_worker.formats.sql_connection import transaction
 from mapmill_worker.formats.sql_queries import Query
@@ -42,7 +42,7 @@ class Range(NamedTuple):
         return f"{column} >= :{low}" + ("" if self.high is None else f" AND {column} < :{high}")
 
 
-def query_ranges(message: SqlQuery) -> Iterator[Batch]:
+def query_ranges(message: SourceSpec) -> Iterator[Batch]:
     ranges = _between(_bounds(message) if message.split_on else [])
     yield Batch([None] * len(ranges), ranges)
 
@@ -51,7 +51,7 @@ def _between(bounds: list[Any]) -> list[Range]:
     return [Range(low, high) for low, high in pairwise([None, *bounds, None])]
 
 
-def _bounds(message: SqlQuery) -> list[Any]:
+def _bounds(message: SourceSpec) -> list[Any]:
     count = 0
     try:
         with transaction(message.url, writing=False) as database:

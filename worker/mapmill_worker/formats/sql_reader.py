@@ -9,7 +9,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from mapmill_common.errors import InputError
-from mapmill_common.proto.formats_pb2 import SqlQuery
+from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_common.records.batch import BATCH_BYTES, BATCH_ROWS, Batch, Column
 from mapmill_common.records.columns import native_column, to_python
 from mapmill_worker.formats.sql_connection import transaction
@@ -20,7 +20,7 @@ _FIRST_FETCH_ROWS = 64
 _ROWS_TO_A_SAMPLE = 64
 
 
-def query_rows(message: SqlQuery, ranges: Iterable[Batch]) -> Iterator[Batch]:
+def query_rows(message: SourceSpec, ranges: Iterable[Batch]) -> Iterator[Batch]:
     for batch in ranges:
         for low, high in to_python(batch.values):
             with transaction(message.url, writing=False) as database:

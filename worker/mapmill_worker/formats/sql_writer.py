@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mapmill_common.errors import OutputError, OutputExists
-from mapmill_common.proto.formats_pb2 import SqlTable
+from mapmill_common.proto.formats_pb2 import SinkSpec
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.kinds import refusal
 from mapmill_common.records.schema import Depth, Schema
@@ -18,7 +18,7 @@ from mapmill_worker.formats.sql_staging import StagingCommitLog
 from mapmill_worker.formats.sql_values import ColumnWriter
 
 
-def write_table(batches: Iterable[Batch], table: SqlTable, summaries: Sequence[bytes], job_id: str) -> None:
+def write_table(batches: Iterable[Batch], table: SinkSpec, summaries: Sequence[bytes], job_id: str) -> None:
     schema = Schema(table.omit_keys, Depth.KIND, summaries)
     with transaction(table.url, writing=True) as database:
         target = _Target(database, table, schema)
@@ -34,7 +34,7 @@ def write_table(batches: Iterable[Batch], table: SqlTable, summaries: Sequence[b
 
 
 class _Target:
-    def __init__(self, database: Database, table: SqlTable, schema: Schema) -> None:
+    def __init__(self, database: Database, table: SinkSpec, schema: Schema) -> None:
         self._database, self._table, self._schema = database, table, schema
         self.name = TableName(None, table.table)
         if "." in table.table and database.HAS_SCHEMAS:
@@ -47,7 +47,7 @@ class _Target:
     def prepare(self, log: CommitLog) -> None:
         """Make the table, or make room in it."""
         exists = self._database.has_table(self.name)
-        if exists and self._table.if_exists == SqlTable.FAIL:
+        if exists and self._table.if_exists == SinkSpec.FAIL:
             raise OutputExists(
                 f'the table {self._table.table!r} exists; pass if_exists="append" or "replace"'
             )
@@ -58,7 +58,7 @@ class _Target:
         self._database.check_rolls_back(self.name)
         if self._schema.shapes or not (is_new or stand_in):
             self._find_columns()
-            if not is_new and self._table.if_exists == SqlTable.REPLACE:
+            if not is_new and self._table.if_exists == SinkSpec.REPLACE:
                 self._delete()
 
     def load(self, batches: Iterable[Batch]) -> None:

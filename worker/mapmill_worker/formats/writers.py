@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO, Protocol
 
-from mapmill_common.proto.formats_pb2 import PartFormat, SqlTable
+from mapmill_common.proto.formats_pb2 import PartFormat, SinkSpec
 from mapmill_common.records.batch import Batch
 
 
@@ -14,11 +14,11 @@ class Describer(Protocol):
     def summary(self) -> bytes: ...
 
 
-def describer(target: PartFormat | SqlTable) -> Describer:
+def describer(target: PartFormat | SinkSpec) -> Describer:
     """Notes what columns one task's pairs have. The writers take the summaries of all tasks."""
     from mapmill_common.records.schema import Depth, Schema
 
-    if isinstance(target, SqlTable):
+    if isinstance(target, SinkSpec):
         return Schema(target.omit_keys, Depth.KIND)
     if target.kind == PartFormat.CSV:
         from mapmill_worker.formats.csv_writer import CsvSchema
