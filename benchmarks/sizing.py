@@ -20,8 +20,8 @@ from mapmill_common.limits import FINE_BUCKETS
 from mapmill_common.records.rows import weight
 from mapmill_common.splits import TASK_BYTES, default_split_size
 from mapmill_master.journal import StateFolder
-from mapmill_worker.shuffle.merging import WINDOW_BYTES
-from mapmill_worker.shuffle.reading import RUN_BLOCK_BYTES
+from mapmill_worker.shuffle.read.buckets import RUN_BLOCK_BYTES
+from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES
 
 MB, GB, TB = 1 << 20, 1 << 30, 1 << 40
 HOUR = 3600

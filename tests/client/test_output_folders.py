@@ -10,7 +10,7 @@ import mapmill as mm
 from mapmill.launchers import node
 from mapmill_common.errors import OutputError
 from mapmill_common.store import publishing
-from mapmill_worker.supervisor import WorkerSettings
+from mapmill_worker.supervisor.worker import WorkerSettings
 from tests.harness import read_folder
 
 pytestmark = pytest.mark.usefixtures("cluster")

@@ -12,10 +12,10 @@ from mapmill_common.proto.job_pb2 import Join
 from mapmill_common.records.batch import BATCH_BYTES, Batch
 from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import all_values, for_shuffle, slices
-from mapmill_worker.shuffle.bundles import bundled
-from mapmill_worker.shuffle.joining import join
-from mapmill_worker.shuffle.reading import detached
-from mapmill_worker.shuffle.spill import SpillSpace
+from mapmill_worker.shuffle.read.buckets import detached
+from mapmill_worker.shuffle.read.join import join
+from mapmill_worker.shuffle.write.bundles import bundled
+from mapmill_worker.spill import SpillSpace
 
 LARGE = "x" * 50_000
 Named = namedtuple("Named", "text")

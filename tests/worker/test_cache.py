@@ -7,9 +7,9 @@ import mapmill as mm
 from mapmill_common.cache_names import CHUNK_BYTES
 from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.store.folder import FolderStore
-from mapmill_worker.cache import DiskCache
-from mapmill_worker.cached_store import CachedStores
-from mapmill_worker.holdings import Holdings
+from mapmill_worker.cache.cached_store import CachedStores
+from mapmill_worker.cache.disk_cache import DiskCache
+from mapmill_worker.cache.reports import Holdings
 from tests.harness import RealCluster, free_port
 from tests.worker.scraping import scrape
 

@@ -1,7 +1,7 @@
 import pytest
 
 from mapmill_common.errors import UsageError
-from mapmill_worker.resources import slots_and_memory
+from mapmill_worker.supervisor.resources import slots_and_memory
 
 MB = 1 << 20
 VERSION_2 = {

@@ -17,7 +17,7 @@ from mapmill_common.records.columns import to_python
 from mapmill_common.records.rows import Rows, value_count
 from mapmill_common.store.locations import Stores
 from mapmill_worker.input_files import InputFiles
-from mapmill_worker.shuffle.spill import SpillSpace
+from mapmill_worker.spill import SpillSpace
 
 if TYPE_CHECKING:
     from mapmill_worker.user_code.turns import Turns

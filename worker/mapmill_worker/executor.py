@@ -17,10 +17,10 @@ from mapmill_common.sizes import format_size
 from mapmill_common.store.base import Store
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import open_store
-from mapmill_worker.cache import DiskCache
-from mapmill_worker.cached_store import CachedStores
-from mapmill_worker.orders import Order, Outcome, Setup
-from mapmill_worker.tasks import TaskRunner
+from mapmill_worker.cache.cached_store import CachedStores
+from mapmill_worker.cache.disk_cache import DiskCache
+from mapmill_worker.messages import Order, Outcome, Setup
+from mapmill_worker.task.runner import TaskRunner
 
 _MAX_REPORT_BYTES = MAX_MESSAGE_BYTES // 2
 

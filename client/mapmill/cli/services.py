@@ -76,7 +76,7 @@ def worker(
         cache: Disk for copies of remote input, like 20GB, or 0. Default: a tenth of what is free, up to 4GB.
         http: HOST:PORT for /metrics, or "off".
     """
-    from mapmill_worker.supervisor import Supervisor, WorkerSettings
+    from mapmill_worker.supervisor.worker import Supervisor, WorkerSettings
 
     if slots is not None:
         whole_number("--slots", slots, 1)

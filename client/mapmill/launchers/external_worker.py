@@ -8,7 +8,7 @@ import grpc
 
 from mapmill_common.connection import Connection
 from mapmill_common.proto.master_pb2 import DescribeRequest
-from mapmill_worker.supervisor import Supervisor, WorkerSettings
+from mapmill_worker.supervisor.worker import Supervisor, WorkerSettings
 
 _LOOK_SECONDS = 0.2
 

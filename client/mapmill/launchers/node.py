@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from mapmill.launchers.scratch import Scratch
-from mapmill_worker.supervisor import Supervisor, WorkerSettings
+from mapmill_worker.supervisor.worker import Supervisor, WorkerSettings
 
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 

@@ -23,8 +23,8 @@ class MasterActor:
 class WorkerActor:
     def __init__(self, address: str, secret: str, shared: str, only_on_node: str | None) -> None:
         """A store that exists `only_on_node` is reached through the master from every other."""
-        from mapmill_worker.resources import slots_and_memory
-        from mapmill_worker.supervisor import Supervisor, WorkerSettings
+        from mapmill_worker.supervisor.resources import slots_and_memory
+        from mapmill_worker.supervisor.worker import Supervisor, WorkerSettings
 
         sees_store = only_on_node in (None, ray.get_runtime_context().get_node_id())
         _, one_cores_share = slots_and_memory(None, None)

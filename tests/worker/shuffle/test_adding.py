@@ -9,7 +9,7 @@ from functools import reduce
 import pytest
 
 import mapmill as mm
-from mapmill_worker.shuffle import adding
+from mapmill_worker.shuffle import exact_sum as adding
 
 Sale = namedtuple("Sale", "cents items")
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from mapmill_common.records.buffers import bytes_array
-from mapmill_worker.shuffle.ordering import seem_to_repeat, sort_order
+from mapmill_worker.shuffle.sort.in_memory import seem_to_repeat, sort_order
 
 SHAPES = {
     "random": lambda r: r.randbytes(10),

@@ -14,9 +14,9 @@ import pytest
 import mapmill as mm
 from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import from_batch
-from mapmill_worker.shuffle import loans
-from mapmill_worker.shuffle import values as disk_values
-from mapmill_worker.shuffle.spill import Spill, SpillSpace
+from mapmill_worker.shuffle.read import disk_values
+from mapmill_worker.shuffle.read import value_changes as loans
+from mapmill_worker.spill import Spill, SpillSpace
 
 COUNT = 300
 

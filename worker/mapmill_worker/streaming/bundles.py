@@ -15,7 +15,7 @@ from mapmill_common.proto.streaming_pb2 import KeyCut
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import Numbers, bytes_scalar, from_numpy, to_numpy, to_offsets
 from mapmill_worker.formats.text_reader import byte_lines, ended_lines
-from mapmill_worker.shuffle.ordering import integer_order
+from mapmill_worker.shuffle.sort.in_memory import integer_order
 from mapmill_worker.streaming.fields import keyed
 
 # A merge holds a row of every run, so a key with very many lines gets several bundles.

@@ -15,8 +15,8 @@ from mapmill_common.capture.settings import Settings
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.job_pb2 import Function
 from mapmill_common.proto.task_pb2 import Task
-from mapmill_worker.functions import Pairs, PairStep
 from mapmill_worker.input_files import shown_name
+from mapmill_worker.user_code.pair_steps import Pairs, PairStep
 from mapmill_worker.user_code.stages import Turn
 
 

@@ -7,7 +7,7 @@ from xxhash import xxh3_64_intdigest
 from mapmill_common.records import keys
 from mapmill_common.records.buffers import INT, Numbers, to_numpy, to_offsets
 from mapmill_common.records.rows import Rows, has_codes
-from mapmill_worker.shuffle.ordering import word_reader
+from mapmill_worker.shuffle.sort.in_memory import word_reader
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 # Past this length, one call for each key is quicker than one pass for each eight bytes.

@@ -10,12 +10,12 @@ from mapmill_common.proto.task_pb2 import Output, Report, StagePlan, Task
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.store.locations import Stores
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.failures import failure
 from mapmill_worker.input_files import InputFiles
-from mapmill_worker.inputs import read_input
-from mapmill_worker.outputs import write_output
-from mapmill_worker.shuffle.spill import SpillSpace
-from mapmill_worker.steps import run_steps
+from mapmill_worker.spill import SpillSpace
+from mapmill_worker.task.failures import failure
+from mapmill_worker.task.inputs import read_input
+from mapmill_worker.task.outputs import write_output
+from mapmill_worker.task.steps import run_steps
 from mapmill_worker.user_code.process import UserProcess
 from mapmill_worker.user_code.turns import Turns
 

@@ -27,11 +27,11 @@ from mapmill_common.records.rows import (
     with_columns,
 )
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.shuffle.adding import total_of
-from mapmill_worker.shuffle.groups import LargeGroup, whole_groups
-from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
-from mapmill_worker.shuffle.ordering import integer_order
-from mapmill_worker.shuffle.spill import SpillSpace
+from mapmill_worker.shuffle.exact_sum import total_of
+from mapmill_worker.shuffle.sort.groups import LargeGroup, whole_groups
+from mapmill_worker.shuffle.sort.in_memory import integer_order
+from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES, sorted_rows
+from mapmill_worker.spill import SpillSpace
 
 # Aggregating needs no sorted copy, so it can take more at once than sorting can.
 _AGGREGATE_BYTES = 2 * WINDOW_BYTES

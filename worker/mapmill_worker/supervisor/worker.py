@@ -23,17 +23,17 @@ from mapmill_common.proto.master_pb2 import WorkerInfo
 from mapmill_common.proto.task_pb2 import Report
 from mapmill_common.store.locations import is_plain, open_store
 from mapmill_common.store.remote import RemoteStore
-from mapmill_worker.cache import DiskCache
-from mapmill_worker.executor_handles import ExecutorProcess, InlineExecutor
-from mapmill_worker.holdings import Holdings
-from mapmill_worker.membership import HEARTBEAT_SECONDS, Membership
-from mapmill_worker.orders import Outcome, Setup
+from mapmill_worker.cache.disk_cache import DiskCache
+from mapmill_worker.cache.reports import Holdings
+from mapmill_worker.messages import Outcome, Setup
 from mapmill_worker.reaper import Reaper
-from mapmill_worker.resources import LoadMeter, default_cache_bytes, slots_and_memory
-from mapmill_worker.slot import Slot
+from mapmill_worker.supervisor.executor_handles import ExecutorProcess, InlineExecutor
+from mapmill_worker.supervisor.heartbeat import HEARTBEAT_SECONDS, Membership
+from mapmill_worker.supervisor.resources import LoadMeter, default_cache_bytes, slots_and_memory
+from mapmill_worker.supervisor.slot import Slot
 
 if TYPE_CHECKING:
-    from mapmill_worker.metrics import Metrics
+    from mapmill_worker.supervisor.metrics import Metrics
 
 _LEAVE_SECONDS = 2.0
 _REJOIN_SECONDS = 0.1
@@ -194,7 +194,7 @@ class Supervisor:
         )
 
     def _serve_metrics(self, address: str) -> "Metrics":
-        from mapmill_worker.metrics import Metrics
+        from mapmill_worker.supervisor.metrics import Metrics
 
         return Metrics(
             address, self._slots, self._load, lambda: bool(self._membership and self._membership.connected)

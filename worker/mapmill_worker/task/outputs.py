@@ -16,7 +16,7 @@ from mapmill_common.records.blocks import BlockWriter
 from mapmill_common.records.rows import Rows, from_batch, value_count
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.writers import describer, write_part
-from mapmill_worker.shuffle.writing import runs, write_runs
+from mapmill_worker.shuffle.write.runs import runs, write_runs
 
 
 def write_output(batches: Iterable[Batch], attempt: Attempt) -> Output:

@@ -10,8 +10,8 @@ from typing import Any
 
 from mapmill_common.records.blocks import BLOCK_BYTES
 from mapmill_common.records.rows import Rows, compared, concat, key_form, weight, with_codes
-from mapmill_worker.shuffle.ordering import sort_rows
-from mapmill_worker.shuffle.spill import Spill, SpillSpace
+from mapmill_worker.shuffle.sort.in_memory import sort_rows
+from mapmill_worker.spill import Spill, SpillSpace
 
 WINDOW_BYTES = 32 << 20
 FAN_IN = 32

@@ -12,9 +12,9 @@ from socket import socketpair
 
 from mapmill_common.proto.task_pb2 import LogChunk
 from mapmill_worker.environment import executor_environment
-from mapmill_worker.orders import Order, Outcome, Setup
-from mapmill_worker.printed import Printed
+from mapmill_worker.messages import Order, Outcome, Setup
 from mapmill_worker.reaper import Reaper
+from mapmill_worker.supervisor.function_output import Printed
 
 _SIGNAL_CAUSES: dict[int, str] = {
     signal.SIGKILL: "probably because the machine or container ran out of memory",

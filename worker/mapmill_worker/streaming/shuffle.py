@@ -6,8 +6,8 @@ from mapmill_common.proto.streaming_pb2 import StreamingShuffle
 from mapmill_common.records.batch import BATCH_BYTES, Batch
 from mapmill_common.records.rows import Rows, from_batch, slices, to_batch, windows, with_columns
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.shuffle.merging import WINDOW_BYTES
-from mapmill_worker.shuffle.ordering import sort_rows
+from mapmill_worker.shuffle.sort.in_memory import sort_rows
+from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES
 from mapmill_worker.streaming.commands import run_command
 from mapmill_worker.streaming.keys import order_codes
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from mapmill_common.errors import ClusterError
 from mapmill_common.proto.task_pb2 import Assignment, Failure, Report, Task
-from mapmill_worker.executor_handles import DiedIdle, ExecutorDied, ExecutorHandle
-from mapmill_worker.membership import Membership
-from mapmill_worker.orders import Order, Outcome
+from mapmill_worker.messages import Order, Outcome
+from mapmill_worker.supervisor.executor_handles import DiedIdle, ExecutorDied, ExecutorHandle
+from mapmill_worker.supervisor.heartbeat import Membership
 
 HOLD_SECONDS = 0.05
 """How long a slot may sit on tasks that others could run, and on reports that others wait for."""

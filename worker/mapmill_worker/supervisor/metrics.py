@@ -7,9 +7,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metr
 
 from mapmill_common.proto.task_pb2 import Failure, Report
 from mapmill_common.web import DURATION_BUCKETS, WebServer
-from mapmill_worker.orders import Outcome
-from mapmill_worker.resources import LoadMeter
-from mapmill_worker.slot import Slot
+from mapmill_worker.messages import Outcome
+from mapmill_worker.supervisor.resources import LoadMeter
+from mapmill_worker.supervisor.slot import Slot
 
 _PREFIX = "mapmill_worker"
 _OUTCOMES = ("succeeded", "stopped", *(name.lower() for name in Failure.Reason.keys()))  # noqa: SIM118

@@ -15,8 +15,8 @@ from mapmill_common.records.blocks import BlockReader
 from mapmill_common.records.keys import key_codes, string_in
 from mapmill_common.records.rows import Rows, compared, has_codes
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.shuffle.reading import detached, map_outputs
-from mapmill_worker.shuffle.samples import SAMPLE_BYTES, SAMPLES_PER_RUN
+from mapmill_worker.shuffle.read.buckets import detached, map_outputs
+from mapmill_worker.shuffle.write.key_samples import SAMPLE_BYTES, SAMPLES_PER_RUN
 
 # Enough for even ranges, however many runs there are.
 _SAMPLES_PER_RANGE = 512

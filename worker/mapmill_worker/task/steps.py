@@ -12,11 +12,11 @@ from mapmill_common.records.batch import Batch
 from mapmill_common.records.buffers import from_numpy
 from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import from_batch, to_batch
-from mapmill_worker import functions
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.functions import PairStep
-from mapmill_worker.fusing import run_fused
-from mapmill_worker.shuffle.reducing import reducer_steps
+from mapmill_worker.shuffle.read.grouping import reducer_steps
+from mapmill_worker.task.fusing import run_fused
+from mapmill_worker.user_code import pair_steps as functions
+from mapmill_worker.user_code.pair_steps import PairStep
 
 _PAIR_STEPS: dict[str, Callable[[Any], PairStep]] = {
     "map": functions.flat_map,
@@ -57,7 +57,7 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
         case "top":
             return _top(batches, step.top)
         case "map_batches":
-            from mapmill_worker.batch_functions import map_batches
+            from mapmill_worker.task.batch_functions import map_batches
 
             return map_batches(
                 batches, attempt.turns.function(step.map_batches.function), step.map_batches.size, attempt

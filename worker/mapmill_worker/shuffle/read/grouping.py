@@ -17,9 +17,9 @@ from mapmill_common.records.columns import to_python
 from mapmill_common.records.rows import Rows, all_values
 from mapmill_common.records.unfit import UnfitValue
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.functions import Pairs, PairStep, flat_map
-from mapmill_worker.shuffle.groups import Groups, LargeGroup, whole_groups
-from mapmill_worker.shuffle.values import DiskValues
+from mapmill_worker.shuffle.read.disk_values import DiskValues
+from mapmill_worker.shuffle.sort.groups import Groups, LargeGroup, whole_groups
+from mapmill_worker.user_code.pair_steps import Pairs, PairStep, flat_map
 
 
 def grouped(pieces: Iterable[Rows], attempt: Attempt, in_memory: bool = False) -> Iterator[Batch]:

@@ -25,23 +25,23 @@ from mapmill_common.records.rows import (
     with_columns,
 )
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.functions import PairStep, key_by
-from mapmill_worker.fusing import run_fused
-from mapmill_worker.shuffle import builtin
-from mapmill_worker.shuffle.bundles import bundled
-from mapmill_worker.shuffle.groups import SLICE_BYTES
-from mapmill_worker.shuffle.hashing import buckets_of
-from mapmill_worker.shuffle.merging import WINDOW_BYTES
-from mapmill_worker.shuffle.ordering import integer_order, sort_rows
-from mapmill_worker.shuffle.reading import RUN_BLOCK_BYTES
-from mapmill_worker.shuffle.reducing import grouped, one_value
-from mapmill_worker.shuffle.samples import write_sampled
+from mapmill_worker.shuffle import aggregates as builtin
+from mapmill_worker.shuffle.read.buckets import RUN_BLOCK_BYTES
+from mapmill_worker.shuffle.read.grouping import grouped, one_value
+from mapmill_worker.shuffle.sort.groups import SLICE_BYTES
+from mapmill_worker.shuffle.sort.in_memory import integer_order, sort_rows
+from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES
+from mapmill_worker.shuffle.write.bundles import bundled
+from mapmill_worker.shuffle.write.hashing import buckets_of
+from mapmill_worker.shuffle.write.key_samples import write_sampled
+from mapmill_worker.task.fusing import run_fused
+from mapmill_worker.user_code.pair_steps import PairStep, key_by
 
 
 def runs(batches: Iterable[Batch], shuffle: ShuffleOutput, attempt: Attempt) -> Iterator[Rows]:
     pieces: Iterable[Rows] = map(for_shuffle, batches)
     if shuffle.HasField("streaming"):
-        from mapmill_worker.streaming.combining import combined
+        from mapmill_worker.streaming.shuffle import combined
 
         pieces = combined(batches, shuffle.streaming, attempt)
     elif shuffle.combine.builtin:

@@ -18,8 +18,8 @@ from mapmill_common.connection import ClusterChanged, Connection, NotFound, Secr
 from mapmill_common.errors import MapmillError
 from mapmill_common.proto.master_pb2 import HeartbeatRequest, PullTaskRequest, ReportTaskRequest, WorkerInfo
 from mapmill_common.proto.task_pb2 import Assignment, AttemptId, LogChunk, Report
-from mapmill_worker.holdings import Holdings
-from mapmill_worker.resources import LoadMeter
+from mapmill_worker.cache.reports import Holdings
+from mapmill_worker.supervisor.resources import LoadMeter
 
 HEARTBEAT_SECONDS = 1.0
 _CALL_SECONDS = 120.0

@@ -18,8 +18,8 @@ from mapmill_common.records.rows import (
     object_weight,
     slices,
 )
-from mapmill_worker.shuffle.ordering import group_starts
-from mapmill_worker.shuffle.spill import Spill, SpillSpace
+from mapmill_worker.shuffle.sort.in_memory import group_starts
+from mapmill_worker.spill import Spill, SpillSpace
 
 # Rows become Python objects a slice at a time.
 SLICE_BYTES = 2 << 20

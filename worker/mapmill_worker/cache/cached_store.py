@@ -16,7 +16,7 @@ from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.store.base import Fetch, FileInfo, Part, Store
 from mapmill_common.store.locations import SHARED, Stores
 from mapmill_common.store.ranges import open_ranges, openable
-from mapmill_worker.cache import DiskCache
+from mapmill_worker.cache.disk_cache import DiskCache
 
 
 @dataclass

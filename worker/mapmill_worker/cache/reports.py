@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable
 
-from mapmill_worker.cache import DiskCache
+from mapmill_worker.cache.disk_cache import DiskCache
 
 
 class Holdings:

@@ -11,10 +11,10 @@ import pyarrow as pa
 from mapmill_common.records import columns
 from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import from_batch, object_weight, windows
-from mapmill_worker.shuffle.groups import LARGE_GROUP_BYTES
-from mapmill_worker.shuffle.loans import Loans
-from mapmill_worker.shuffle.merging import FAN_IN
-from mapmill_worker.shuffle.spill import Span, Spill, SpillSpace
+from mapmill_worker.shuffle.read.value_changes import Loans
+from mapmill_worker.shuffle.sort.groups import LARGE_GROUP_BYTES
+from mapmill_worker.shuffle.sort.merge import FAN_IN
+from mapmill_worker.spill import Span, Spill, SpillSpace
 
 _PAGE_ROWS = 1024
 

@@ -17,8 +17,8 @@ from mapmill_common.records.columns import tuple_column
 from mapmill_common.records.rows import Rows, concat, windows, with_columns
 from mapmill_common.records.sizes import item_bytes
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.shuffle.groups import SLICE_BYTES, Groups, LargeGroup, whole_groups
-from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
+from mapmill_worker.shuffle.sort.groups import SLICE_BYTES, Groups, LargeGroup, whole_groups
+from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES, sorted_rows
 
 _BATCH_BYTES = 4 * SLICE_BYTES
 _SIDES = ("key", "value", "right")

@@ -10,9 +10,9 @@ from mapmill_common.records.batch import Batch
 from mapmill_common.records.columns import to_python
 from mapmill_common.records.gather import gather
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.failures import Record, RecordFailed, is_bad_record, skipped_record
-from mapmill_worker.functions import Pairs, PairStep
-from mapmill_worker.user_code.copies import Copier, handed_on, needs_care
+from mapmill_worker.task.copies import Copier, handed_on, needs_care
+from mapmill_worker.task.failures import Record, RecordFailed, is_bad_record, skipped_record
+from mapmill_worker.user_code.pair_steps import Pairs, PairStep
 
 _SLICE_CELLS = 8192
 _FEWEST_ROWS = 128

@@ -10,13 +10,13 @@ from mapmill_common.records.rows import Rows, slices, to_batch, windows
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.readers import range_reader
 from mapmill_worker.input_files import shown_name
-from mapmill_worker.shuffle import builtin
-from mapmill_worker.shuffle.groups import SLICE_BYTES
-from mapmill_worker.shuffle.joining import join
-from mapmill_worker.shuffle.merging import WINDOW_BYTES, sorted_rows
-from mapmill_worker.shuffle.ranges import range_rows
-from mapmill_worker.shuffle.reading import bucket_rows
-from mapmill_worker.shuffle.reducing import grouped
+from mapmill_worker.shuffle import aggregates as builtin
+from mapmill_worker.shuffle.read.buckets import bucket_rows
+from mapmill_worker.shuffle.read.grouping import grouped
+from mapmill_worker.shuffle.read.join import join
+from mapmill_worker.shuffle.read.key_ranges import range_rows
+from mapmill_worker.shuffle.sort.groups import SLICE_BYTES
+from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES, sorted_rows
 
 
 def read_input(attempt: Attempt) -> Iterator[Batch]:

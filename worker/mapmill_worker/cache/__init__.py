@@ -1,0 +1,1 @@
+"""A worker's copies of remote files on its own disk."""

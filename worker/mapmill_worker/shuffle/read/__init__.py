@@ -1,0 +1,1 @@
+"""The reduce side of a shuffle."""

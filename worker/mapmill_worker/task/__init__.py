@@ -1,0 +1,1 @@
+"""One task in an executor: read its input, run its steps, write its output."""
