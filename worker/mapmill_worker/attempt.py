@@ -4,7 +4,6 @@ import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -18,9 +17,11 @@ from mapmill_common.records.rows import Rows, value_count
 from mapmill_common.store.locations import Stores
 from mapmill_worker.input_files import InputFiles
 from mapmill_worker.spill import SpillSpace
+from mapmill_worker.user_code.turns import Turns
 
-if TYPE_CHECKING:
-    from mapmill_worker.user_code.turns import Turns
+
+class CommandFailed(Exception):
+    """A Streaming command failed. Its text says all, and a traceback would add nothing."""
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Attempt:
     stores: Stores
     files: InputFiles
     space: SpillSpace
-    turns: "Turns"
+    turns: Turns
     open_blocks: Callable[[Blob], BlockReader]
     counters: dict[str, int]
     stats: TaskStats = field(default_factory=TaskStats)

@@ -9,7 +9,7 @@ from functools import reduce
 import pytest
 
 import mapmill as mm
-from mapmill_worker.shuffle import exact_sum as adding
+from mapmill_worker.shuffle import exact_sum
 
 Sale = namedtuple("Sale", "cents items")
 
@@ -48,7 +48,7 @@ def test_the_total_is_that_of_plus_and_no_value_changes(make):
     for count in range(1, 30):
         values = [make(draw) for _ in range(count)] * 2
         before = copy.deepcopy(values)
-        total, expected = adding.total_of(values), reduce(operator.add, before)
+        total, expected = exact_sum.total_of(values), reduce(operator.add, before)
         assert (type(total), total, list(total)) == (type(expected), expected, list(expected))
         assert repr(values) == repr(before)
 
@@ -56,8 +56,8 @@ def test_the_total_is_that_of_plus_and_no_value_changes(make):
 @pytest.mark.parametrize("kind", [list, Counter])
 def test_a_growing_total_is_copied_once(kind, monkeypatch):
     copied = []
-    monkeypatch.setattr(adding, "add", lambda total, value: copied.append(len(total)) or total + value)
-    assert len(adding.total_of([kind([number]) for number in range(1000)])) == 1000
+    monkeypatch.setattr(exact_sum, "add", lambda total, value: copied.append(len(total)) or total + value)
+    assert len(exact_sum.total_of([kind([number]) for number in range(1000)])) == 1000
     assert copied == [1]
 
 
@@ -69,5 +69,5 @@ def test_a_counter_is_not_looked_through_for_each_value():
             comparisons.append(other)
             return int(self) > other
 
-    adding.total_of([Counter({number: Count(1)}) for number in range(1000)])
+    exact_sum.total_of([Counter({number: Count(1)}) for number in range(1000)])
     assert len(comparisons) <= 1000

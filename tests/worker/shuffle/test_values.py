@@ -14,8 +14,7 @@ import pytest
 import mapmill as mm
 from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import from_batch
-from mapmill_worker.shuffle.read import disk_values
-from mapmill_worker.shuffle.read import value_changes as loans
+from mapmill_worker.shuffle.read import disk_values, value_changes
 from mapmill_worker.spill import Spill, SpillSpace
 
 COUNT = 300
@@ -164,8 +163,8 @@ def test_values_that_are_let_go_leave_memory(space):
     [float, str, Decimal, Point, lambda n: (n, datetime(2024, 1, 1)), lambda n: Colour.RED, np.float32],
 )
 def test_what_cannot_change_is_not_watched(space, make, monkeypatch):
-    monkeypatch.delattr(loans, "_Loan")
-    monkeypatch.delattr(loans, "_FlatLoan")
+    monkeypatch.delattr(value_changes, "_Loan")
+    monkeypatch.delattr(value_changes, "_FlatLoan")
     assert list(on_disk(map(make, range(COUNT)), space)) == list(map(make, range(COUNT)))
 
 

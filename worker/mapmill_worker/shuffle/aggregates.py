@@ -1,10 +1,13 @@
-"""The built-in reducers. The map side makes partial results, and the reduce side merges those."""
+"""The built-in reducers. The map side prepares partial results, and the reduce side finishes them.
+
+Both sides merge the partial results of a key in the same way, so a merge may happen any number of times.
+"""
 
 import operator
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -38,10 +41,25 @@ _AGGREGATE_BYTES = 2 * WINDOW_BYTES
 _OBJECTS_AT_ONCE = 8192
 
 
+class Merge(NamedTuple):
+    """How one column of a key's partial results becomes one value."""
+
+    numbers: np.ufunc
+    objects: Callable[[list[Any]], Any]
+
+
+class Aggregate(NamedTuple):
+    merges: dict[str, Merge]
+    counts_in: str | None = None
+    """The column that starts with a 1 for each pair."""
+    finish: Callable[[Rows], pa.Array] = operator.itemgetter("value")
+
+
 def combine(pieces: Iterable[Rows], name: str, attempt: Attempt) -> Iterator[Rows]:
-    partials = (_as_partial(piece, name) for piece in pieces)
+    if column := AGGREGATES[name].counts_in:
+        pieces = (with_columns(rows, **{column: from_numpy(np.ones(len(rows), np.int64))}) for rows in pieces)
     # Unlike a loop, `map` holds no window while the next is made.
-    filled = windows(partials, _AGGREGATE_BYTES, weigh=_aggregating_weight)
+    filled = windows(pieces, _AGGREGATE_BYTES, weigh=_aggregating_weight)
     return map(_aggregate, filled, repeat(name), repeat(attempt))
 
 
@@ -57,7 +75,7 @@ def finish(partials: Iterable[Rows], name: str, space: SpillSpace) -> Iterator[B
             rows = _aggregate(concat(list(groups.spill.read(0, groups.spill.rows))), name)
         else:
             rows = groups.rows if len(groups.starts) == len(groups.rows) else _aggregate(groups.rows, name)
-        yield Batch(rows["key"], _means(rows) if name == "mean" else rows["value"])
+        yield Batch(rows["key"], AGGREGATES[name].finish(rows))
 
 
 def _means(rows: Rows) -> pa.Array:
@@ -71,19 +89,12 @@ def _means(rows: Rows) -> pa.Array:
     return columns.encode(means)
 
 
-def _as_partial(rows: Rows, name: str) -> Rows:
-    if name not in ("count", "mean"):
-        return rows
-    return with_columns(
-        rows, **{"value" if name == "count" else "count": from_numpy(np.ones(len(rows), np.int64))}
-    )
-
-
 def _aggregate(rows: Rows, name: str, attempt: Attempt | None = None) -> Rows:
     """One row for each key, in the order first seen. Only the map side can tell the heaviest key."""
     encoded = compared(rows).dictionary_encode()
     groups = to_numpy(encoded.indices)
-    if has_codes(rows) or name in ("min", "max"):
+    merges = AGGREGATES[name].merges
+    if has_codes(rows) or merges["value"] is not _ADD:
         # Groups are numbered as they appear, so the running maximum rises at each key's first row.
         highest = np.maximum.accumulate(groups)
         result = take(rows, np.concatenate([[0], np.flatnonzero(highest[1:] != highest[:-1]) + 1]))
@@ -91,34 +102,31 @@ def _aggregate(rows: Rows, name: str, attempt: Attempt | None = None) -> Rows:
         result = make_rows(key=encoded.dictionary)
     if attempt:
         attempt.note_heaviest_key(np.bincount(groups), lambda group: result["key"].slice(group, 1))
-    totals = {"value": _fold(rows["value"], groups, result, name)}
-    if name == "mean":
-        totals["count"] = _fold(rows["count"], groups, make_rows(key=result["key"]), "sum")
+    totals = {column: _fold(rows[column], groups, result, name, merge) for column, merge in merges.items()}
     return with_columns(result, **totals)
 
 
-def _fold(values: pa.Array, groups: Numbers, firsts: Rows, name: str) -> pa.Array:
+def _fold(values: pa.Array, groups: Numbers, firsts: Rows, name: str, merge: Merge) -> pa.Array:
     if values.type in (INT, FLOAT) and not values.null_count:
         numbers = to_numpy(values)
         with np.errstate(all="ignore"):
-            if name in ("min", "max"):
+            if merge is not _ADD:
                 results = to_numpy(firsts["value"]).copy()
-                (np.minimum if name == "min" else np.maximum).at(results, groups, numbers)
+                merge.numbers.at(results, groups, numbers)
                 return from_numpy(results)
             if values.type == FLOAT or max(-int(numbers.min()), int(numbers.max())) * len(numbers) < 2**63:
                 results = np.zeros(len(firsts), numbers.dtype)
-                np.add.at(results, groups, numbers)
+                merge.numbers.at(results, groups, numbers)
                 return from_numpy(results)
-    folded = gather(zip(repeat(None), _fold_objects(values, groups, firsts, name)))
+    folded = gather(zip(repeat(None), _fold_objects(values, groups, firsts, name, merge)))
     return columns.concat([columns.encode(batch.values, batch.value_kind) for batch in folded])
 
 
-def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str) -> list[Any]:
+def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str, merge: Merge) -> list[Any]:
     """For what numpy would overflow, round or retype."""
     order = integer_order(groups.astype(np.int64))
     pages = np.split(order, range(_OBJECTS_AT_ONCE, len(order), _OBJECTS_AT_ONCE))
     items = chain.from_iterable(_plain_objects(values.take(from_numpy(page))) for page in pages)
-    fold = _extreme(min) if name == "min" else _extreme(max) if name == "max" else total_of
     results = []
     try:
         with fixed_arithmetic(exact=True):
@@ -126,7 +134,7 @@ def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str) ->
                 group = list(islice(items, size))
                 if group[0] is None:  # anywhere else, adding or comparing refuses it
                     raise TypeError("a value is None; filter such pairs out first")
-                results.append(fold(group))
+                results.append(merge.objects(group))
     except (TypeError, ArithmeticError) as error:
         raise _refusal(name, firsts, len(results), error) from None
     return results
@@ -153,3 +161,13 @@ def _extreme(pick: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
         return nans[0] if nans else pick(values)
 
     return fold
+
+
+_ADD = Merge(np.add, total_of)
+AGGREGATES = {
+    "sum": Aggregate({"value": _ADD}),
+    "count": Aggregate({"value": _ADD}, counts_in="value"),
+    "min": Aggregate({"value": Merge(np.minimum, _extreme(min))}),
+    "max": Aggregate({"value": Merge(np.maximum, _extreme(max))}),
+    "mean": Aggregate({"value": _ADD, "count": _ADD}, counts_in="count", finish=_means),
+}

@@ -16,11 +16,10 @@ from typing import IO, cast
 from mapmill_common.errors import InputError
 from mapmill_common.proto.streaming_pb2 import Command
 from mapmill_common.records.batch import BATCH_BYTES
-from mapmill_worker.attempt import Attempt
+from mapmill_worker.attempt import Attempt, CommandFailed
 from mapmill_worker.reaper import Reaper
 from mapmill_worker.streaming.environment import environment, input_of, link_shipped_files
 from mapmill_worker.streaming.reporter import Reporter
-from mapmill_worker.task.failures import CommandFailed
 
 IDLE_SECONDS = 600.0
 _LONGEST_WAIT_SECONDS = 1e6  # poll() counts milliseconds in 32 bits

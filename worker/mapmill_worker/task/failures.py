@@ -11,6 +11,7 @@ from mapmill_common.proto.task_pb2 import Failure, SkippedRecord
 from mapmill_common.records.batch import Origin
 from mapmill_common.store.locations import Stores
 from mapmill_common.tracebacks import user_traceback
+from mapmill_worker.attempt import CommandFailed
 from mapmill_worker.formats.readers import line_of
 from mapmill_worker.input_files import InputFiles, shown_name
 
@@ -36,10 +37,6 @@ class RecordFailed(Exception):
     def __init__(self, error: BaseException, record: Record) -> None:
         self.error = error
         self.record = record
-
-
-class CommandFailed(Exception):
-    """Its text says all; a traceback would add nothing."""
 
 
 def failure(error: BaseException, stores: Stores) -> Failure:

@@ -6,23 +6,17 @@ from collections.abc import Iterator
 from mapmill_common.errors import InputError
 from mapmill_common.proto.task_pb2 import RowRange
 from mapmill_common.records.batch import Batch, Origin, Repeated
-from mapmill_common.records.rows import Rows, slices, to_batch, windows
+from mapmill_common.records.rows import to_batch
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.readers import range_reader
 from mapmill_worker.input_files import shown_name
-from mapmill_worker.shuffle import aggregates as builtin
-from mapmill_worker.shuffle.read.buckets import bucket_rows
-from mapmill_worker.shuffle.read.grouping import grouped
-from mapmill_worker.shuffle.read.join import join
-from mapmill_worker.shuffle.read.key_ranges import range_rows
-from mapmill_worker.shuffle.sort.groups import SLICE_BYTES
-from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES, sorted_rows
+from mapmill_worker.shuffle.read.partition import read_partition
 
 
 def read_input(attempt: Attempt) -> Iterator[Batch]:
     """Ahead of a user's reducer, each value is a key's values."""
     if attempt.task.HasField("partition"):
-        yield from _partition(attempt)
+        yield from read_partition(attempt)
     if attempt.task.HasField("files"):
         yield from _file_ranges(attempt)
     for row_range in attempt.task.rows.ranges:
@@ -65,18 +59,3 @@ def _row_range(part: RowRange, attempt: Attempt) -> Iterator[Batch]:
             origin = Origin(source.files[mark.file], source.format, mark.start, mark.record + row - mark.row)
             yield Batch(Repeated([shown_name(origin.file)] * count), rows["value"][:count], origin)
             rows, row = rows[count:], row + count
-
-
-def _partition(attempt: Attempt) -> Iterator[Batch]:
-    shuffle, partition = attempt.plan.stage.shuffle, attempt.task.partition
-    pieces: Iterator[Rows] = (
-        range_rows(attempt) if shuffle.sort.total else bucket_rows(partition.inputs, attempt)
-    )
-    if shuffle.HasField("join"):
-        return join(pieces, bucket_rows(partition.right_inputs, attempt), shuffle.join.how, attempt)
-    if shuffle.reduce.function.builtin:
-        return builtin.finish(pieces, shuffle.reduce.function.builtin, attempt.space)
-    in_order = sorted_rows(windows(pieces, WINDOW_BYTES), attempt.space)
-    if shuffle.HasField("reduce"):
-        return grouped(in_order, attempt, shuffle.reduce.values_in_memory)
-    return (to_batch(rows) for piece in in_order for rows in slices(piece, SLICE_BYTES))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
@@ -13,10 +12,11 @@ from mapmill_common.proto.blocks_pb2 import BlockIndex
 from mapmill_common.proto.task_pb2 import Output
 from mapmill_common.records.batch import Batch
 from mapmill_common.records.blocks import BlockWriter
-from mapmill_common.records.rows import Rows, from_batch, value_count
+from mapmill_common.records.rows import from_batch
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.writers import describer, write_part
-from mapmill_worker.shuffle.write.runs import runs, write_runs
+from mapmill_worker.shuffle.write.runs import write_runs
+from mapmill_worker.task.partitioning import combiner_and_partitioner
 
 
 def write_output(batches: Iterable[Batch], attempt: Attempt) -> Output:
@@ -43,8 +43,9 @@ def _write_blocks(batches: Iterator[Batch], attempt: Attempt, output: Output) ->
     with _create(attempt) as file:
         writer = BlockWriter(file)
         if stage.HasField("to_shuffle"):
-            windows = map(partial(_with_pairs_counted, output), runs(batches, stage.to_shuffle, attempt))
-            output.MergeFrom(write_runs(windows, stage.to_shuffle, writer, attempt))
+            combiner, partitioner = combiner_and_partitioner(stage.to_shuffle, attempt)
+            task = attempt.task.attempt.task
+            output.MergeFrom(write_runs(combiner(batches), stage.to_shuffle, partitioner, writer, task))
         else:
             if stage.to_store.WhichOneof("describe_for"):
                 batches = _described(batches, attempt, output)
@@ -69,11 +70,6 @@ def _counted(batches: Iterable[Batch], output: Output) -> Iterator[Batch]:
         if len(batch):
             output.rows += len(batch)
             yield batch
-
-
-def _with_pairs_counted(output: Output, rows: Rows) -> Rows:
-    output.pairs += value_count(rows)
-    return rows
 
 
 def _described(batches: Iterable[Batch], attempt: Attempt, output: Output) -> Iterator[Batch]:

@@ -13,16 +13,16 @@ from mapmill_common.records.buffers import from_numpy
 from mapmill_common.records.gather import gather
 from mapmill_common.records.rows import from_batch, to_batch
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.shuffle.read.grouping import reducer_steps
 from mapmill_worker.task.fusing import run_fused
-from mapmill_worker.user_code import pair_steps as functions
+from mapmill_worker.task.reducers import reducer_steps
+from mapmill_worker.user_code import pair_steps
 from mapmill_worker.user_code.pair_steps import PairStep
 
 _PAIR_STEPS: dict[str, Callable[[Any], PairStep]] = {
-    "map": functions.flat_map,
-    "map_values": functions.map_values,
-    "key_by": functions.key_by,
-    "filter": functions.keep_if,
+    "map": pair_steps.flat_map,
+    "map_values": pair_steps.map_values,
+    "key_by": pair_steps.key_by,
+    "filter": pair_steps.keep_if,
 }
 
 

@@ -11,9 +11,7 @@ from mapmill_common.proto.task_pb2 import StageOutputs
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.records.rows import Rows
 from mapmill_worker.attempt import Attempt
-
-# A reduce task reads a small share of each run, and whole blocks.
-RUN_BLOCK_BYTES = 128 << 10
+from mapmill_worker.shuffle.write.key_samples import RUN_BLOCK_BYTES
 
 
 def map_outputs(inputs: Iterable[StageOutputs], attempt: Attempt) -> Iterator[BlockReader]:

@@ -5,8 +5,9 @@ import numpy as np
 from mapmill_common.proto.blocks_pb2 import Run
 from mapmill_common.records.blocks import BlockWriter
 from mapmill_common.records.rows import Rows, take, with_codes
-from mapmill_worker.shuffle.read.buckets import RUN_BLOCK_BYTES
 
+# A reduce task reads a small share of each run, but in whole blocks, so these are small.
+RUN_BLOCK_BYTES = 128 << 10
 SAMPLES_PER_RUN = 256
 # Every reduce task holds every run's samples, so a long key gives only its beginning.
 SAMPLE_BYTES = 256
