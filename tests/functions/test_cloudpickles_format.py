@@ -13,8 +13,7 @@ from tests.harness import run, write_script
 WRITER = """
     import pathlib, cloudpickle
     from cloudpickle import cloudpickle as inner
-    from mapmill import dataset
-from mapmill_common import pickling
+    from mapmill_common import pickling
 
     class Box:
         def __init__(self, n): self.n = n

@@ -36,10 +36,11 @@ def capture(function: Any, step: str, upstream: Lineage) -> Captured:
     forget_libraries()
     exceptions = Exceptions()
     while True:
-        pickler = StepPickler(exceptions)
+        pickler = StepPickler(exceptions, upstream.depth)
         try:
             data = pickler.step_bytes(function, upstream.classes)
-            break
+            if not pickler.needs_another_try():
+                break
         except Exception as error:
             if remaking.work_around(pickler, function, error):
                 continue

@@ -1,22 +1,33 @@
 """Pickle a step's function with the bindings that it can reach, those of the script's own modules too."""
 
-import io
+import inspect
+import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import resolve_name
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any
-from weakref import WeakSet
 
 from xxhash import xxh3_64_intdigest
 
+from mapmill.capture.constants import as_constant, can_have_constants
+from mapmill.capture.hidden_uses import code_within, library_with, names_in_source
+from mapmill.capture.loadability import check_loads
 from mapmill.capture.modules import is_installed, loaded_own_modules
+from mapmill.capture.read_only import changes_nothing, only_looked_into
 from mapmill.capture.sentinels import Comparison, note
 from mapmill_common.capture import classes, loading, settings, step
-from mapmill_common.capture.bytecode import Path, Uses
+from mapmill_common.capture.bytecode import Path, Uses, nested, uses_of
 from mapmill_common.capture.holders import UNSET, is_bookkeeping, read
-from mapmill_common.capture.ownership import has_its_name, is_importable_own, is_library, script_module
+from mapmill_common.capture.ownership import (
+    has_its_name,
+    is_importable_own,
+    is_library,
+    is_module,
+    script_module,
+)
 from mapmill_common.capture.pickler import Binding, Call, CodePickler, Namespace
 from mapmill_common.capture.registry import new_token
 from mapmill_common.capture.remade import Place, Refused, remade
@@ -27,16 +38,9 @@ _SCALARS = (type(None), bool, int, float, str, bytes)
 _PLAIN_DATA = (*_SCALARS, list, dict, set, tuple, frozenset)
 # Functions that call functions nest in the pickle. Past this depth they wait, to stay within the stack.
 _DEEPEST_BINDINGS = 24
+_LARGEST_CACHED_RESULT = 64 << 10
+_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _CHANGED_BY = {call: name for name, setting in settings.TABLE.items() for call in setting.calls.split()}
-
-
-_known_to_load: WeakSet[type] = WeakSet()
-
-
-class Unloadable(Exception):
-    def __init__(self, value: Any, error: Exception) -> None:
-        super().__init__(f"a pickled {type(value).__name__} fails to load with {error!r}")
-        self.value = value
 
 
 @dataclass
@@ -46,10 +50,14 @@ class Exceptions:
     remade: dict[int, Place] = field(default_factory=dict)
     refused: dict[tuple[int, str], Refused] = field(default_factory=dict)
     """By `place_of` a binding."""
+    unchecked: set[type] = field(default_factory=set)
+    has_mocks: bool = False
+    written: set[str] = field(default_factory=set)
+    """Attributes that the step sets, so that what has them is no constant."""
 
 
 class StepPickler(CodePickler):
-    def __init__(self, exceptions: Exceptions) -> None:
+    def __init__(self, exceptions: Exceptions, depth: int = 0) -> None:
         super().__init__()
         self.exceptions = exceptions
         self.holders: list[Any] = []
@@ -62,6 +70,14 @@ class StepPickler(CodePickler):
         """Those that are being pickled, outermost first. After an error, they lead to its cause."""
         self.is_optional = False
         """What is being pickled now, the function may well never use."""
+        self.constant_fields: set[str] = set()
+        self._depth = depth
+        self._has_constants: dict[type, bool] = dict.fromkeys(
+            (Binding, Call, Namespace, FunctionType, type), False
+        )
+        self._hidden: list[Any] = []
+        self._has_own_function = self._has_mocks = self._has_hidden_calls = False
+        self._scoped: set[str] = set()
         self._postponed: list[Call] = []
         self._names: set[str] = set()
         self._texts: set[str] = set()
@@ -72,7 +88,10 @@ class StepPickler(CodePickler):
 
     def step_bytes(self, function: Any, upstream: Iterable[type]) -> bytes:
         rest = Call(loading.first, self._rest(list(upstream)))
-        return self.plain_bytes(Call(step.captured_step, (function, rest, Call(step.facts, self._facts()))))
+        whole = Call(step.captured_step, (function, rest, Call(step.facts, self._facts())))
+        if self.exceptions.has_mocks:
+            whole = Call(step.last, (Call(step.use_the_scripts_classes, ()), whole))
+        return self.plain_bytes(whole)
 
     def variable(self) -> str:
         """The name of the variable that is being pickled."""
@@ -81,34 +100,57 @@ class StepPickler(CodePickler):
     def reducer_override(self, value: Any) -> Any:
         if place := self.exceptions.remade.get(id(value)):
             self.modules.add(place.module)
+            self._hidden += code_within(value)
             return remade, (place,)
         if (mocking := sys.modules.get("unittest.mock")) and issubclass(type(value), mocking.NonCallableMock):
+            self._has_mocks = True
             step.mocks[token := new_token()] = value
             self.holders.append(value)
             return step.mock, (token, self.variable())
+        kind = type(value)
+        if kind is BuiltinFunctionType and value.__module__:
+            self.modules.add(value.__module__)
+            self._has_hidden_calls |= value is getattr  # A native method, such as `kept.append`, pickles so.
+        if kind not in self._has_constants:
+            self._has_constants[kind] = not issubclass(kind, type) and can_have_constants(kind)
+        if self._has_constants[kind] and getattr(value, "__dict__", None):
+            constant = as_constant(value, self.exceptions.written)
+            self.constant_fields.update(vars(value) if constant else ())
+            return constant or NotImplemented
         reduced = super().reducer_override(value)
-        if reduced is NotImplemented and self.open_bindings and type(value) is not FunctionType:
-            self._check_that_it_loads(value)
+        if reduced is NotImplemented and kind is not FunctionType and not issubclass(kind, type):
+            self._check_object(value)
         return reduced
 
-    def _check_that_it_loads(self, value: Any) -> None:
-        """An object of an own module may pickle and then fail to load. The import can make that too."""
+    def _check_object(self, value: Any) -> None:
         kind = type(value)
-        if (
-            issubclass(kind, type)
-            or kind in _known_to_load
-            or not any(is_of_own_module(each) for each in self.open_bindings)
-        ):
-            return
-        try:
-            data = CodePickler().plain_bytes(value)
-        except Exception:  # This pickler will meet the same, and know the variable.
-            return
-        try:
-            loading.load(io.BytesIO(data), is_definition=True)
-        except Exception as error:
-            raise Unloadable(value, error) from None
-        _known_to_load.add(kind)
+        if type(vars(kind).get("__reduce__")) is FunctionType and hasattr(value, "__wrapped__"):
+            self._hidden += code_within(value)  # A library's wrapper may pickle as no more than its name.
+        is_of_module = self._has_own_function or any(map(is_of_own_module, self.open_bindings))
+        if (is_of_module and kind not in self.exceptions.unchecked) or getattr(
+            kind, "__name__", ""
+        ) == "memmap":
+            check_loads(value)
+
+    def needs_another_try(self) -> bool:
+        """Only now is it known whether the step has mocks, or may change what passed for a constant."""
+        known = self.exceptions
+        written = {"*"} if self._names & {"setattr", "delattr"} else self._written & self.constant_fields
+        is_news = (self.constant_fields and written) or (self._has_mocks and not known.has_mocks)
+        known.written |= written
+        known.has_mocks |= self._has_mocks
+        return bool(is_news)
+
+    def cached_results(self, function: Any) -> Iterator[Any]:
+        """A cached getter's settings object goes along, since the script may have changed it."""
+        code = getattr(function.__wrapped__, "__code__", None)
+        takes_nothing = code and not (code.co_argcount or code.co_kwonlyargcount or code.co_flags & _VARIADIC)
+        if takes_nothing and function.cache_info().currsize:
+            value = function()
+            with suppress(Exception):
+                is_settings = type(value) is dict or not is_library(type(value).__module__)
+                if is_settings and len(CodePickler().plain_bytes(value)) < _LARGEST_CACHED_RESULT:
+                    yield Call(loading.prime, (function, value))
 
     def token(self, holder: Any) -> int:
         self.holders.append(holder)
@@ -121,12 +163,20 @@ class StepPickler(CodePickler):
         alone = StepPickler(self.exceptions)
         alone._is_for_a_token = True
         try:
-            return self.token(function), xxh3_64_intdigest(alone.step_bytes(function.__wrapped__, ()))
+            results = list(alone.cached_results(function))
+            seen = alone.step_bytes((function.__wrapped__, [list(call.arguments)[1] for call in results]), ())
+            # A step that gets one of its variables back from the cache must get its own copy.
+            returns_a_variable = any(uses_of(code).returned for code in alone.codes)
+            return self.token(function), xxh3_64_intdigest(seen), returns_a_variable and self._depth
         except Exception:  # This pickler will meet the same, and know the variable.
             return None
 
     def travels_by_name(self, module: str | None) -> bool:
         return is_library(module)
+
+    def reduce_function(self, function: FunctionType) -> Any:
+        self._has_own_function = self._has_own_function or is_importable_own(str(function.__module__))
+        return super().reduce_function(function)
 
     def must_wait(self, function: FunctionType) -> list[Call] | None:
         return self._postponed if len(self.open_bindings) > _DEEPEST_BINDINGS else super().must_wait(function)
@@ -146,12 +196,16 @@ class StepPickler(CodePickler):
         if not is_library(cls.__module__) and not classes.is_native(cls):
             self.classes[cls] = None
         module = script_module(str(cls.__module__))
-        if module is None or not is_importable_own(cls.__module__) or not has_its_name(cls, module):
+        if module is None or not is_importable_own(cls.__module__):
             return super().reduce_class(cls)
-        found = self.namespace(vars(module)), cls.__qualname__, self.registry.token_of(cls)
+        names = (name for name, value in vars(module).items() if value is cls)
+        if not (variable := cls.__qualname__ if has_its_name(cls, module) else next(names, None)):
+            return super().reduce_class(cls)
+        found = self.namespace(vars(module)), variable, self.registry.token_of(cls)
         attributes = list(classes.attributes_of(cls))
         if classes.is_library_made(cls):
             attributes = [item for item in attributes if _is_the_users(*item)]
+            self._hidden += code_within(cls)
             return self.with_attributes((loading.own_class, (*found, None)), cls, attributes, complete=False)
         made = loading.own_class, (*found, classes.outline_of(cls))
         return self.with_attributes(made, cls, attributes, complete=True)
@@ -166,8 +220,11 @@ class StepPickler(CodePickler):
             self._names.add("rng")
         if value is not None and not is_bookkeeping(name):
             note(self.values, name, value)
-        if type(value) in _SCALARS:
+        if type(value) in _SCALARS and value == value:
             return holder, name, value
+        is_data = not (callable(value) or value is UNSET or type(value) is Namespace or is_module(value))
+        if is_data and is_of_own_module(binding) and (library := library_with(name, value, sys.modules)):
+            return holder, name, Call(loading.named, (library, name))
         self.open_bindings.append(binding)
         return holder, name, value, Call(loading.first, self._close_binding())
 
@@ -186,12 +243,16 @@ class StepPickler(CodePickler):
             self.digest += uses.digest
         self._names |= uses.names
         self._texts |= uses.texts
+        if any(code.co_flags & inspect.CO_GENERATOR for code in nested(function.__code__)):
+            self._scoped |= uses.names
         self._written |= uses.written
         looks_up = any(path[:2] == ("sys", "modules") for path in (*uses.globals, *uses.cells))
         self._imports_any |= uses.imports_any or (looks_up and "__name__" not in uses.names)
         self.compared += (_comparison(function, uses, *compared) for compared in uses.compared)
         for dots, name, taken in uses.imports:
             yield from self._imported("." * dots + name, home.variables.get("__package__"), taken)
+        for name in {name for text in uses.texts if "@" in text for name in re.findall(r"@(\w+)", text)}:
+            yield from self.follow(home, (name,), optional=True)  # As `DataFrame.query` reads them.
         reads_any = "globals" in uses.names or (looks_up and "__name__" in uses.names)
         if reads_any or (is_imported_own(home) and not uses.names.isdisjoint(("eval", "exec"))):
             yield from self.all_bindings(home)
@@ -204,13 +265,24 @@ class StepPickler(CodePickler):
             return  # It fails in the same way when it runs.
         self.modules.add(name)
         if (module := script_module(name)) is None or is_library(name):
-            self._imports_later |= module is None and not is_installed(name)
+            if module is None and not is_installed(name):
+                self._imports_later = True
+                yield from self._read_by_later_import(name)
             return
         if not taken:
             yield from (module, script_module(name.partition(".")[0]))
         for variable in taken:
             if variable in vars(module):
                 yield from self.follow(self.namespace(vars(module)), (variable,))
+
+    def _read_by_later_import(self, name: str) -> Iterator[Any]:
+        packages, names = names_in_source(name)
+        for other, module in loaded_own_modules().items():
+            for variable in (
+                sorted(names & vars(module).keys()) if other.partition(".")[0] in packages else ()
+            ):
+                if not variable.startswith("__"):
+                    yield from self.follow(self.namespace(vars(module)), (variable,), optional=True)
 
     def _rest(self, upstream: list[type]) -> Iterator[Any]:
         """What can be known only once the function has been pickled. Each round may bring more."""
@@ -226,8 +298,14 @@ class StepPickler(CodePickler):
         if found:
             yield from (found, Call(loading.first, self._rest(upstream)))
 
-    def _found_by_name(self) -> Iterator[type | ModuleType]:
+    def _found_by_name(self) -> Iterator[Any]:
         """What the code may reach in ways that its instructions do not show."""
+        yield from list(self._hidden)
+        if self._names & {"pickle", "joblib"}:  # A file may hold an instance of any own class.
+            for name, module in loaded_own_modules().items():
+                if name in self.modules:
+                    found = list(vars(module).values())
+                    yield from (cls for cls in found if type(cls) is type and cls.__module__ == name)
         if "__subclasses__" in self._names:
             for cls in list(self.classes):
                 yield from type.__subclasses__(cls)
@@ -243,9 +321,19 @@ class StepPickler(CodePickler):
     def _facts(self) -> Iterator[Any]:
         is_unknown = self._imports_later or self._imports_any or self._names & _WRITES_BY_NAME
         yield ("*",) if is_unknown else tuple(sorted(self._written))
-        yield tuple(sorted({_CHANGED_BY[name] for name in self._names & _CHANGED_BY.keys()}))
+        # A `with` block ends before the next step's turn, unless a generator pauses in it.
+        calls = (self._names - (settings.WITH_BLOCKS - self._scoped)) & _CHANGED_BY.keys()
+        yield tuple(sorted({_CHANGED_BY[name] for name in calls}))
         yield "rng" in self._names
         yield not self._names.isdisjoint(settings.READS_LOCALE)
+        yield "addHandler" in self._names
+        yield () if is_unknown or self._names & {"eval", "getattr"} else only_looked_into(self.codes)
+        libraries = {name for name in self.modules if is_library(name) and not name.startswith("mapmill")}
+        yield (
+            bool(self.codes)
+            and not (is_unknown or self._has_hidden_calls)
+            and changes_nothing(self.codes, libraries)
+        )
 
 
 def place_of(binding: Binding) -> tuple[int, str]:
@@ -280,7 +368,9 @@ def _is_the_users(name: str, value: Any) -> bool:
         return (
             not is_library(function.__globals__.get("__name__")) and "<" not in function.__code__.co_filename
         )
-    return type(value) in _PLAIN_DATA and not name.startswith(("_", "model_"))
+    return (
+        type(value) in _PLAIN_DATA or type(value).__module__ in ("decimal", "datetime")
+    ) and not name.startswith(("_", "model_"))
 
 
 def _comparison(function: FunctionType, uses: Uses, path: Path, is_identity: bool) -> Comparison:
@@ -290,5 +380,6 @@ def _comparison(function: FunctionType, uses: Uses, path: Path, is_identity: boo
     for name in path[1:]:
         value = read(value, name) if isinstance(value, type | ModuleType) else UNSET
     defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    supplies = path in uses.handled or any(default is value for default in defaults)
-    return Comparison(".".join(path), value, is_identity, function.__code__ if supplies else None)
+    if any(default is value for default in defaults):
+        value = UNSET  # It only asks whether the argument was left out.
+    return Comparison(".".join(path), value, is_identity, function.__code__ if path in uses.handled else None)

@@ -2,14 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterator
+from inspect import isgenerator
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+from mapmill.capture.loadability import Unloadable
 from mapmill.capture.modules import loaded_own_modules
-from mapmill.capture.pickler import StepPickler, Unloadable, is_imported_own, name_of, place_of
+from mapmill.capture.pickler import StepPickler, is_imported_own, name_of, place_of
 from mapmill.capture.rebinding import is_rebound
 from mapmill_common.capture import loading
+from mapmill_common.capture.bytecode import uses_of
 from mapmill_common.capture.ownership import is_library, is_own_place, travels_by_value
 from mapmill_common.capture.parts import parts_of
 from mapmill_common.capture.pickler import CodePickler, Namespace
@@ -25,10 +28,14 @@ def work_around(pickler: StepPickler, function: Any, error: Exception) -> bool:
     within = bindings[-1].value if bindings else function
     culprits = [error.value] if isinstance(error, Unloadable) else _unpicklable(within)
     wanted = {id(culprit) for culprit in culprits} - exceptions.remade.keys()
-    places = dict(_places(wanted, pickler))
-    changed = [place for place in places.values() if is_rebound(place, pickler.codes)]
-    if wanted and len(places) == len(wanted) and not changed:
-        exceptions.remade.update(places)
+    found = list(_places(wanted, pickler))
+    changed = [place for _, place, space in found if is_rebound(place, space.variables, pickler.codes)]
+    # An import makes a generator once for a job, so a retry would miss what the failed attempt took.
+    if wanted and len(found) == len(wanted) and not changed and not any(map(isgenerator, culprits)):
+        exceptions.remade.update((identity, place) for identity, place, _ in found)
+        return True
+    if isinstance(error, Unloadable) and not found:
+        exceptions.unchecked.add(type(error.value))  # It may well load as a part of what holds it.
         return True
     may_be_left_out = bindings and (pickler.is_optional or any(binding.optional for binding in bindings))
     if may_be_left_out and place_of(bindings[-1]) not in exceptions.refused:
@@ -74,7 +81,7 @@ def _can_pickle(value: Any) -> bool:
     return True
 
 
-def _places(wanted: set[int], pickler: StepPickler) -> Iterator[tuple[int, Place]]:
+def _places(wanted: set[int], pickler: StepPickler) -> Iterator[tuple[int, Place, Namespace]]:
     """The shortest way to each from an own module, first from those that the function is known to use."""
     own = {name: pickler.namespace(vars(module)) for name, module in loaded_own_modules().items()}
     used = [space for space in pickler.namespaces() if is_imported_own(space) or _was_run_from_a_path(space)]
@@ -85,7 +92,9 @@ def _places(wanted: set[int], pickler: StepPickler) -> Iterator[tuple[int, Place
                 missing.remove(id(value))
                 path = space.variables["__file__"]
                 source = None if is_imported_own(space) else (path, Path(path).read_bytes())
-                yield id(value), Place(space.name, source, labels, type(value).__qualname__)
+                setters = (code for code in pickler.codes if labels[0] in uses_of(code).written_globals)
+                is_lazy = len(labels) == 1 and any(not code.co_argcount for code in setters)
+                yield id(value), Place(space.name, source, labels, type(value).__qualname__, is_lazy), space
                 if not missing:
                     return
 

@@ -42,6 +42,10 @@ def check(comparisons: Iterable[Comparison], upstream: Lineage) -> None:
         kind: Any = type(value)
         keys = id(value), (variable.rpartition(".")[2], id(value))
         may_come_as_a_value = any(key in upstream.values for key in keys) or kind in upstream.classes
+        # A constant that `from_pairs` took before any step had captured it went as a copy.
+        is_constant = id(value) in SCRIPT.reductions and getattr(value, "__dict__", None)
+        if is_constant and any(key in upstream.values for key in keys):
+            continue
         if may_come_as_a_value and (is_identity or kind.__eq__ is object.__eq__) and not _stays_itself(value):
             raise UsageError(
                 f"the function compares {variable} by identity, but what an earlier step gives is a copy "
@@ -51,7 +55,8 @@ def check(comparisons: Iterable[Comparison], upstream: Lineage) -> None:
 
 def _stays_itself(value: Any) -> bool:
     kind: Any = type(value)
-    if id(value) in SCRIPT.reductions or isinstance(value, type | FunctionType | ModuleType | enum.Enum):
+    is_empty_sentinel = id(value) in SCRIPT.reductions and not getattr(value, "__dict__", None)
+    if is_empty_sentinel or isinstance(value, type | FunctionType | ModuleType | enum.Enum):
         return True
     if not is_library(kind.__module__):
         return any(name in vars(base) for base in kind.__mro__[:-1] for name in ("__new__", "__reduce__"))

@@ -39,8 +39,10 @@ class Uses:
     written: set[str] = field(default_factory=set)
     """Globals, cells and attributes that are set or deleted, other than those of `self`."""
     written_globals: set[str] = field(default_factory=set)
-    written_parts: set[str] = field(default_factory=set)
-    """The attributes, and the items under a constant text."""
+    stores: set[Path] = field(default_factory=set)
+    """The paths to the attributes, and to the items under a constant text, that are set."""
+    returned: set[str] = field(default_factory=set)
+    """Globals and cells that are returned as they are."""
     names: set[str] = field(default_factory=set)
     texts: set[str] = field(default_factory=set)
     digest: int = 0
@@ -65,8 +67,13 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
+@lru_cache(maxsize=64)
+def instructions(code: CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname not in _FILLERS]
+
+
 def _read(code: CodeType, uses: Uses) -> None:
-    steps = [step for step in dis.get_instructions(code) if step.opname not in _FILLERS]
+    steps = instructions(code)
     uses.names.update(code.co_names)
     uses.texts.update(constant for constant in code.co_consts if isinstance(constant, str))
     globals_read = uses.hinted if code.co_name == "__annotate__" else uses.globals
@@ -75,10 +82,12 @@ def _read(code: CodeType, uses: Uses) -> None:
     for at, step in enumerate(steps):
         if step.opname in _WRITES and not (step.opname in _ATTRIBUTE and _gives_self(steps[at - 1])):
             uses.written.add(step.argval)
-            if step.opname in _ATTRIBUTE:
-                uses.written_parts.add(step.argval)
+        if step.opname == "STORE_ATTR":
+            uses.stores.add((*_path_before(steps, at), step.argval))
         if step.opname == "STORE_SUBSCR" and steps[at - 1].opname == "LOAD_CONST":
-            uses.written_parts.add(str(steps[at - 1].argval))
+            uses.stores.add((*_path_before(steps, at - 1), str(steps[at - 1].argval)))
+        if step.opname == "RETURN_VALUE" and steps[at - 1].opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            uses.returned.add(steps[at - 1].argval)
         if step.opname == "STORE_GLOBAL":
             uses.written_globals.add(step.argval)
         if "LOAD" in step.opname and "CONST" not in step.opname and step.argval in _IMPORTERS:
@@ -104,8 +113,19 @@ def _read(code: CodeType, uses: Uses) -> None:
 
 
 def _gives_self(step: dis.Instruction) -> bool:
-    loaded = step.argval[-1] if isinstance(step.argval, tuple) and step.argval else step.argval
-    return "LOAD_FAST" in step.opname and loaded == "self"
+    return "LOAD_FAST" in step.opname and _last_loaded(step) == "self"
+
+
+def _last_loaded(step: dis.Instruction) -> str:
+    """From Python 3.13, one instruction may load two variables."""
+    return str(step.argval[-1] if isinstance(step.argval, tuple) and step.argval else step.argval)
+
+
+def _path_before(steps: list[dis.Instruction], at: int) -> Path:
+    last = steps[at - 1]
+    return (
+        (*_path_before(steps, at - 1), last.argval) if last.opname == "LOAD_ATTR" else (_last_loaded(last),)
+    )
 
 
 def _path(steps: list[dis.Instruction], at: int) -> Path:

@@ -4,7 +4,7 @@ import abc
 import builtins
 import functools
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -57,11 +57,14 @@ def bind(holder: Any, name: str, value: Any, _end: None = None) -> None:
         loaded.bindings.append((holder, name, value))
 
 
-def complete(holder: Any, names: Iterable[str]) -> None:
+def complete(holder: Any, names: list[str]) -> None:
     loaded = _loading.get()
     if loaded and not _is_left_alone(holder, loaded):
         loaded.complete.append((holder, frozenset(names)))
         _remove_others(*loaded.complete[-1])
+        for name in names if isinstance(holder, type) else ():
+            if name not in vars(holder) and not name.startswith("_"):
+                holders.write(holder, name, None)  # This keeps the order of the class's body.
 
 
 def first(value: Any = None, *_: Any) -> Any:
@@ -113,11 +116,26 @@ def cached_function(token: Any, wrapped: Callable[..., Any], parameters: dict[st
     return registry.once(token, lambda: registry.cached(wrapped, parameters))
 
 
-def sentinel(token: str, cls: type) -> Any:
+def sentinel(token: str, cls: type, fields: dict[str, Any], is_value: bool = False) -> Any:
+    """An object that never changes is the same in all steps. A stage that may change it gets a copy."""
+
+    def make() -> Any:
+        made: Any = object.__new__(cls)
+        if fields:
+            vars(made).update(fields)
+        return made
+
     registry = current_registry()
-    found: Any = registry.once(token, lambda: object.__new__(cls))
-    registry.reductions[id(found)] = sentinel, (token, cls)
+    if is_value and not registry.written.isdisjoint(fields):
+        return make()
+    found = registry.once(token, make)
+    registry.reductions[id(found)] = sentinel, (token, cls, fields, True)
+    registry.constant_classes[cls] = max(1, registry.constant_classes[cls])
     return found
+
+
+def prime(cached: Any, value: Any) -> None:
+    current_registry().prime(cached, value)
 
 
 def script_class(token: str, outline: tuple[Any, ...]) -> type:
@@ -130,15 +148,22 @@ def script_class(token: str, outline: tuple[Any, ...]) -> type:
     return cls
 
 
-def own_class(home: ModuleType, qualified_name: str, token: str, outline: tuple[Any, ...] | None) -> type:
-    """The class that the import made, unless the module failed or has been edited out of shape."""
-    found: Any = current_registry().classes.get(token)
-    if found is None:
-        found = look_up(home, qualified_name)
-    if outline is None:
-        current_registry().check_imported(home.__name__)
-        return named(home.__name__, qualified_name)  # type: ignore[no-any-return]
-    return found if classes.has_outline(found, *outline) else script_class(token, outline)
+def own_class(home: ModuleType, variable: str, token: str, outline: tuple[Any, ...] | None) -> Any:
+    """The class that the import made, unless the module failed or has been edited out of shape.
+
+    A class that a library has made comes with no outline, since only the import can make it again.
+    """
+    registry = current_registry()
+    if (found := registry.classes.get(token)) is not None:
+        return found
+    found = look_up(home if outline else registry.imported(home.__name__), variable)
+    if outline and (registry.is_inline or not classes.has_outline(found, *outline)):
+        return script_class(token, outline)
+    if registry.is_inline:
+        registry.borrowed.add(found)
+    if found.__qualname__ != variable:  # Values cannot name it.
+        registry.add_class(token, found)
+    return found
 
 
 def register(base: abc.ABCMeta, subclass: type) -> None:
@@ -146,10 +171,10 @@ def register(base: abc.ABCMeta, subclass: type) -> None:
 
 
 def _is_left_alone(holder: Any, loaded: Loaded | None) -> bool:
-    if loaded is None or loaded.made is None:
+    if (cls := classes.class_of(holder)) is None:
         return False
-    cls = classes.class_of(holder)
-    return cls is not None and cls not in loaded.made
+    is_definition = loaded is not None and loaded.made is not None and cls not in loaded.made
+    return is_definition or cls in current_registry().borrowed
 
 
 def is_submodule(holder: Any, name: str) -> bool:

@@ -9,6 +9,7 @@ import copyreg
 import enum
 import pickle
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -20,7 +21,7 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from mapmill_common.capture import classes, hints, instances, loading, standard
+from mapmill_common.capture import classes, hints, loading, reducers
 from mapmill_common.capture.bytecode import Path, Uses, uses_of
 from mapmill_common.capture.holders import CACHED_FUNCTION, FUNCTION_FIELDS, UNSET, read
 from mapmill_common.capture.ownership import (
@@ -34,7 +35,7 @@ from mapmill_common.capture.registry import current_registry, new_token
 
 _IDENTITY = ("__name__", "__package__", "__file__", "__path__")
 _LABELS = ("__name__", "__qualname__", "__module__", "__doc__")
-_REDUCERS = standard.REDUCERS | hints.REDUCERS
+_REDUCERS = reducers.REDUCERS | hints.REDUCERS
 
 
 class Namespace:
@@ -93,7 +94,9 @@ class CodePickler(pickle.Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
-        if id(value) in self.registry.reductions and not _has_outgrown_identity(value):
+        if id(value) in self.registry.reductions and not has_changed(
+            value, self.registry.reductions[id(value)]
+        ):
             return self.registry.reductions[id(value)]
         if kind is FunctionType and value.__globals__ is vars(loading):
             return NotImplemented
@@ -234,7 +237,12 @@ class CodePickler(pickle.Pickler):
         """The wrapped function may call the cached one, which must exist by then."""
         self._held_back.add(id(wrapped))
         arguments = self.cache_token(function), wrapped, function.cache_parameters()
-        return _with_state((loading.cached_function, arguments), self._released())
+        return _with_state(
+            (loading.cached_function, arguments), chain(self._released(), self.cached_results(function))
+        )
+
+    def cached_results(self, function: Any) -> Iterable[Any]:
+        return ()
 
     def cache_token(self, function: Any) -> Any:
         return None
@@ -245,7 +253,7 @@ class CodePickler(pickle.Pickler):
         if self._is_imported(cls):
             return self._by_name(cls)
         if classes.is_native(cls):
-            return standard.UNNAMED_TYPES.get(cls, NotImplemented)
+            return reducers.UNNAMED_TYPES.get(cls, NotImplemented)
         made = loading.script_class, (self.registry.token_of(cls), classes.outline_of(cls))
         return self.with_attributes(made, cls, list(classes.attributes_of(cls)), complete=True)
 
@@ -257,7 +265,7 @@ class CodePickler(pickle.Pickler):
         methods = {name: value for name, value in attributes if type(value) is FunctionType}
         self._held_back.update(map(id, methods.values()))
         if complete:
-            yield Call(loading.complete, (cls, [name for name, _ in attributes]))
+            yield Call(loading.complete, (cls, [name for name in vars(cls) if name in dict(attributes)]))
             if annotations := hints.annotations_of(cls):
                 attributes = [*attributes, ("__annotations__", annotations)]
         yield from (Binding(cls, name, method) for name, method in methods.items())
@@ -341,10 +349,10 @@ class CodePickler(pickle.Pickler):
         if not self.registry.is_script or getattr(value, "__dict__", None):
             return NotImplemented
         token = new_token()
-        reduction = type(value) is object and standard.library_sentinel(value)
+        reduction = type(value) is object and reducers.library_sentinel(value)
         self.registry.objects[token] = value
         return self.registry.reductions.setdefault(
-            id(value), reduction or (loading.sentinel, (token, type(value)))
+            id(value), reduction or (loading.sentinel, (token, type(value), {}, True))
         )
 
 
@@ -368,9 +376,9 @@ def _reducer_for(kind: type) -> Reducer | None:
         return lambda pickler, value: getattr(pickler, method)(value)
     if classes.is_marker(kind):
         return CodePickler.reduce_sentinel
-    if instances.trips_pickle(kind):
-        return lambda _, value: instances.reduce_instance(value)
-    constants, reducer = standard.library_constants(kind), _REDUCERS.get(kind)
+    if reducers.trips_pickle(kind):
+        return lambda _, value: reducers.reduce_instance(value)
+    constants, reducer = reducers.library_constants(kind), _REDUCERS.get(kind)
     if not constants and not reducer:
         return None
     return lambda _, value: constants.get(id(value)) or (reducer(value) if reducer else NotImplemented)
@@ -381,9 +389,9 @@ _COMMON_REDUCERS = {
 }
 
 
-def _has_outgrown_identity(value: Any) -> bool:
-    """An empty object passes for a sentinel only until something is put in it."""
-    return classes.is_marker(type(value)) and bool(getattr(value, "__dict__", None))
+def has_changed(value: Any, reduction: Any) -> bool:
+    """An object passes for a sentinel only while it holds what it held at first."""
+    return reduction[0] is loading.sentinel and getattr(value, "__dict__", {}) != reduction[1][2]
 
 
 def _with_state(made: Any, state: Iterable[Any]) -> Any:

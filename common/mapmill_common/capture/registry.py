@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,6 +21,7 @@ class Registry:
     """The script has one, and an executor has one for each job."""
 
     is_script = True
+    is_inline = False
 
     def __init__(self) -> None:
         self.classes: WeakValueDictionary[str, type] = WeakValueDictionary()
@@ -28,6 +30,11 @@ class Registry:
         """Those of the classes that cloudpickle's own format defined."""
         self.objects: dict[Any, Any] = {}
         """Other holders, and sentinels."""
+        self.borrowed: set[type] = set()
+        """The script's classes that an inline run uses as they are, and must not change."""
+        self.written: set[str] = set()
+        """The variables and attributes that the running stage may set."""
+        self.constant_classes: Counter[type] = Counter()
         self.reductions: dict[int, Any] = {}
         """By an object's id, how to pickle it so that it loads as itself. `objects` keeps it alive."""
 
@@ -56,11 +63,18 @@ class Registry:
     def own_module(self, name: str) -> ModuleType:
         return self.module(name)
 
-    def check_imported(self, name: str) -> None:
-        """Raise what the import of an own module raised."""
+    def imported(self, name: str, afresh: bool = False) -> ModuleType:
+        """An own module as its import made it, or else that import's error.
+
+        An inline run starts from the script's import. With `afresh`, it tries one of its own.
+        """
+        return self.module(name)
 
     def cached(self, function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
         return lru_cache(**parameters)(function)
+
+    def prime(self, cached: Any, value: Any) -> None:
+        """Put a result for no arguments in a cache that `cached` has made."""
 
 
 SCRIPT = Registry()

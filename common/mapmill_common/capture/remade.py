@@ -19,6 +19,8 @@ class Place(NamedTuple):
     labels: tuple[Any, ...]
     """The way to the value, through `parts_of`."""
     kind: str
+    is_lazy: bool = False
+    """The function sets the variable when it first needs it, so the import may leave it None."""
 
     @property
     def variable(self) -> str:
@@ -28,7 +30,8 @@ class Place(NamedTuple):
 def remade(place: Place) -> Any:
     registry = current_registry()
     found = registry.once(place, lambda: _find(place))
-    registry.reductions[id(found)] = remade, (place,)
+    if found is not None:
+        registry.reductions[id(found)] = remade, (place,)
     return found
 
 
@@ -45,11 +48,10 @@ def _find(place: Place) -> Any:
     if place.source:
         found = registry.once(place.source, lambda: _run(place))
     else:
-        found = registry.own_module(place.module)
-        registry.check_imported(place.module)
+        found = registry.imported(place.module, afresh=place.kind not in ("lock", "RLock"))
     for label in place.labels:
         found = (parts_of(found) or {}).get(label)
-    if type(found).__qualname__ != place.kind:
+    if type(found).__qualname__ != place.kind and not (place.is_lazy and found is None):
         raise rebound(place)
     return found
 

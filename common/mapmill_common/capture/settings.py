@@ -163,6 +163,7 @@ TABLE = {
     "collector": Setting(gc.isenabled, lambda on: gc.enable() if on else gc.disable(), "", travels=False),
     "umask": Setting(_umask, os.umask, "", travels=False),
 }
+WITH_BLOCKS = {"localcontext", "catch_warnings", "errstate", "printoptions"}
 OF_THIS_MACHINE = ("environment", "folder", "arguments")
 """They may hold secrets, and paths that mean nothing elsewhere, so they reach only an embedded cluster."""
 TRAVELLING = [name for name, setting in TABLE.items() if setting.travels]

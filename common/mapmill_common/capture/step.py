@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from mapmill_common.capture.registry import SCRIPT, current_registry
 from mapmill_common.errors import UsageError
 
 
@@ -16,10 +17,18 @@ class CapturedStep(NamedTuple):
     draws: bool
     """Whether its code names `rng`."""
     reads_locale: bool
+    adds_log_handlers: bool = False
+    only_looked_into: tuple[str, ...] = ()
+    """The variables whose own items its code cannot change."""
+    changes_nothing: bool = False
 
 
 def captured_step(function: Any, _bindings: Any, known: tuple[Any, ...]) -> CapturedStep:
     return CapturedStep(function, *known)
+
+
+def last(*loaded: Any) -> Any:
+    return loaded[-1]
 
 
 def facts(*known: Any) -> tuple[Any, ...]:
@@ -27,6 +36,15 @@ def facts(*known: Any) -> tuple[Any, ...]:
 
 
 mocks: WeakValueDictionary[str, Any] = WeakValueDictionary()
+
+
+def use_the_scripts_classes() -> None:
+    """A mock gives and raises instances of those, which a function must know for its own."""
+    registry = current_registry()
+    for token, cls in list(SCRIPT.classes.items()) if registry.is_inline else ():
+        if token not in registry.classes:
+            registry.add_class(token, cls)
+            registry.borrowed.add(cls)
 
 
 def mock(token: str, variable: str) -> Any:

@@ -10,6 +10,8 @@ from typing import Any
 
 import cloudpickle
 
+from mapmill_common.capture.registry import current_registry
+
 # By these a class takes part in its pickling, or would notice a copy.
 _HOOKS = frozenset(
     f"__{name}__"
@@ -35,7 +37,7 @@ class _Plain:
 def fields_kind(cls: type) -> type | None:
     """`dict` for a plain object, `tuple` for a named tuple, and None for anything else."""
     bases = [base for base in cls.__mro__ if base is not object and base is not tuple]
-    if not bases or cls in cloudpickle.Pickler.dispatch_table:
+    if not bases or cls in cloudpickle.Pickler.dispatch_table or cls in current_registry().constant_classes:
         return None
     if any(base.__flags__ & _NATIVE_TYPE or not _HOOKS.isdisjoint(vars(base)) for base in bases):
         return None

@@ -11,20 +11,21 @@ from mapmill_worker.user_code.pair_steps import Pairs, PairStep
 from mapmill_worker.user_code.snapshot import SCALARS, is_fixed
 
 
-def handed_on(step: PairStep, pairs: Pairs, copier: "Copier") -> Pairs:
+def handed_on(step: PairStep, pairs: Pairs, copier: "Copier | None") -> Pairs:
     """A step with no state that gives one pair for one cannot give an object twice, so it needs no copies."""
+    if step.unchecked:
+        pairs = (pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair) for pair in pairs)
+    if copier is None:
+        return pairs
     fixed, copy = copier.fixed, copier.copy
     if step.unchecked or (step.has_state and step.gives_values):
-        for pair in pairs:
-            key, value = pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair)
-            yield key if type(key) in fixed else copy(key), value if type(value) in fixed else copy(value)
-    else:
-        for key, value in pairs:  # A key may be a part of its value.
-            yield key if type(key) in fixed else copy(key), value
-
-
-def needs_care(step: PairStep) -> bool:
-    return step.unchecked or step.gives_keys or (step.has_state and step.gives_values)
+        return (
+            (key if type(key) in fixed else copy(key), value if type(value) in fixed else copy(value))
+            for key, value in pairs
+        )
+    if step.gives_keys:  # A key may be a part of its value.
+        return ((key if type(key) in fixed else copy(key), value) for key, value in pairs)
+    return pairs
 
 
 class Copier:
@@ -54,7 +55,7 @@ class Copier:
         return self._through_a_pickle(value)
 
     def _learn(self, kind: type) -> type | None:
-        if is_fixed(kind):
+        if is_fixed(kind) or issubclass(kind, BaseException):  # A pickle would lose an error's cause.
             self.fixed.add(kind)
         return self._forms.setdefault(kind, objects.fields_kind(kind))
 

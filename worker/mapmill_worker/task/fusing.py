@@ -10,7 +10,7 @@ from mapmill_common.records.batch import Batch
 from mapmill_common.records.columns import to_python
 from mapmill_common.records.gather import gather
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.task.copies import Copier, handed_on, needs_care
+from mapmill_worker.task.copies import Copier, handed_on
 from mapmill_worker.task.failures import Record, RecordFailed, is_bad_record, skipped_record
 from mapmill_worker.user_code.pair_steps import Pairs, PairStep
 
@@ -28,10 +28,12 @@ def run_fused(
 ) -> Iterator[Batch]:
     """Gives what `gather` gives."""
     feed, copier = _Feed(batches), Copier()
+    # Steps that change nothing cannot tell a copy from its original.
+    copying = [not all(step.changes_nothing for step in steps[at:]) for at in range(1, len(steps))]
 
     def apply(steps: Sequence[PairStep], pairs: Pairs) -> Pairs:
-        for step in steps[:-1]:
-            pairs = handed_on(step, step.run(pairs), copier) if needs_care(step) else step.run(pairs)
+        for step, needs_copies in zip(steps[:-1], copying, strict=True):
+            pairs = handed_on(step, step.run(pairs), copier if needs_copies else None)
         return steps[-1].run(pairs)
 
     def each_alone() -> Pairs:

@@ -9,7 +9,7 @@ from typing import Any
 
 from xxhash import xxh3_128
 
-from mapmill_common.capture import standard
+from mapmill_common.capture import reducers
 from mapmill_common.capture.holders import CACHED_FUNCTION
 
 HOLDERS = (types.ModuleType, type, types.FunctionType, types.CellType)
@@ -56,11 +56,13 @@ class _Digester(pickle.Pickler):
             return NotImplemented
         if issubclass(kind, HOLDERS + WEAK) or kind is CACHED_FUNCTION:
             return int, (id(value),)
+        if kind.__name__ == "memmap":
+            raise TypeError("it is a file, which a task may write to")
         if any((base.__module__, base.__name__) in _GENERATORS for base in kind.__mro__):
-            if kind is random.SystemRandom or id(value) in standard.library_constants(kind):
+            if kind is random.SystemRandom or id(value) in reducers.library_constants(kind):
                 return int, ()
             self.generators.append(value)
-        reducer = standard.REDUCERS.get(kind) or copyreg.dispatch_table.get(kind)
+        reducer = reducers.REDUCERS.get(kind) or copyreg.dispatch_table.get(kind)
         reduced: Any = reducer(value) if reducer else value.__reduce_ex__(5)
         return (
             (int, (reduced,)) if isinstance(reduced, str) else (int, (reduced[0], *reduced[1]), *reduced[2:5])

@@ -1,6 +1,7 @@
 """What a piece of the user's code that runs once for a job has done on the side."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -9,6 +10,8 @@ from mapmill_common.capture.holders import CACHED_FUNCTION, is_bookkeeping
 from mapmill_common.capture.parts import WRAPPERS, parts_of
 from mapmill_worker.user_code.snapshot import Snapshot, Variables
 from mapmill_worker.user_code.stages import LoadedStage, advanced
+
+_MISSES_WATCHED = 200
 
 
 class Effects:
@@ -29,6 +32,63 @@ class Effects:
         return {name: value for name, value in now.items() if value != self._settings[name]}
 
 
+class WatchedCache:
+    """A function with `functools.cache`. Its results outlast a task, but its side effects do not.
+
+    So its misses are watched: the first closely, and many more in brief. Settings that it made are made
+    again for later tasks. If it changed variables, as a set-up function does, each task starts with the cache
+    empty.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        parameters: dict[str, Any],
+        stage: Callable[[], LoadedStage | None],
+    ) -> None:
+        self.settings: settings.Settings = {}
+        self.changes_variables = False
+        self._function = function
+        self._stage = stage
+        self._misses = 0
+        # Unlike a function of ours, a partial adds no frame to a recursion, and its target can be changed.
+        self._call: Any = functools.partial(self._watched)
+        self.cached: Any = functools.update_wrapper(functools.lru_cache(**parameters)(self._call), function)
+
+    def prime(self, value: Any) -> None:
+        self.cached.cache_clear()
+        self._aim_at(lambda: value)
+        self.cached()
+        self._aim_at(self._watched)
+
+    def _aim_at(self, function: Callable[..., Any]) -> None:
+        self._call.__setstate__((function, (), {}, None))
+
+    def _watched(self, *arguments: Any, **named: Any) -> Any:
+        if (stage := self._stage()) is None:
+            return self._function(*arguments, **named)
+        effects = None if self._misses else Effects(stage)
+        before = _outline(stage)
+        self._misses += 1
+        self._aim_at(self._function)
+        try:
+            return self._function(*arguments, **named)
+        finally:
+            if effects:
+                self.settings = effects.changed_settings()
+            self.changes_variables |= _outline(stage) != before or bool(
+                effects and effects.changed_variables()
+            )
+            if self._misses < _MISSES_WATCHED and not self.changes_variables:
+                self._aim_at(self._watched)
+
+
+def _outline(stage: LoadedStage) -> list[tuple[int, int]]:
+    """Which value each variable has, and the size of those that are containers."""
+    values = (holders.read(holder, name) for turn in stage.turns for holder, name, _ in turn.step.variables)
+    return [(id(value), len(value) if type(value) in (dict, list, set) else 0) for value in values]
+
+
 class LateImport:
     """An own module that the script had not imported, as its import left it."""
 
@@ -36,7 +96,7 @@ class LateImport:
         self.module = module
         self._must_run_again = effects.changed_variables() or bool(effects.changed_settings())
         found: list[Any] = []
-        self._snapshot = Snapshot(_values_of(module, module.__name__, found, set()))
+        self._snapshot = Snapshot(_values_of(module, module.__name__, found, set()), to_restore=True)
         self._variables = Variables(found)
 
     def restore(self) -> bool:

@@ -1,6 +1,5 @@
 """What an executor has loaded for one job: its modules, classes, functions and caches."""
 
-import functools
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
@@ -10,7 +9,6 @@ from typing import Any
 
 from mapmill_common import pickling
 from mapmill_common.capture import settings
-from mapmill_common.capture.holders import CACHED_FUNCTION
 from mapmill_common.capture.loading import Loaded
 from mapmill_common.capture.registry import Registry
 from mapmill_common.capture.settings import Settings
@@ -19,7 +17,7 @@ from mapmill_common.proto.job_pb2 import Code, Function
 from mapmill_common.proto.task_pb2 import StagePlan, Task
 from mapmill_common.store.base import Store
 from mapmill_worker.blobs import open_blob
-from mapmill_worker.user_code.effects import Effects, LateImport
+from mapmill_worker.user_code.effects import Effects, LateImport, WatchedCache
 from mapmill_worker.user_code.modules import OwnModules
 from mapmill_worker.user_code.stages import LoadedStage, LoadedStep, functions_of
 from mapmill_worker.user_code.turns import Turns
@@ -30,12 +28,14 @@ class JobCode(Registry):
 
     is_script = False
 
-    def __init__(self, code: Code, store: Store, scratch: str, wanted: list[Settings]) -> None:
+    def __init__(self, code: Code, store: Store, scratch: str, wanted: list[Settings], inline: bool) -> None:
         super().__init__()
+        self.is_inline = inline
+        self._is_remote = not code.working_folder
         here = "{}.{}".format(*sys.version_info)
         if code.python_version not in ("", here):
             raise InputError(f"the job was made by Python {code.python_version}, but this worker has {here}")
-        self.modules = OwnModules(code, store, scratch, self._importing)
+        self.modules = OwnModules(code, store, scratch, self._importing, inline)
         self.has_loaded = False
         """The latest task loaded a function, and so may have imported modules."""
         self._store = store
@@ -44,8 +44,7 @@ class JobCode(Registry):
         self._stage: LoadedStage | None = None
         self._is_running = False
         self._late_imports: list[LateImport] = []
-        self._caches_to_clear: list[Any] = []
-        self._set_by_caches: dict[Any, Settings] = {}
+        self._caches: dict[Any, WatchedCache] = {}
         self._is_heavy = False
 
     def begin(self, plan: StagePlan, task: Task) -> Turns:
@@ -58,6 +57,11 @@ class JobCode(Registry):
         self._is_running = True
         return Turns(stage.turns, wanted, task, plan.options.seed)
 
+    def repeats_log_set_up(self) -> bool:
+        """Whether each task adds its log handlers anew, since the flag that guards that is put back."""
+        steps = [turn.step for turn in self._stage.turns] if self._stage and not self._caches else []
+        return any(step.facts.adds_log_handlers for step in steps)
+
     def check_generators(self) -> None:
         for turn in self._stage.turns if self._stage else ():
             turn.step.check_generators()
@@ -67,10 +71,8 @@ class JobCode(Registry):
     def close(self) -> bool:
         """Says whether enough may be left in circles of references to be worth a collection."""
         self.modules.close()
-        for holder in self.objects.values():
-            if type(holder) is CACHED_FUNCTION:
-                self._is_heavy |= bool(holder.cache_info().currsize)
-        return self._is_heavy or bool(self.modules.imported)
+        has_results = any(cached.cache_info().currsize for cached in self._caches)
+        return self._is_heavy or has_results or bool(self.modules.imported)
 
     # What pickles ask of their registry
 
@@ -83,34 +85,21 @@ class JobCode(Registry):
     def own_module(self, name: str) -> ModuleType:
         return self.modules.module(name)
 
-    def check_imported(self, name: str) -> None:
+    def imported(self, name: str, afresh: bool = False) -> ModuleType:
+        module = self.modules.module(name)
         if name in self.modules.failures:
             raise self.modules.failures[name]
+        if afresh and self.is_inline:  # The script's connections may belong to the script's thread.
+            return super().once((name, "afresh"), lambda: self.modules.run_again(name) or module)
+        return module
 
     def cached(self, function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
-        """A cache outlasts a task, but what its function changed on the side does not.
+        cache = WatchedCache(function, parameters, lambda: self._stage if self._is_running else None)
+        self._caches[cache.cached] = cache
+        return cache.cached
 
-        So the first call is watched. Settings that it made are made again for later tasks. If it changed
-        variables, as a set-up function does, each task starts with the cache empty.
-        """
-
-        def first_call(*arguments: Any, **named: Any) -> Any:
-            call.__setstate__(
-                (function, (), {}, None)
-            )  # Later calls go straight there, with no frame of ours.
-            if not (self._is_running and self._stage):
-                return function(*arguments, **named)
-            effects = Effects(self._stage)
-            try:
-                return function(*arguments, **named)
-            finally:
-                self._set_by_caches[cached] = effects.changed_settings()
-                if effects.changed_variables():
-                    self._caches_to_clear.append(cached)
-
-        call: Any = functools.partial(first_call)
-        cached = functools.update_wrapper(functools.lru_cache(**parameters)(call), function)
-        return cached
+    def prime(self, cached: Any, value: Any) -> None:
+        self._caches[cached].prime(value)
 
     @contextmanager
     def _importing(self, module: ModuleType) -> Iterator[None]:
@@ -130,8 +119,9 @@ class JobCode(Registry):
             for late in self._late_imports:
                 self.modules.forget(late.module)
             self._late_imports.clear()
-        for cached in self._caches_to_clear:
-            cached.cache_clear()
+        for cached, cache in self._caches.items():
+            if cache.changes_variables:
+                cached.cache_clear()
 
     def _load(self, plan: StagePlan) -> LoadedStage:
         self._stage = None
@@ -143,7 +133,12 @@ class JobCode(Registry):
             if key not in self._steps:
                 settings.apply(self._settings[spec.settings])
                 self._steps[key] = LoadedStep(self._loaded(spec))
+                if self._is_remote and self.modules.imported:
+                    # The script's environment did not travel, so what imports have set must stay.
+                    made = settings.current(("environment", "folder"))
+                    self._settings = [wanted | made for wanted in self._settings]
             steps.append((spec, self._steps[key]))
+        self.written = {name for _, step in steps for name in step.facts.written}
         late = [each.module for each in self._late_imports]
         return LoadedStage(plan.stage_index, steps, (m for m in self.modules.imported if m not in late))
 
@@ -157,6 +152,6 @@ class JobCode(Registry):
     def _settings_of(self, spec: Function, step: LoadedStep) -> Settings:
         wanted = self._settings[spec.settings]
         for cached in step.snapshot.caches:
-            if made := self._set_by_caches.get(cached):
-                wanted = wanted | made
+            if cached in self._caches and self._caches[cached].settings:
+                wanted = wanted | self._caches[cached].settings
         return wanted

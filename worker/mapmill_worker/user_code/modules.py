@@ -6,7 +6,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -26,7 +26,8 @@ Watch = Callable[[ModuleType], AbstractContextManager[None]]
 class OwnModules:
     """A finder for `sys.meta_path`. `watch` is held around each module's import."""
 
-    def __init__(self, code: Code, store: Store, scratch: str, watch: Watch) -> None:
+    def __init__(self, code: Code, store: Store, scratch: str, watch: Watch, inline: bool) -> None:
+        self._inline = inline
         self.paths = list(code.import_paths)
         self.imported: list[ModuleType] = []
         self.failures: dict[str, BaseException] = {}
@@ -50,8 +51,30 @@ class OwnModules:
             set_aside.update(self._present())
             for name in set_aside:
                 del sys.modules[name]
+            if self._inline:
+                self._copy_the_scripts()
             sys.modules.update(self._kept)
         sys.meta_path.insert(0, self)
+
+    def _copy_the_scripts(self) -> None:
+        """Importing them again would repeat their effects in this process, such as emptying a log file."""
+        for name in set_aside.keys() - self._kept.keys():
+            self._kept[name] = copy = ModuleType(name)
+            vars(copy).update(vars(set_aside[name]))
+            self.imported.append(copy)
+        for name, module in self._kept.items():
+            parent, _, child = name.rpartition(".")
+            if parent in self._kept and getattr(self._kept[parent], child, None) is set_aside.get(name):
+                setattr(self._kept[parent], child, module)
+
+    def run_again(self, name: str) -> ModuleType | None:
+        """A further import of a module, apart from the one that functions see. None if it fails."""
+        with suppress(Exception):
+            spec: Any = self._spec(name)
+            module = module_from_spec(spec)
+            exec(spec.loader.get_code(name), vars(module))
+            return module
+        return None
 
     def leave(self) -> None:
         sys.meta_path[:] = (finder for finder in sys.meta_path if finder is not self)

@@ -26,6 +26,7 @@ class PairStep(NamedTuple):
     gives_values: bool = True
     """Its function has made the values, or could have kept them."""
     has_state: bool = False
+    changes_nothing: bool = False
 
 
 def map_values(function: Callable[[Any], Any]) -> PairStep:

@@ -69,7 +69,12 @@ class UserProcess:
             turns = job.begin(plan, task)
             if job.has_loaded and not self._in_process and (script := self._taken(plan.code)[1]):
                 logs.follow(script)
-            result = work(turns)
+            before = logs.Saved() if job.repeats_log_set_up() else None
+            try:
+                result = work(turns)
+            finally:
+                if before:
+                    before.restore()
             job.check_generators()
         return result
 
@@ -78,7 +83,7 @@ class UserProcess:
         if plan.job_id not in self._jobs:
             usual = {"folder": plan.code.working_folder} if plan.code.working_folder else {}
             wanted = [self._complete(usual), *self._taken(plan.code)[0]]
-            self._jobs[plan.job_id] = JobCode(plan.code, self._store, self._scratch, wanted)
+            self._jobs[plan.job_id] = JobCode(plan.code, self._store, self._scratch, wanted, self._in_process)
         self._jobs.move_to_end(plan.job_id)
         job, self._current = self._jobs[plan.job_id], plan.job_id
         sys.path[:] = dict.fromkeys([*job.modules.paths, *self._own["path"]])

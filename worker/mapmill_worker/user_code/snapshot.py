@@ -42,6 +42,7 @@ SCALARS = (
     types.GenericAlias, types.UnionType, type(vars(_Pair)["field"]),
 )  # fmt: skip
 _FIXED_FAMILIES = (enum.Enum, PurePath, np.number, np.bool_, np.dtype, np.ufunc, logging.Logger, Refused)
+_LARGE = 50_000
 _CONTAINERS = (OrderedDict, dict, list, deque, set, tuple, frozenset, types.MappingProxyType)
 _SEE_THROUGH = {*_CONTAINERS, object, defaultdict, Counter, types.SimpleNamespace, typing.Generic}
 
@@ -53,7 +54,8 @@ def is_fixed(kind: type) -> bool:
 class Snapshot:
     """Of all that these values hold, up to the next module, class or function."""
 
-    def __init__(self, values: Iterable[Any]) -> None:
+    def __init__(self, values: Iterable[Any], to_restore: bool = False) -> None:
+        self._to_restore = to_restore
         self.caches: list[Any] = []
         self._contents: list[_Contents] = []
         self._slots: list[tuple[list[Any], str, list[Any]]] = []
@@ -124,8 +126,12 @@ class Snapshot:
             elif base is types.MappingProxyType:
                 yield from chain.from_iterable(map(base.values, items))
             elif base:
-                self._contents.append(_Contents(base, items))
-                yield from chain.from_iterable(self._contents[-1].saved)
+                # A large container stands alone, so that a change to a small one does not mean a second look.
+                large = [item for item in items if base.__len__(item) > _LARGE]
+                small = [item for item in items if base.__len__(item) <= _LARGE]
+                for group in filter(None, (small, *([item] for item in large))):
+                    self._contents.append(_Contents(base, group, self._to_restore and group is small))
+                    yield from chain.from_iterable(self._contents[-1].saved)
             if kind.__dictoffset__ and kind is not OrderedDict:
                 yield from map(object.__getattribute__, items, repeat("__dict__"))
             for name in slots_of(kind):
@@ -142,7 +148,11 @@ class Snapshot:
 class _Contents:
     """Of containers of one kind. It uses that kind's own methods, whatever a subclass has made of them."""
 
-    def __init__(self, base: Any, containers: list[Any]) -> None:
+    def __init__(self, base: Any, containers: list[Any], refills_sets: bool) -> None:
+        # A set's order depends on its history, so a set that will be refilled starts from a refill too.
+        self._fillings = [list(each) for each in containers] if base is set and refills_sets else None
+        for each, filling in zip(containers, self._fillings or (), strict=False):
+            _refill(each, filling)
         self._base = base
         self._containers = containers
         self._views = (base.keys, base.values) if issubclass(base, dict) else (base.__iter__,)
@@ -157,18 +167,21 @@ class _Contents:
 
     def restore(self) -> bool:
         base, end = self._base, 0
-        for container, length in zip(self._containers, self._lengths, strict=True):
+        for at, (container, length) in enumerate(zip(self._containers, self._lengths, strict=True)):
             start, end = end, end + length
             saved = [items[start:end] for items in self.saved]
             now = (view(container) for view in self._views)
             if base.__len__(container) == length and all(map(is_, chain(*now), chain(*saved))):
                 continue
-            if base is set and length:
-                return False  # Its order would depend on its history.
+            if base is set:
+                if self._fillings is None:
+                    return False
+                _refill(container, self._fillings[at])
+                continue
             base.clear(container)
             if issubclass(base, dict):
                 deque(map(base.__setitem__, repeat(container), *saved), 0)
-            elif length:
+            else:
                 base.extend(container, *saved)
         return True
 
@@ -201,6 +214,11 @@ class Variables:
                     is_import = value is UNSET and loading.is_submodule(holder, name)
                     if now.get(name, UNSET) is not value and not is_bookkeeping(name) and not is_import:
                         yield holder, name, value
+
+
+def _refill(container: set[Any], items: list[Any]) -> None:
+    set.clear(container)
+    set.update(container, items)
 
 
 def _is_abstract(base: type) -> bool:

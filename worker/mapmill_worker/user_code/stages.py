@@ -24,8 +24,13 @@ class LoadedStep:
             loaded.value if self.is_captured else CapturedStep(loaded.value, ("*",), (), False, False)
         )
         self.variables = [binding for binding in loaded.bindings if not is_bookkeeping(binding[1])]
-        self.values = [self.facts.function, *(value for _, _, value in self.variables)]
-        self.snapshot = Snapshot(self.values if self.is_captured else ())
+        values = [self.facts.function]
+        for _, name, value in self.variables:
+            if name in self.facts.only_looked_into and type(value) in (dict, list, set):
+                values += value.values() if type(value) is dict else value  # Only these can change.
+            else:
+                values.append(value)
+        self.snapshot = Snapshot(values if self.is_captured else (), to_restore=True)
         self.has_state = self.snapshot.can_change() or any(
             self.may_set(name) for _, name, _ in self.variables
         )

@@ -58,8 +58,8 @@ class Turns:
         number = self._number(spec)
         loaded = self._turns[number].step
         step = make(loaded.facts.function)
-        if loaded.has_state:
-            step = step._replace(has_state=True)
+        if len(self._turns) > 1:
+            step = step._replace(has_state=loaded.has_state, changes_nothing=loaded.facts.changes_nothing)
 
         def arriving(pairs: Pairs) -> Pairs:
             for pair in pairs:

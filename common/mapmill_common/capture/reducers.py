@@ -1,8 +1,13 @@
-"""Pickles for the standard library's objects that `pickle` refuses, or would load as something else."""
+"""Pickles for the objects that `pickle` refuses, fails to load, or would load as something else."""
 
+import ast
 import contextvars
 import copyreg
+import decimal
 import functools
+import gc
+import itertools
+import operator
 import random
 import struct
 import sys
@@ -11,8 +16,7 @@ import types
 import typing
 import weakref
 from collections.abc import Callable
-from itertools import repeat
-from operator import is_
+from contextlib import suppress
 from typing import Any
 
 import cloudpickle
@@ -21,9 +25,15 @@ from mapmill_common.capture import loading
 from mapmill_common.capture.ownership import is_library, is_module, is_standard, script_module
 from mapmill_common.tracebacks import dump_code, load_code
 
+_PICKLING_HOOKS = {"__reduce__", "__reduce_ex__", "__setstate__", "__getnewargs__", "__getnewargs_ex__"}
 
-def context_variable(name: str, *value: Any) -> "contextvars.ContextVar[Any]":
-    return contextvars.ContextVar(name, default=value[0]) if value else contextvars.ContextVar(name)
+
+def context_variable(name: str, default: list[Any], value: list[Any]) -> "contextvars.ContextVar[Any]":
+    """Each list has one item or none."""
+    made = contextvars.ContextVar(name, default=default[0]) if default else contextvars.ContextVar(name)
+    for item in value:
+        made.set(item)
+    return made
 
 
 def type_variable(kind: Any, name: str) -> Any:
@@ -31,10 +41,19 @@ def type_variable(kind: Any, name: str) -> Any:
 
 
 def _context_variable(variable: "contextvars.ContextVar[Any]") -> Any:
-    try:
-        return context_variable, (variable.name, variable.get())
-    except LookupError:
-        return context_variable, (variable.name,)
+    default, context = [], contextvars.copy_context()
+    with suppress(LookupError):
+        default.append(contextvars.Context().run(variable.get))
+    return context_variable, (variable.name, default, [context[variable]] if variable in context else [])
+
+
+def _view(method: str) -> Callable[[Any], Any]:
+    """A view must go on following its dict, which only the garbage collector can name."""
+    return lambda view: (operator.methodcaller(method), (gc.get_referents(view)[0],))
+
+
+def _decimal_context(context: decimal.Context) -> Any:
+    return (decimal.getcontext, ()) if context is decimal.getcontext() else context.__reduce__()
 
 
 def _weak_mapping(mapping: Any) -> Any:
@@ -57,6 +76,11 @@ REDUCERS: dict[type, Callable[[Any], Any]] = {
     functools.partialmethod: lambda found: (type(found), (found.func,), dict(vars(found))),
     contextvars.ContextVar: _context_variable,
     threading.local: lambda local: (threading.local, (), dict(vars(local))),
+    decimal.Context: _decimal_context,
+    itertools.count: lambda count: (itertools.count, ast.literal_eval(f"{repr(count)[len('count') : -1]},)")),
+    weakref.ref: lambda reference: (weakref.ref, (reference(),)),
+    types.MappingProxyType: lambda proxy: (types.MappingProxyType, (gc.get_referents(proxy)[0],)),
+    **{type(getattr({}, method)()): _view(method) for method in ("keys", "values", "items")},
     random.SystemRandom: lambda _: (random.SystemRandom, ()),
     struct.Struct: lambda found: (struct.Struct, (found.format,)),
     weakref.WeakKeyDictionary: _weak_mapping,
@@ -95,6 +119,46 @@ def library_sentinel(value: object) -> Any:
     """A plain `object()` does not say where it is from."""
     for name, module in list(sys.modules.items()):
         variables = object.__getattribute__(module, "__dict__") if is_module(module) else {}
-        if any(map(is_, list(variables.values()), repeat(value))) and is_library(name):
+        if any(map(operator.is_, list(variables.values()), itertools.repeat(value))) and is_library(name):
             return loading.named, (name, next(key for key, item in variables.items() if item is value))
     return None
+
+
+def trips_pickle(cls: Any) -> bool:
+    """Loading calls `__getattr__` on an object that is still empty, and `__new__` without its arguments."""
+    own = {name: item for base in _own_bases(cls) for name, item in vars(base).items()}
+    if (
+        not own
+        or not _PICKLING_HOOKS.isdisjoint(own)
+        or hasattr(cls, "__setstate__")
+        or cls.__reduce__ is not object.__reduce__
+    ):
+        return False
+    return cls.__reduce_ex__ is object.__reduce_ex__ and ("__getattr__" in own or _new_takes_arguments(cls))
+
+
+def reduce_instance(value: Any) -> Any:
+    reduced: Any = object.__reduce_ex__(value, 5)
+    make, arguments, *rest = reduced
+    return new if _new_takes_arguments(type(value)) else make, arguments, *rest, set_state
+
+
+def new(cls: Any, *arguments: Any) -> Any:
+    base: Any = next(base for base in cls.__mro__ if is_library(base.__module__))
+    return base.__new__(cls, *arguments)
+
+
+def set_state(value: Any, state: Any) -> None:
+    for attributes in state if isinstance(state, tuple) else [state]:
+        for name, item in (attributes or {}).items():
+            object.__setattr__(value, name, item)
+
+
+def _own_bases(cls: type) -> list[type]:
+    return [base for base in cls.__mro__ if not is_library(base.__module__)]
+
+
+def _new_takes_arguments(cls: type) -> bool:
+    make: Any = cls.__new__
+    is_own = hasattr(make, "__code__") and not is_library(make.__module__)
+    return is_own and make.__code__.co_argcount - len(make.__defaults__ or ()) > 1

@@ -1,0 +1,36 @@
+"""Objects of an own module that pickle, though the copy would be no good. The import can make those too."""
+
+import io
+from typing import Any
+from weakref import WeakSet
+
+from mapmill_common.capture import loading
+from mapmill_common.capture.pickler import CodePickler
+
+# A copy of a mapped array would not write to its file. A parser compares its own texts by identity.
+_SPOILT_BY_A_COPY = {("numpy", "memmap"), ("argparse", "ArgumentParser")}
+_known_to_load: WeakSet[type] = WeakSet()
+
+
+class Unloadable(Exception):
+    def __init__(self, value: Any, problem: str) -> None:
+        super().__init__(f"a pickled {type(value).__name__} {problem}")
+        self.value = value
+
+
+def check_loads(value: Any) -> None:
+    """One instance of each class is tried, since a trial takes as long as the pickle itself."""
+    kind = type(value)
+    if (kind.__module__, kind.__name__) in _SPOILT_BY_A_COPY:
+        raise Unloadable(value, "does not work as the original")
+    if kind in _known_to_load:
+        return
+    try:
+        data = CodePickler().plain_bytes(value)
+    except Exception:  # The step's pickler will meet the same, and know the variable.
+        return
+    try:
+        loading.load(io.BytesIO(data), is_definition=True)
+    except Exception as error:
+        raise Unloadable(value, f"fails to load with {error!r}") from None
+    _known_to_load.add(kind)
