@@ -7,6 +7,7 @@ from mapmill_common.context import RunningTask, running_task
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import Output, Report, StagePlan, Task
+from mapmill_common.records.blame import blaming
 from mapmill_common.records.blocks import BlockReader
 from mapmill_common.store.locations import Stores
 from mapmill_worker.attempt import Attempt
@@ -62,7 +63,8 @@ class TaskRunner:
         files = InputFiles(self._stores)
         attempt = Attempt(plan, task, self._stores, files, space, turns, self._open_blocks, running.counters)
         try:
-            output = write_output(run_steps(read_input(attempt), attempt), attempt)
+            with blaming(read_input(attempt)) as batches:
+                output = write_output(run_steps(batches, attempt), attempt)
         finally:
             files.close()
             files.check_unchanged()
