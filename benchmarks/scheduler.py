@@ -19,11 +19,11 @@ from mapmill_common.proto.job_pb2 import Job, Stage
 from mapmill_common.proto.master_pb2 import HeartbeatRequest, JobStatus, ReportTaskRequest, WorkerInfo
 from mapmill_common.proto.task_pb2 import Assignment, Output
 from mapmill_common.splits import TASK_BYTES
-from mapmill_master.journal import StateFolder
+from mapmill_master.admission.validation import validate
 from mapmill_master.scheduler.core import Scheduler
 from mapmill_master.scheduler.outbox import Reply
 from mapmill_master.splitting.buckets import PARTITION_BYTES
-from mapmill_master.validation import validate
+from mapmill_master.storage.journal import StateFolder
 
 
 def make_job(maps: int) -> Job:

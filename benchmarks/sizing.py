@@ -19,7 +19,7 @@ from benchmarks.reporting import table
 from mapmill_common.limits import FINE_BUCKETS
 from mapmill_common.records.rows import weight
 from mapmill_common.splits import TASK_BYTES, default_split_size
-from mapmill_master.journal import StateFolder
+from mapmill_master.storage.journal import StateFolder
 from mapmill_worker.shuffle.merging import WINDOW_BYTES
 from mapmill_worker.shuffle.reading import RUN_BLOCK_BYTES
 

@@ -13,13 +13,13 @@ import grpc
 from mapmill_common.channels import SERVER_OPTIONS, bind
 from mapmill_common.proto import master_pb2, master_pb2_grpc
 from mapmill_common.store.locations import Stores, open_store
-from mapmill_master import file_service
 from mapmill_master.driver import Driver
-from mapmill_master.housekeeper import Housekeeper
+from mapmill_master.monitor.view import MasterView
+from mapmill_master.rpc import file_service
+from mapmill_master.rpc.master_service import MasterService
 from mapmill_master.scheduler.core import Scheduler
-from mapmill_master.service import MasterService
-from mapmill_master.upload_locks import UploadLocks
-from mapmill_master.view import MasterView
+from mapmill_master.storage.housekeeper import Housekeeper
+from mapmill_master.storage.upload_locks import UploadLocks
 
 SERVICE_NAME = master_pb2.DESCRIPTOR.services_by_name["Master"].full_name
 
@@ -89,7 +89,7 @@ def _open_driver(settings: MasterSettings, stack: AsyncExitStack) -> Driver:
     new_cluster_id = os.urandom(8).hex()
     if settings.state is None:
         return Driver(Scheduler(new_cluster_id, 0, time.time(), settings.embedded), None)
-    from mapmill_master.journal import StateFolder
+    from mapmill_master.storage.journal import StateFolder
 
     state = StateFolder(settings.state, new_cluster_id)
     stack.callback(state.close)

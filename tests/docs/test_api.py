@@ -9,7 +9,7 @@ import mapmill as mm
 from mapmill.cli import app, services
 from mapmill_common import context, limits
 from mapmill_common.records.kinds import MAX_COLUMNS
-from mapmill_master.scheduler.archive import KEEP_SECONDS
+from mapmill_master.scheduler.policy.retention import KEEP_SECONDS
 
 PATH = Path(__file__).parents[2] / "docs" / "api.md"
 PAGE = PATH.read_text()

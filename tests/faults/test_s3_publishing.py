@@ -7,7 +7,7 @@ import pytest
 
 import mapmill as mm
 from mapmill_common.store.locations import open_store
-from mapmill_master import publisher
+from mapmill_master.storage import publisher
 from tests.harness import RealCluster, wait_until
 from tests.isolation import ISOLATED
 from tests.s3_relay import Request, refusal, s3_relay

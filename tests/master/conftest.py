@@ -1,6 +1,6 @@
 import pytest
 
-from mapmill_master.scheduler import placement
+from mapmill_master.scheduler.policy import placement
 
 
 @pytest.fixture(autouse=True)

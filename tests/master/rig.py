@@ -5,10 +5,10 @@ from itertools import count
 
 from mapmill_common.layout import job_folder, output_path
 from mapmill_common.proto import master_pb2 as pb
-from mapmill_master.journal import Journal
+from mapmill_master.admission.validation import validate
 from mapmill_master.scheduler.core import Scheduler
 from mapmill_master.scheduler.outbox import Reply, Stop
-from mapmill_master.validation import validate
+from mapmill_master.storage.journal import Journal
 from tests.master.invariants import check_invariants
 from tests.master.jobs import done
 

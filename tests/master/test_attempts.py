@@ -4,10 +4,10 @@ import pytest
 
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.task_pb2 import Failure
+from mapmill_master.monitor.view import MasterView
 from mapmill_master.refusals import Unknown
 from mapmill_master.scheduler.outbox import Dismiss
-from mapmill_master.scheduler.recovery import MAX_LOST_WORKERS
-from mapmill_master.view import MasterView
+from mapmill_master.scheduler.policy.recovery import MAX_LOST_WORKERS
 from tests.master.jobs import done, failed, handed_back, map_job, source
 from tests.master.rig import Rig, path_of, result_paths
 

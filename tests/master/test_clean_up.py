@@ -8,10 +8,10 @@ import pytest
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.proto.master_pb2 import KeepJobsRequest
 from mapmill_common.proto.task_pb2 import LogChunk
-from mapmill_master import logs
 from mapmill_master.refusals import Refusal, Unknown
-from mapmill_master.scheduler.archive import KEEP_SECONDS
+from mapmill_master.rpc import job_logs
 from mapmill_master.scheduler.outbox import Sweep
+from mapmill_master.scheduler.policy.retention import KEEP_SECONDS
 from tests.master.jobs import done, map_job, map_reduce_job
 from tests.master.rig import Rig
 
@@ -108,7 +108,7 @@ def test_an_upload_lasts_a_day_from_its_last_use(as_file):
 
 
 def test_old_jobs_leave_memory_and_journal_unless_they_hold_a_result(monkeypatch):
-    monkeypatch.setattr("mapmill_master.scheduler.archive.ENDED_JOBS_KEPT", 5)
+    monkeypatch.setattr("mapmill_master.scheduler.policy.retention.ENDED_JOBS_KEPT", 5)
     rig = finished(leased=True)
     for n in range(20):
         rig.submit(map_reduce_job(id=f"j{n:02}", leased=True))
@@ -132,9 +132,9 @@ def test_an_ended_jobs_graph_is_freed_without_a_collection():
 
 
 def test_logs_are_bounded_and_say_what_was_dropped(monkeypatch):
-    monkeypatch.setattr(logs, "JOB_BYTES", 2500)
-    monkeypatch.setattr(logs, "ALL_BYTES", 3500)
-    book = logs.Logs(start_count=0)
+    monkeypatch.setattr(job_logs, "JOB_BYTES", 2500)
+    monkeypatch.setattr(job_logs, "ALL_BYTES", 3500)
+    book = job_logs.Logs(start_count=0)
     for job_id, letter in ("aa", "ab", "ac", "bd", "be"):
         book.add(LogChunk(job_id=job_id, text=letter.encode() * 1000))
     chunks, position = book.read("a", 0)

@@ -12,7 +12,7 @@ import mapmill as mm
 from mapmill.cli import files
 from mapmill.cli.flags import Target
 from mapmill_common.store.folder import FolderStore
-from mapmill_master.upload_locks import UploadLocks
+from mapmill_master.storage.upload_locks import UploadLocks
 from tests.master.live import PATIENCE, SECRET, LiveMaster
 
 

@@ -6,9 +6,9 @@ from mapmill_common.layout import upload_path
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import Stores
 from mapmill_master.driver import Driver
-from mapmill_master.housekeeper import Housekeeper
 from mapmill_master.scheduler.core import Scheduler
-from mapmill_master.upload_locks import UploadLocks
+from mapmill_master.storage.housekeeper import Housekeeper
+from mapmill_master.storage.upload_locks import UploadLocks
 
 
 def test_an_old_upload_that_a_client_asks_for_during_a_round_stays(tmp_path):

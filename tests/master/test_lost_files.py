@@ -2,7 +2,7 @@
 
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_master.scheduler.outbox import Audit
-from mapmill_master.scheduler.recovery import MAX_LOSSES
+from mapmill_master.scheduler.policy.recovery import MAX_LOSSES
 from tests.master.jobs import FUNCTION, done, map_job, map_reduce_job, missed, reducer, source
 from tests.master.rig import Rig, path_of, result_paths
 

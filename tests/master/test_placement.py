@@ -6,7 +6,7 @@ from mapmill_common.cache_names import CHUNK_BYTES, chunk_name, rows_name
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.splits import TASK_BYTES
 from mapmill_master.refusals import Refusal
-from mapmill_master.scheduler import placement
+from mapmill_master.scheduler.policy import placement
 from tests.master.jobs import done, failed, handed_back, map_job, map_reduce_job, reducer, source
 from tests.master.rig import Rig, path_of, result_paths
 

@@ -5,9 +5,9 @@ import sqlite3
 import pytest
 
 from mapmill_common.proto.job_pb2 import Job
-from mapmill_master.journal import FILE_NAME, JournalError, StateFolder
-from mapmill_master.scheduler import lifecycle
 from mapmill_master.scheduler.outbox import Key, Write
+from mapmill_master.scheduler.policy import lifecycle
+from mapmill_master.storage.journal import FILE_NAME, JournalError, StateFolder
 from tests.master.jobs import done, map_job, map_reduce_job, missed, source
 from tests.master.rig import Rig, path_of, result_paths
 

@@ -15,10 +15,10 @@ from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.job_pb2 import Job, Stage
 from mapmill_common.proto.task_pb2 import Failure, LogChunk
 from mapmill_common.store.folder import FolderStore
-from mapmill_master import service
-from mapmill_master.journal import Journal, JournalError
 from mapmill_master.refusals import DiskFull
+from mapmill_master.rpc import master_service
 from mapmill_master.scheduler.core import Scheduler
+from mapmill_master.storage.journal import Journal, JournalError
 from tests.harness import wait_until
 from tests.master.jobs import done, failed, map_job, map_reduce_job, missed, write_job
 from tests.master.live import PATIENCE, LiveMaster, ScriptedWorker
@@ -97,7 +97,7 @@ def test_files_without_a_version_are_pinned(master):
     "leave", [lambda w: w.orders.cancel(), lambda w: w.beats.put(None)], ids=["cut", "closed"]
 )
 def test_a_worker_is_lost_with_its_stream(master, leave, monkeypatch):
-    monkeypatch.setattr("mapmill_master.scheduler.workers.SILENCE_SECONDS", 1e9)
+    monkeypatch.setattr("mapmill_master.scheduler.state.workers.SILENCE_SECONDS", 1e9)
     first, second = ScriptedWorker(master, "first"), ScriptedWorker(master, "second")
     master.stub.SubmitJob(map_job())
     first.pull()
@@ -106,7 +106,7 @@ def test_a_worker_is_lost_with_its_stream(master, leave, monkeypatch):
 
 
 def test_the_stream_of_a_silent_worker_is_ended(master, monkeypatch):
-    monkeypatch.setattr("mapmill_master.scheduler.workers.SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr("mapmill_master.scheduler.state.workers.SILENCE_SECONDS", 0.2)
     assert list(ScriptedWorker(master).orders) == []
     assert not master.stub.ListWorkers(pb.ListWorkersRequest()).workers
 
@@ -167,11 +167,11 @@ def test_nothing_is_acknowledged_while_the_journal_cannot_be_written(master, mon
 
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "commit", refuse)
-        patch.setattr(service, "STALL_SECONDS", 0.05)
+        patch.setattr(master_service, "STALL_SECONDS", 0.05)
         with pytest.raises(grpc.RpcError, match="the master cannot write: the disk is full") as refusal:
             master.stub.SubmitJob(map_job(), timeout=PATIENCE)
         assert refusal.value.code() == Code.UNAVAILABLE and not (master.state / "reserve").exists()
-        patch.setattr(service, "STALL_SECONDS", PATIENCE)
+        patch.setattr(master_service, "STALL_SECONDS", PATIENCE)
         call = master.stub.SubmitJob.future(map_job())
         assert all(tries.acquire(timeout=PATIENCE) for _ in range(4))
         assert not call.done()
@@ -191,7 +191,7 @@ def test_a_journal_with_no_room_fails_the_largest_job_and_takes_the_room_of_its_
         commit(self, writes)
 
     monkeypatch.setattr(Journal, "commit", commit_if_there_is_room)
-    monkeypatch.setattr(service, "STALL_SECONDS", PATIENCE)
+    monkeypatch.setattr(master_service, "STALL_SECONDS", PATIENCE)
     master.stub.SubmitJob(map_job(), timeout=PATIENCE)
     assert "the disk is full" in master.status("large").error
     assert master.status("small").state == State.RUNNING and files["small"].exists()
@@ -272,7 +272,7 @@ def test_a_start_clears_strays_and_old_uploads_from_its_own_folder_only(master):
 
 @pytest.mark.parametrize("text", [b"", b"printed"])
 def test_an_awaited_job_is_answered_at_its_end_and_says_whether_text_is_left(master, monkeypatch, text):
-    monkeypatch.setattr(service, "_TINY_JOB_SECONDS", PATIENCE)
+    monkeypatch.setattr(master_service, "_TINY_JOB_SECONDS", PATIENCE)
     worker = ScriptedWorker(master)
     answer = master.stub.SubmitJob.future(map_job(awaited=True))
     logs = [LogChunk(job_id="job", text=text)] if text else []

@@ -2,9 +2,9 @@
 
 import pytest
 
-from mapmill_master.scheduler.job import JobRun
-from mapmill_master.scheduler.leases import Leases
 from mapmill_master.scheduler.outbox import Outbox
+from mapmill_master.scheduler.policy.reconciliation import Leases
+from mapmill_master.scheduler.state.job import JobRun
 from tests.simulator.run import SimulationFailed, simulate
 
 

@@ -2,8 +2,8 @@ import pytest
 
 from mapmill_common import limits
 from mapmill_common.proto import job_pb2 as pb
+from mapmill_master.admission.validation import validate
 from mapmill_master.refusals import PastLimit, Refusal
-from mapmill_master.validation import validate
 from tests.master.jobs import map_job, map_reduce_job, reducer, source, write_job
 from tests.master.rig import Rig
 
@@ -77,7 +77,7 @@ def test_a_job_past_a_limit_is_refused_and_leaves_no_trace():
 
 
 def test_the_queue_of_jobs_has_a_limit(monkeypatch):
-    monkeypatch.setattr("mapmill_master.scheduler.lifecycle.MAX_UNFINISHED_JOBS", 1)
+    monkeypatch.setattr("mapmill_master.scheduler.policy.lifecycle.MAX_UNFINISHED_JOBS", 1)
     rig = Rig()
     rig.submit(map_job())
     rig.submit(map_job())  # a repeat is no new job

@@ -2,11 +2,11 @@
 
 from mapmill_common.layout import job_folder
 from mapmill_common.proto.job_pb2 import Job
-from mapmill_master.journal import Journal
+from mapmill_master.admission.validation import validate
 from mapmill_master.refusals import Unknown
 from mapmill_master.scheduler.core import Scheduler
 from mapmill_master.scheduler.outbox import Announce, Audit, Dismiss, Publish, Reply, Stop, Sweep
-from mapmill_master.validation import validate
+from mapmill_master.storage.journal import Journal
 from tests.master.invariants import check_invariants
 from tests.simulator.world import Process
 

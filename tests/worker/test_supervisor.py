@@ -9,7 +9,7 @@ import pytest
 
 import mapmill as mm
 from mapmill_common.secret import new_secret
-from mapmill_master.scheduler.workers import SILENCE_SECONDS
+from mapmill_master.scheduler.state.workers import SILENCE_SECONDS
 from tests.harness import RealCluster, is_gone, wait_until
 
 

@@ -13,8 +13,8 @@ from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
 from mapmill_common.proto.task_pb2 import Report
 from mapmill_common.web import DURATION_BUCKETS
-from mapmill_master.scheduler.attempts import AttemptRecord, Outcome
-from mapmill_master.view import Totals
+from mapmill_master.monitor.view import Totals
+from mapmill_master.scheduler.state.attempts import AttemptRecord, Outcome
 
 
 class Disk(NamedTuple):

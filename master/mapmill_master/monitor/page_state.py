@@ -8,8 +8,8 @@ from typing import Any
 
 from mapmill_common.proto.master_pb2 import JobStatus, StageStatus, WorkerStatus
 from mapmill_master.monitor.metrics import outcome_name
-from mapmill_master.scheduler.attempts import AttemptRecord, Outcome
-from mapmill_master.view import MasterView
+from mapmill_master.monitor.view import MasterView
+from mapmill_master.scheduler.state.attempts import AttemptRecord, Outcome
 
 _ENDED_JOBS_SHOWN = 50
 _LOST_WORKERS_SHOWN_SECONDS = 600

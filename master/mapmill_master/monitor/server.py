@@ -18,7 +18,7 @@ from mapmill_common.store.base import Store
 from mapmill_common.web import WebServer
 from mapmill_master.monitor.metrics import Metrics, disk_of
 from mapmill_master.monitor.page_state import page_state
-from mapmill_master.view import MasterView
+from mapmill_master.monitor.view import MasterView
 
 T = TypeVar("T")
 

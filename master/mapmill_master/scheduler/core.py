@@ -13,16 +13,16 @@ from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.master_pb2 import HeartbeatRequest, JobStatus, KeepJobsRequest, ReportTaskRequest
 from mapmill_common.proto.task_pb2 import Assignment
 from mapmill_master.refusals import Refusal, Unknown
-from mapmill_master.scheduler.archive import ENDED_JOBS_KEPT, Archive
-from mapmill_master.scheduler.attempts import Ledger
 from mapmill_master.scheduler.clock import Clock
-from mapmill_master.scheduler.leases import Leases
-from mapmill_master.scheduler.lifecycle import Lifecycle
 from mapmill_master.scheduler.outbox import Dismiss, Key, Outbox, Reply
-from mapmill_master.scheduler.placement import Placement, Pull
-from mapmill_master.scheduler.recovery import Recovery
+from mapmill_master.scheduler.policy.lifecycle import Lifecycle
+from mapmill_master.scheduler.policy.placement import Placement, Pull
+from mapmill_master.scheduler.policy.reconciliation import Leases
+from mapmill_master.scheduler.policy.recovery import Recovery
+from mapmill_master.scheduler.policy.retention import ENDED_JOBS_KEPT, Archive
+from mapmill_master.scheduler.state.attempts import Ledger
+from mapmill_master.scheduler.state.workers import Roster
 from mapmill_master.scheduler.status import status_of, waiting_for
-from mapmill_master.scheduler.workers import Roster
 
 TICK_SECONDS = 0.1
 _EXPIRY_SECONDS = 10.0

@@ -5,9 +5,9 @@ from collections import Counter
 from mapmill_common.limits import MAX_ERROR_CHARACTERS
 from mapmill_common.proto.master_pb2 import JobStatus
 from mapmill_common.proto.task_pb2 import SkippedRecord
-from mapmill_master.scheduler.job import JobRun
-from mapmill_master.scheduler.stage import StageRun
-from mapmill_master.scheduler.workers import Roster
+from mapmill_master.scheduler.state.job import JobRun
+from mapmill_master.scheduler.state.stage import StageRun
+from mapmill_master.scheduler.state.workers import Roster
 
 _LARGEST_COUNTER = (1 << 63) - 1
 _SKIPPED_CHARACTERS = 1_000

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mapmill_common.proto.master_pb2 import WorkerInfo, WorkerLoad, WorkerStatus
 from mapmill_master.scheduler.clock import Clock
-from mapmill_master.scheduler.locality import Holdings
+from mapmill_master.scheduler.policy.locality import Holdings
 
 if TYPE_CHECKING:
-    from mapmill_master.scheduler.attempts import Attempt
+    from mapmill_master.scheduler.state.attempts import Attempt
 
 SILENCE_SECONDS = 6.0
 STRIKES_TO_REST = 3

@@ -20,7 +20,7 @@ from mapmill_common.proto import files_pb2 as pb
 from mapmill_common.proto.files_pb2_grpc import FilesServicer, add_FilesServicer_to_server
 from mapmill_common.store.base import FileInfo, Store
 from mapmill_common.store.ranges import openable
-from mapmill_master.upload_locks import UploadLocks
+from mapmill_master.storage.upload_locks import UploadLocks
 
 SERVICE_NAME: str = pb.DESCRIPTOR.services_by_name["Files"].full_name
 

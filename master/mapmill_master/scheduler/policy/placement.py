@@ -4,15 +4,15 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from mapmill_common.proto.task_pb2 import Assignment
-from mapmill_master.scheduler.attempts import Attempt, Ledger, Slot
-from mapmill_master.scheduler.backups import stragglers
 from mapmill_master.scheduler.clock import Clock
-from mapmill_master.scheduler.job import JobRun
-from mapmill_master.scheduler.locality import Homes
 from mapmill_master.scheduler.outbox import Outbox, Reply
-from mapmill_master.scheduler.planning import plan_of
-from mapmill_master.scheduler.stage import StageRun
-from mapmill_master.scheduler.workers import Roster, Worker
+from mapmill_master.scheduler.policy.backups import stragglers
+from mapmill_master.scheduler.policy.locality import Homes
+from mapmill_master.scheduler.state.attempts import Attempt, Ledger, Slot
+from mapmill_master.scheduler.state.job import JobRun
+from mapmill_master.scheduler.state.planning import plan_of
+from mapmill_master.scheduler.state.stage import StageRun
+from mapmill_master.scheduler.state.workers import Roster, Worker
 
 POLL_SECONDS = 5.0
 BATCH_SECONDS = 0.02

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from mapmill_common.proto.task_pb2 import AttemptId, Report
-from mapmill_master.scheduler.attempts import Ledger, Slot
 from mapmill_master.scheduler.clock import Clock
-from mapmill_master.scheduler.lifecycle import Lifecycle
 from mapmill_master.scheduler.outbox import Outbox, Stop
-from mapmill_master.scheduler.recovery import Recovery
-from mapmill_master.scheduler.stage import StageRun
-from mapmill_master.scheduler.workers import Worker
+from mapmill_master.scheduler.policy.lifecycle import Lifecycle
+from mapmill_master.scheduler.policy.recovery import Recovery
+from mapmill_master.scheduler.state.attempts import Ledger, Slot
+from mapmill_master.scheduler.state.stage import StageRun
+from mapmill_master.scheduler.state.workers import Worker
 
 UNCLAIMED_SECONDS = 1.5
 """An attempt that heartbeats this far apart both leave out never reached its worker."""

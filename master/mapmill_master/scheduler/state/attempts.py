@@ -10,8 +10,8 @@ from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.task_pb2 import Report
 from mapmill_master.scheduler.clock import Clock
 from mapmill_master.scheduler.outbox import Outbox, Stop
-from mapmill_master.scheduler.stage import StageRun
-from mapmill_master.scheduler.workers import Worker
+from mapmill_master.scheduler.state.stage import StageRun
+from mapmill_master.scheduler.state.workers import Worker
 
 NUMBERS_PER_START = 1 << 40
 """Each start of the master has its own range, so no number is used twice and none needs a write."""

@@ -14,13 +14,13 @@ from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.task_pb2 import Assignment, LogChunk
 from mapmill_common.store.locations import Stores
-from mapmill_master import pinning
+from mapmill_master.admission import pinning
+from mapmill_master.admission.validation import validate
 from mapmill_master.driver import Driver, Orders
-from mapmill_master.logs import Logs
+from mapmill_master.monitor.view import MasterView
 from mapmill_master.refusals import PastLimit, Refusal, Stalled, Unknown
+from mapmill_master.rpc.job_logs import Logs
 from mapmill_master.scheduler.status import shorten
-from mapmill_master.validation import validate
-from mapmill_master.view import MasterView
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")

@@ -13,9 +13,9 @@ from mapmill_common.proto.formats_pb2 import PartFormat
 from mapmill_common.proto.job_pb2 import Blob, StoredFile
 from mapmill_common.proto.journal_pb2 import JobEntry, UnfinishedJob
 from mapmill_master.graph import has_chosen_task_count, inputs_of, result_stages
-from mapmill_master.scheduler import planning
 from mapmill_master.scheduler.outbox import Key, Outbox
-from mapmill_master.scheduler.stage import StageRun
+from mapmill_master.scheduler.state import planning
+from mapmill_master.scheduler.state.stage import StageRun
 from mapmill_master.splitting.base import check_task_count
 
 WINDOW_GROWTH = 4

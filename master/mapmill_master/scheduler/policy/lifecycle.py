@@ -13,12 +13,12 @@ from mapmill_common.proto.master_pb2 import JobStatus
 from mapmill_common.splits import LARGE_TASK_BYTES
 from mapmill_master.refusals import PastLimit, check_limit
 from mapmill_master.scheduler import status
-from mapmill_master.scheduler.archive import Archive
-from mapmill_master.scheduler.attempts import Ledger
 from mapmill_master.scheduler.clock import Clock
-from mapmill_master.scheduler.job import JobRun
 from mapmill_master.scheduler.outbox import WHOLE, Announce, Key, Outbox, Publish, Sweep
-from mapmill_master.scheduler.tally import Win
+from mapmill_master.scheduler.policy.retention import Archive
+from mapmill_master.scheduler.state.attempts import Ledger
+from mapmill_master.scheduler.state.job import JobRun
+from mapmill_master.scheduler.state.wins import Win
 
 STRAY_SECONDS = (1, 3, 6, 10, 20, 40, 80, 160)
 """A stopped or lost attempt may still finish its file, so its job's folder is swept again at these ages."""

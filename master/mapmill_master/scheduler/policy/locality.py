@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mapmill_master.scheduler.stage import StageRun
+    from mapmill_master.scheduler.state.stage import StageRun
 
 WAIT_SECONDS = 1.0
 """For how long, once in each stage, free slots leave other workers' tasks alone."""

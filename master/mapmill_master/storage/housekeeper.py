@@ -12,9 +12,9 @@ from mapmill_common.layout import job_folder, upload_path
 from mapmill_common.store.base import FileInfo
 from mapmill_common.store.locations import Stores
 from mapmill_master.driver import Driver
-from mapmill_master.publisher import Publisher
 from mapmill_master.scheduler.outbox import Audit, Decision, Publish, Sweep
-from mapmill_master.upload_locks import UploadLocks
+from mapmill_master.storage.publisher import Publisher
+from mapmill_master.storage.upload_locks import UploadLocks
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 """Which tasks have run for so long that a second attempt may well finish first."""
 
-from mapmill_master.scheduler.attempts import Attempt
-from mapmill_master.scheduler.stage import StageRun
+from mapmill_master.scheduler.state.attempts import Attempt
+from mapmill_master.scheduler.state.stage import StageRun
 
 SLOWNESS = 1.5
 SLACK_SECONDS = 1.0

@@ -13,13 +13,13 @@ from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.journal_pb2 import StageEntry, WinEntry
 from mapmill_common.proto.task_pb2 import Output, StagePlan
 from mapmill_master.scheduler.outbox import Key, Outbox
-from mapmill_master.scheduler.tally import Tally, Win
+from mapmill_master.scheduler.state.wins import Tally, Win
 from mapmill_master.splitting.base import Splits
 
 if TYPE_CHECKING:
-    from mapmill_master.scheduler.attempts import Attempt
-    from mapmill_master.scheduler.job import JobRun
-    from mapmill_master.scheduler.locality import Homes
+    from mapmill_master.scheduler.policy.locality import Homes
+    from mapmill_master.scheduler.state.attempts import Attempt
+    from mapmill_master.scheduler.state.job import JobRun
 
 _RECENT_TASKS = 15
 

@@ -12,14 +12,14 @@
 
 from mapmill_common.layout import output_path, writer_of
 from mapmill_common.proto.task_pb2 import Failure, Report
-from mapmill_master.scheduler.attempts import Attempt, Ledger, Outcome
 from mapmill_master.scheduler.clock import Clock
-from mapmill_master.scheduler.job import JobRun
-from mapmill_master.scheduler.lifecycle import Lifecycle
 from mapmill_master.scheduler.outbox import Audit, Outbox
-from mapmill_master.scheduler.stage import StageRun
+from mapmill_master.scheduler.policy.lifecycle import Lifecycle
+from mapmill_master.scheduler.state.attempts import Attempt, Ledger, Outcome
+from mapmill_master.scheduler.state.job import JobRun
+from mapmill_master.scheduler.state.stage import StageRun
+from mapmill_master.scheduler.state.workers import Roster
 from mapmill_master.scheduler.status import shorten, task_name
-from mapmill_master.scheduler.workers import Roster
 
 MAX_LOST_WORKERS = 10
 MAX_LOSSES = 5

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
 from mapmill_common.proto.task_pb2 import Report
-from mapmill_master.scheduler.attempts import AttemptRecord, Outcome
 from mapmill_master.scheduler.core import Scheduler
+from mapmill_master.scheduler.state.attempts import AttemptRecord, Outcome
+from mapmill_master.scheduler.state.workers import LostWorker
 from mapmill_master.scheduler.status import shorten
-from mapmill_master.scheduler.workers import LostWorker
 
 _LISTED_ERROR_CHARACTERS = 2_000
 

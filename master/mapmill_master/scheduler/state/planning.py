@@ -12,8 +12,8 @@ from mapmill_master.splitting.files import FileSplits
 from mapmill_master.splitting.rows import RowFile, RowSplits
 
 if TYPE_CHECKING:
-    from mapmill_master.scheduler.stage import StageRun
-    from mapmill_master.scheduler.tally import Win
+    from mapmill_master.scheduler.state.stage import StageRun
+    from mapmill_master.scheduler.state.wins import Win
 
 
 def split(stage: StageRun) -> Splits:

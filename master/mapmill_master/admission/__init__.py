@@ -1,0 +1,1 @@
+"""Checks that a submitted job must pass before the scheduler sees it."""

@@ -1,0 +1,1 @@
+"""What the scheduler decides, with one module for each question."""

@@ -1,0 +1,1 @@
+"""What the scheduler knows: jobs, stages, attempts and workers. Nothing here imports `policy`."""
