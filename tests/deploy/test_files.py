@@ -32,6 +32,11 @@ def test_the_image_pins_every_dependency_within_its_range(python):
             assert pins[canonicalize_name(need.name)] in need.specifier, need
 
 
+def test_the_sql_extra_has_a_driver_for_each_tested_server():
+    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["sql"]
+    assert {"psycopg", "pymysql"} <= {Requirement(need).name for need in extra}
+
+
 def test_panels_use_the_provisioned_data_source_and_do_not_overlap():
     panels = json.loads((ROOT / "deploy/grafana/dashboards/mapmill.json").read_text())["panels"]
     [uid] = {panel["datasource"]["uid"] for panel in panels}

@@ -191,7 +191,7 @@ def test_split_on_a_column_that_sorts_otherwise_than_it_compares(mariadb, kind, 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "value",
-    ["ARRAY[n]", "jsonb_build_object('n', n)", "point(n, n)", "to_jsonb(n)", "n * INTERVAL '1 month'"],
+    ["ARRAY[n]", "jsonb_build_object('n', n)", "point(n, n)", "to_jsonb(n)", "n * INTERVAL '13 hours'"],
 )
 def test_split_on_a_column_whose_values_may_not_serve_as_bounds(postgres, value):
     found = rows(postgres.url, f"SELECT n, {value} AS odd FROM generate_series(0, 99) n", "odd")

@@ -1,23 +1,29 @@
 """The rows of a query, streamed, in the ranges that `sql_ranges` chose."""
 
+import pickle
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from operator import itemgetter
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from types import NoneType
 from typing import Any
+from uuid import UUID
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import SqlQuery
-from mapmill_common.records.batch import BATCH_BYTES, BATCH_ROWS, Batch, Column
+from mapmill_common.records.batch import BATCH_BYTES, Batch, Column
 from mapmill_common.records.columns import native_column, to_python
 from mapmill_worker.formats.sql_connection import transaction
+from mapmill_worker.formats.sql_databases import Database
 from mapmill_worker.formats.sql_queries import Query
 from mapmill_worker.formats.sql_ranges import Range
 
-_FIRST_FETCH_ROWS = 64
-_ROWS_TO_A_SAMPLE = 64
+_VALUE_BYTES = 32
+_SMALL = {NoneType, bool, int, float, Decimal, date, time, datetime, timedelta, UUID}
+_STRINGS = {NoneType, str, bytes, memoryview}
 
 
 def query_rows(message: SqlQuery, ranges: Iterable[Batch]) -> Iterator[Batch]:
@@ -31,39 +37,70 @@ def query_rows(message: SqlQuery, ranges: Iterable[Batch]) -> Iterator[Batch]:
                     sql = f"SELECT * FROM {query.subquery} WHERE {condition}"
                 result = query.execute(sql, streamed=True, mapmill_low=low, mapmill_high=high)
                 with database.reading(result):
-                    yield from _batches(result, database.FETCH_ROWS)
+                    yield from _batches(database, result)
 
 
-def _batches(result: sa.CursorResult[Any], most_rows: int) -> Iterator[Batch]:
+def _batches(database: Database, result: sa.CursorResult[Any]) -> Iterator[Batch]:
     names = list(map(str, result.keys()))
+    if not names:
+        raise InputError("the query gives no columns; name some after SELECT")
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f"the query gives {count} columns named {name!r}; rename them with AS")
-    rows: list[Any] = []
-    held, size, fetched = 0, _FIRST_FETCH_ROWS, result.fetchmany(_FIRST_FETCH_ROWS)
+    cursor = result.cursor
+    described = cursor.description
+    held, most = _Rows(names), 1
+    # This takes the row that SQLAlchemy has read ahead. For the others, its row objects would cost too much.
+    fetched: Sequence[Sequence[Any]] = result.fetchmany(1)
     while fetched:
-        rows += fetched
-        sample = fetched[::-_ROWS_TO_A_SAMPLE]
-        row_bytes = sum([_rough_size(value) for row in sample for value in row]) // len(sample) or 1
-        held += row_bytes * len(fetched)
-        size = max(1, min(size * 8, most_rows, BATCH_BYTES // row_bytes))
-        if held + size * row_bytes > BATCH_BYTES or len(rows) + size > BATCH_ROWS:
-            yield Batch([None] * len(rows), _records(names, rows))
-            rows, held = [], 0
-        # The first fetch took what SQLAlchemy had read ahead. Its row objects cost more than the query.
-        fetched = result.cursor.fetchmany(size) if result.cursor else []
-    if rows:
-        yield Batch([None] * len(rows), _records(names, rows))
+        row_bytes = held.add(fetched) // len(fetched)
+        cursor.arraysize = most = max(1, min(most * 8, BATCH_BYTES // row_bytes))
+        size = min(most, database.fetch_rows)
+        if held.size + size * row_bytes > BATCH_BYTES:
+            yield held.batch(database, described)
+            held = _Rows(names)
+        fetched = cursor.fetchmany(size)
+    if held.size:
+        yield held.batch(database, described)
 
 
-def _records(names: list[str], rows: Sequence[Sequence[Any]]) -> Column:
-    columns = [native_column(list(map(itemgetter(at), rows))) for at in range(len(names))]
-    if all(column is not None for column in columns):
-        return pa.StructArray.from_arrays(columns, names)
-    return [dict(zip(names, row, strict=True)) for row in rows]
+class _Rows:
+    """The rows of one batch, by column. Every value counts towards `size`."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.size = 0
+        self._names = names
+        self._columns: list[list[Any]] = [[] for _ in names]
+        self._kinds: list[set[type]] = [set() for _ in names]
+
+    def add(self, rows: Sequence[Sequence[Any]]) -> int:
+        """Gives about how many bytes they take."""
+        size = _VALUE_BYTES * len(rows) * len(self._names)
+        for column, kinds, values in zip(self._columns, self._kinds, zip(*rows, strict=True), strict=True):
+            column += values
+            kinds.update(map(type, values))
+            if not kinds <= _SMALL:
+                size += sum(map(len, filter(None, values))) if kinds <= _STRINGS else _size_of_any(values)
+        self.size += size
+        return size
+
+    def batch(self, database: Database, described: Sequence[Sequence[Any]]) -> Batch:
+        for description, values in zip(described, self._columns, strict=True):
+            database.check_loaded(description, values)
+        return Batch([None] * len(self._columns[0]), self._records())
+
+    def _records(self) -> Column:
+        columns = [
+            native_column(values, next(iter(kinds)) if len(kinds) == 1 else None)
+            for values, kinds in zip(self._columns, self._kinds, strict=True)
+        ]
+        if all(column is not None for column in columns):
+            return pa.StructArray.from_arrays(columns, self._names)
+        return [dict(zip(self._names, row, strict=True)) for row in zip(*self._columns, strict=True)]
 
 
-def _rough_size(value: Any) -> int:
-    if isinstance(value, dict | list):
-        value = str(value)
-    return 32 + (len(value) if isinstance(value, str | bytes) else 0)
+def _size_of_any(values: Sequence[Any]) -> int:
+    try:
+        return len(pickle.dumps(values))
+    except (TypeError, pickle.PicklingError):  # Some drivers have objects of their own.
+        return len(repr(values))

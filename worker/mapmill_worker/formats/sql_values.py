@@ -20,7 +20,7 @@ from mapmill_common.records.kinds import CONTAINERS, classify, items_of, refusal
 from mapmill_common.records.shapes import Shape
 from mapmill_worker.formats.json_text import json_texts
 from mapmill_worker.formats.sql_databases import Database, Family, TableColumn, TableName
-from mapmill_worker.formats.sql_databases.base import NESTED
+from mapmill_worker.formats.sql_databases.base import NESTED, Unloadable
 from mapmill_worker.formats.sql_equality import same
 
 _brief = reprlib.Repr()
@@ -121,6 +121,9 @@ class ColumnWriter:
                 if not error.orig or self._database.may_pass(error.orig):
                     raise
                 problem = f"has the type {self._column.type}, and trying its values failed: {error.orig}"
+                raise refusal(self._column.name, problem) from None
+            except Unloadable as error:
+                problem = f"has the type {self._column.type}, and could not be read back: {error.reason}"
                 raise refusal(self._column.name, problem) from None
             for written, stored in pairs:
                 if not self._same(written, stored):

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.types import TypeEngine
 
+from mapmill_common.errors import InputError
 from mapmill_common.records.batch import BATCH_ROWS
 from mapmill_common.records.shapes import Shape
 from mapmill_worker.formats.json_text import scalar_text
@@ -21,6 +22,8 @@ from mapmill_worker.formats.json_text import scalar_text
 Rows = list[tuple[Any, ...]]
 
 CONNECT_SECONDS = 15
+FETCH_ROWS = 64
+"""So many rows may be in memory before their size is known. Fewer would slow every query down."""
 STAND_IN = "mapmill_had_no_rows"
 """Marks a table that was made with no rows to tell its columns."""
 NESTED = frozenset({"list", "tuple", "dict"})
@@ -41,6 +44,21 @@ _TYPES: dict[str | None, TypeEngine[Any]] = {
     "UUID": sa.Uuid(),
     "JSON": sa.JSON(),
 }
+
+
+class Unloadable(InputError):
+    """The database holds a value that has no equal in Python."""
+
+    reason = ""
+
+
+def unloadable(column: str, reason: str) -> Unloadable:
+    error = Unloadable(
+        f"column {column!r} holds a value that cannot be read exactly: {reason}; "
+        "in the query, cast it to text or replace such values"
+    )
+    error.reason = reason
+    return error
 
 
 class TableName(NamedTuple):
@@ -87,7 +105,7 @@ class Database:
     INSERT_PARAMETERS = 0
     """How many values one INSERT takes, where many rows to a statement are faster than one."""
     INSERT_VALUES = "VALUES"
-    FETCH_ROWS = BATCH_ROWS
+    fetch_rows: int = BATCH_ROWS
     """The most to ask the driver for at once. It is low where that costs no round trips."""
 
     def __init__(self, connection: sa.Connection) -> None:
@@ -160,6 +178,9 @@ class Database:
     def reading(self, result: sa.CursorResult[Any]) -> AbstractContextManager[object]:
         """Closes a streamed result, however much of it was read."""
         return closing(result)
+
+    def check_loaded(self, column: Sequence[Any], values: Sequence[Any]) -> None:
+        """Raise where the driver gave something else for a value. `column` is from a cursor's description."""
 
     # Tables
 
@@ -244,8 +265,10 @@ class Database:
         given = [value if type(value) is str else self.storable(value) for value in values]
         self.insert(trial, ["mapmill_place", column.name], [list(enumerate(given))])
         with self.run(f"SELECT {name} FROM {trial_name} ORDER BY mapmill_place") as result:
+            [described] = result.cursor.description
             stored = [value for (value,) in result.cursor.fetchall()]
         self.run(f"DELETE FROM {trial_name}")
+        self.check_loaded(described, stored)
         return (
             (value, result)
             for value, text, result in zip(values, given, stored, strict=True)

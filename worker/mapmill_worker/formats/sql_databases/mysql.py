@@ -15,6 +15,7 @@ from mapmill_common.errors import OutputError
 from mapmill_common.records.kinds import refusal
 from mapmill_common.records.shapes import Shape
 from mapmill_worker.formats.sql_databases.base import (
+    FETCH_ROWS,
     STAND_IN,
     Database,
     Family,
@@ -22,6 +23,7 @@ from mapmill_worker.formats.sql_databases.base import (
     TableColumn,
     TableName,
     number_for,
+    unloadable,
 )
 from mapmill_worker.formats.sql_databases.sqlite import sortable_text
 
@@ -56,6 +58,8 @@ _KEEPS = {
     r"datetime\(6\)": {"datetime"},
     r"\w*blob|varbinary.*": {"bytes"},
 }
+# The protocol's numbers for TIMESTAMP, DATE, DATETIME and NEWDATE.
+_DATE_TYPES = (7, 10, 12, 14)
 _IN_TABLE = "table_schema = COALESCE(:schema, DATABASE()) AND table_name = :name"
 
 
@@ -64,11 +68,11 @@ class MySql(Database):
     NATIVE = frozenset({"str", "bytes", "bool", "int"})
     HOLDS_NUL = True
     IGNORES_CASE = True
-    FETCH_ROWS = 64
+    fetch_rows = FETCH_ROWS
 
     @classmethod
     def engine(cls, url: sa.URL, writing: bool, **options: Any) -> sa.Engine:
-        if "+" not in url.drivername and not find_spec("MySQLdb"):
+        if "+" not in url.drivername and (find_spec("pymysql") or not find_spec("MySQLdb")):
             url = url.set(drivername=f"{url.drivername}+pymysql")
         url = url.set(query={"charset": "utf8mb4", **url.query})
         if url.get_driver_name() == "pymysql" and max(url.password or " ") > "\xff":
@@ -148,6 +152,12 @@ class MySql(Database):
             raise
         finally:
             result.close()
+
+    def check_loaded(self, column: Sequence[Any], values: Sequence[Any]) -> None:
+        # The driver gives the text of a date that it cannot load.
+        if column[1] in _DATE_TYPES and str in map(type, values):
+            text = next(value for value in values if type(value) is str)
+            raise unloadable(column[0], f"{text!r} is not a day of the calendar")
 
     def check_rolls_back(self, table: TableName) -> None:
         sql = (

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from mapmill_worker.formats.json_text import scalar_text
 from mapmill_worker.formats.sql_databases.base import (
     CONNECT_SECONDS,
+    FETCH_ROWS,
     NANOSECONDS,
     NESTED,
     Database,
@@ -56,6 +57,7 @@ _READ_BY_SERVER = ("interval", "timestamp with time zone")
 _VAGUE_INTERVAL = re.compile(
     r"^\s*[-+]?[\d.]+\s*$|\.0*[1-9]\d*\s*(us|micro)|\.\d{3}0*[1-9]\d*\s*(ms|milli)", re.IGNORECASE
 )
+_TIMED = re.compile(r"date|time|interval|ts(tz)?multirange")
 _RANGE = re.compile(r'\s*[\[(]"?([^,"]*)"?,"?([^,"]*)"?[\])]\s*')
 # It follows each column's type through domains and arrays, down to the type of a single value.
 _COLUMNS = """
@@ -94,6 +96,12 @@ class Postgres(Database):
         super().__init__(connection)
         self._copying: ExitStack | None = None
         self._helper: Postgres | None = None
+        if connection.dialect.driver == "psycopg":
+            from mapmill_worker.formats.sql_databases.postgres_rows import load_exactly
+
+            driver: Any = connection.connection.driver_connection
+            load_exactly(driver)
+            self.fetch_rows = FETCH_ROWS
 
     @classmethod
     def engine(cls, url: sa.URL, writing: bool, **options: Any) -> sa.Engine:
@@ -158,15 +166,21 @@ class Postgres(Database):
         brackets = "[]" if column.is_array else ""
         loaded = column.base if column.base in _LOADED else "numeric" if column.base == "money" else "text"
         meant = column.base if column.base in _READ_BY_SERVER else "text"
-        changed = self._free_connection().run(
-            f"SELECT place, CAST(given AS {meant}{brackets}), CAST(stored AS {loaded}{brackets}) FROM ("
+        # A time that keeps its spelling, such as infinity, may still be one that no reader can load.
+        is_timed = bool(_TIMED.match(column.bound_type or column.base))
+        is_changed = 'CAST(stored AS text) <> given COLLATE "C"'
+        tried = self._free_connection().run(
+            f"SELECT place, CAST(given AS {meant}{brackets}), CAST(stored AS {loaded}{brackets}), "
+            f"{is_changed}, {'stored' if is_timed and loaded == 'text' else 'NULL'} FROM ("
             f"  SELECT place, given, CAST(given AS {column.type}) AS stored"
             "   FROM unnest(CAST(:texts AS text[])) WITH ORDINALITY AS texts (given, place)"
-            ') tried WHERE CAST(stored AS text) <> given COLLATE "C"',
+            f") tried WHERE {'true' if is_timed else is_changed}",
             texts=_text(list(map(_text, values))),
         )
         bounds: list[str] = []
-        for place, given, stored in changed.all():
+        for place, given, stored, differs, _ in tried.all():
+            if not differs:
+                continue
             value = values[place - 1]
             if column.bound_type and not column.is_array and (found := _RANGE.fullmatch(given)):
                 # The server may spell the same range with other bounds, as it does [1,6) for [1,5].

@@ -18,6 +18,7 @@ from mapmill_common.errors import InputError
 from mapmill_common.records.shapes import Shape
 from mapmill_worker.formats.json_text import scalar_text
 from mapmill_worker.formats.sql_databases.base import (
+    FETCH_ROWS,
     NESTED,
     Database,
     Family,
@@ -39,7 +40,7 @@ class Sqlite(Database):
     NATIVE = frozenset({"str", "bytes", "bool", "int", "float"})
     HOLDS_NUL = True
     IGNORES_CASE = True
-    FETCH_ROWS = 64
+    fetch_rows = FETCH_ROWS
     HAS_SCHEMAS = False
     INSERT_PARAMETERS = 200
 
