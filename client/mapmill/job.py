@@ -124,7 +124,7 @@ class Job:
         return self._status
 
     def _follow(self, on_early_result: Callable[[StoredFile], None] | None) -> None:
-        if self._status.all_told:
+        if self._status.complete:
             self._followed = True
         else:
             self._watch_to_the_end(on_early_result)

@@ -21,13 +21,13 @@ COMPRESSED_ENDINGS = tuple(_COMPRESSION)
 _LINE_SAFE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp850", "koi8-", "mac-")
 
 
-def default_split_size(total_bytes: int, large_bytes: int = LARGE_TASK_BYTES) -> int:
-    size = min(-(-total_bytes // MIN_TASKS), task_bytes(total_bytes, large_bytes))
+def default_split_size(total_bytes: int) -> int:
+    size = min(-(-total_bytes // MIN_TASKS), task_bytes(total_bytes))
     return max(size, total_bytes // MANY_TASKS, 1)
 
 
-def task_bytes(total_bytes: int, large_bytes: int) -> int:
-    return max(TASK_BYTES, min(-(-total_bytes // ENOUGH_TASKS), large_bytes))
+def task_bytes(total_bytes: int) -> int:
+    return max(TASK_BYTES, min(-(-total_bytes // ENOUGH_TASKS), LARGE_TASK_BYTES))
 
 
 def name_of(file: InputFile) -> bytes:

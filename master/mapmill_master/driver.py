@@ -16,7 +16,7 @@ from mapmill_master.scheduler.core import TICK_SECONDS, Scheduler
 from mapmill_master.scheduler.outbox import Announce, Decision, Dismiss, Reply, Stop, Write
 
 T = TypeVar("T")
-Orders = asyncio.Queue[HeartbeatResponse | None]
+HeartbeatQueue = asyncio.Queue[HeartbeatResponse | None]
 """What to send down a worker's heartbeat stream. None ends the stream."""
 
 _RETRY_SECONDS = 0.5
@@ -29,7 +29,7 @@ class Driver:
     def __init__(self, scheduler: Scheduler, commit: Callable[[Sequence[Write]], None] | None) -> None:
         """Without `commit`, the state lives in memory alone."""
         self.scheduler = scheduler
-        self.streams: dict[str, Orders] = {}
+        self.streams: dict[str, HeartbeatQueue] = {}
         self.watchers: dict[str, set[asyncio.Event]] = {}
         self.on_store_decision: Callable[[Decision], None] = lambda decision: None
         self.on_notice: Callable[[str, str], None] = lambda job_id, text: None
@@ -85,11 +85,11 @@ class Driver:
                 if not caller.done():
                     caller.set_result(decision.answer)
             case Stop(worker_id=worker_id, numbers=numbers):
-                if orders := self.streams.get(worker_id):
-                    orders.put_nowait(HeartbeatResponse(stop=numbers))
+                if responses := self.streams.get(worker_id):
+                    responses.put_nowait(HeartbeatResponse(stop=numbers))
             case Dismiss(worker_id=worker_id):
-                if orders := self.streams.get(worker_id):
-                    orders.put_nowait(None)
+                if responses := self.streams.get(worker_id):
+                    responses.put_nowait(None)
             case Announce(job_id=job_id):
                 for watcher in self.watchers.get(job_id, ()):
                     watcher.set()

@@ -66,7 +66,7 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
             monitor = start_monitor(settings.http, MasterView(driver.scheduler), stores.shared)
             stack.callback(monitor.close)
 
-        for work in (driver.keep_time(), housekeeper.make_rounds(), service.drop_old_logs()):
+        for work in (driver.keep_time(), housekeeper.clean_periodically(), service.drop_old_logs()):
             driver.spawn(work)
         on_ready(address)
         stopped = asyncio.create_task(stop.wait())

@@ -50,7 +50,7 @@ class Rig:
         """Let time pass, in which workers go on holding what they were given."""
         for _ in range(round(seconds * 2)):
             self.now += 0.5
-            for worker in list(self.scheduler.roster.alive.values()):
+            for worker in list(self.scheduler.workers.alive.values()):
                 if worker.id not in silent:
                     self.beat(worker.id, attempts=[{"number": number} for number in worker.attempts])
             self.event(self.scheduler.tick)

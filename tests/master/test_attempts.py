@@ -51,7 +51,7 @@ def test_a_paused_master_declares_nobody_dead():
     rig = Rig("a")
     rig.now += 3600
     rig.event(rig.scheduler.tick)
-    assert "a" in rig.scheduler.roster.alive
+    assert "a" in rig.scheduler.workers.alive
 
 
 def test_an_attempt_that_never_arrived_is_reclaimed_at_no_cost():

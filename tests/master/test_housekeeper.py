@@ -24,11 +24,11 @@ def test_an_old_upload_that_a_client_asks_for_during_a_round_stays(tmp_path):
             if path.endswith("uploads"):
                 self.touch(f"{path}/wanted")
 
-    async def make_round():
+    async def clean_store():
         driver = Driver(Scheduler("cluster", 0, time.time()), None)
         housekeeper = Housekeeper(driver, Stores(AskedAfterListing(tmp_path)), UploadLocks())
-        await housekeeper.make_round()
+        await housekeeper.clean_store()
         housekeeper.close()
 
-    asyncio.run(make_round())
+    asyncio.run(clean_store())
     assert os.listdir(folder) == ["wanted"]

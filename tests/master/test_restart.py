@@ -6,8 +6,8 @@ import pytest
 
 from mapmill_common.proto.job_pb2 import Job
 from mapmill_master.scheduler.outbox import Key, Write
-from mapmill_master.scheduler.policy import lifecycle
 from mapmill_master.storage.journal import FILE_NAME, JournalError, StateFolder
+from mapmill_master.storage.migrations import FORMAT_VERSION
 from tests.master.jobs import done, map_job, map_reduce_job, missed, source
 from tests.master.rig import Rig, path_of, result_paths
 
@@ -95,7 +95,7 @@ def test_newer_state_is_refused_untouched(tmp_path, was_killed):
     newer, left = tmp_path / "newer", tmp_path / "left behind?"
     StateFolder(str(newer), "id").close()
     database = sqlite3.connect(newer / FILE_NAME, isolation_level=None)
-    database.execute("PRAGMA user_version = 2")
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     if not was_killed:
         database.close()
     files = {path.name: path.read_bytes() for path in newer.iterdir() if not path.name.endswith("-shm")}
@@ -103,7 +103,7 @@ def test_newer_state_is_refused_untouched(tmp_path, was_killed):
     left.mkdir()
     for name, data in files.items():
         (left / name).write_bytes(data)
-    with pytest.raises(JournalError, match="has format 2"):
+    with pytest.raises(JournalError, match=f"has format {FORMAT_VERSION + 1}"):
         StateFolder(str(left), "id")
     assert {name: (left / name).read_bytes() for name in files} == files
 
@@ -112,19 +112,6 @@ def test_a_file_that_is_no_journal_is_refused(tmp_path):
     (tmp_path / FILE_NAME).write_bytes(b"something else" * 100)
     with pytest.raises(JournalError, match="cannot open the master's state"):
         StateFolder(str(tmp_path), "id")
-
-
-@pytest.mark.parametrize(
-    ("rule", "size", "tasks"), [(0, 8 << 30, 512), (64 << 20, 8 << 30, 128), (0, 1 << 40, 50_001)]
-)
-def test_a_job_is_cut_by_the_rule_of_the_master_that_took_it(monkeypatch, rule, size, tasks):
-    rig, file = Rig("a"), {"location": "shared://in", "size": size, "version": "1"}
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(lifecycle, "LARGE_TASK_BYTES", rule)
-        rig.submit(Job(id="job", stages=[{"files": {"files": [file]}, "to_store": {}}]))
-    rig.run("a", 2)
-    rig.restart()
-    assert [(stage.done, stage.tasks) for stage in rig.status().stages] == [(2, tasks)]
 
 
 def test_early_results_stop_at_the_first_task_that_has_not_won():

@@ -279,4 +279,4 @@ def test_an_awaited_job_is_answered_at_its_end_and_says_whether_text_is_left(mas
     master.stub.ReportTask(
         pb.ReportTaskRequest(worker_id=worker.id, reports=[done(worker.pull())], logs=logs)
     )
-    assert (answer.result().state, answer.result().all_told) == (State.SUCCEEDED, not text)
+    assert (answer.result().state, answer.result().complete) == (State.SUCCEEDED, not text)

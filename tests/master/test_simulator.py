@@ -3,7 +3,7 @@
 import pytest
 
 from mapmill_master.scheduler.outbox import Outbox
-from mapmill_master.scheduler.policy.reconciliation import Leases
+from mapmill_master.scheduler.policy.reconciliation import Reconciler
 from mapmill_master.scheduler.state.job import JobRun
 from tests.simulator.run import SimulationFailed, simulate
 
@@ -44,7 +44,7 @@ def forget_a_downstream_rerun(self, source, tasks, downstream, reopen=JobRun.reo
 @pytest.mark.parametrize(
     ("owner", "method", "broken", "verdict"),
     [
-        (Leases, "inheritor", accept_a_stale_report, "a winner read a file that no longer counts"),
+        (Reconciler, "stage_to_resume", accept_a_stale_report, "a winner read a file that no longer counts"),
         (Outbox, "decide", acknowledge_before_journalling, "was forgotten|a final status changed"),
         (JobRun, "reopen", forget_a_downstream_rerun, "a winner read a file that no longer counts"),
     ],

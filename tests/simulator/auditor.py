@@ -45,8 +45,10 @@ class Auditor:
         self.count_attempts(scheduler)
 
     def count_attempts(self, scheduler):
-        self.world.seen["backups"] += scheduler.ledger.backups
-        self.world.seen.update({f"attempts {outcome}": n for outcome, n in scheduler.ledger.outcomes.items()})
+        self.world.seen["backups"] += scheduler.attempts.backups
+        self.world.seen.update(
+            {f"attempts {outcome}": n for outcome, n in scheduler.attempts.outcomes.items()}
+        )
 
     def restarted(self, scheduler):
         assert all(map(scheduler.knows, self.acknowledged_jobs)), "an acknowledged job was forgotten"

@@ -34,11 +34,15 @@ class Master(Process):
 
     def event(self, handler, *arguments):
         scheduler = self.scheduler
-        outbox, ledger = scheduler.outbox, scheduler.ledger
+        outbox, attempts = scheduler.outbox, scheduler.attempts
         scheduler.clock.advance(self.world.now)
         result = handler(*arguments)
         # Most ticks and heartbeats start, end and write nothing.
-        progress = ledger.started, sum(ledger.outcomes.values()), outbox.has_writes and len(outbox._writes)
+        progress = (
+            attempts.started,
+            sum(attempts.outcomes.values()),
+            outbox.has_writes and len(outbox._writes),
+        )
         if progress != self._checked:
             self._checked = progress
             check_invariants(scheduler)

@@ -27,7 +27,7 @@ from mapmill_common.proto import master_pb2 as mapmill__common_dot_proto_dot_mas
 from mapmill_common.proto import task_pb2 as mapmill__common_dot_proto_dot_task__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"mapmill_common/proto/journal.proto\x12\nmapmill.v1\x1a\x1emapmill_common/proto/job.proto\x1a!mapmill_common/proto/master.proto\x1a\x1fmapmill_common/proto/task.proto\"k\n\x08JobEntry\x12/\n\nunfinished\x18\x01 \x01(\x0b\x32\x19.mapmill.v1.UnfinishedJobH\x00\x12%\n\x05\x65nded\x18\x02 \x01(\x0b\x32\x14.mapmill.v1.EndedJobH\x00\x42\x07\n\x05state\"q\n\rUnfinishedJob\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.mapmill.v1.Job\x12\x14\n\x0csubmitted_at\x18\x02 \x01(\x01\x12\x12\n\npublishing\x18\x03 \x01(\x08\x12\x18\n\x10large_task_bytes\x18\x04 \x01(\x04\"U\n\x08\x45ndedJob\x12%\n\x06status\x18\x01 \x01(\x0b\x32\x15.mapmill.v1.JobStatus\x12\x0e\n\x06leased\x18\x02 \x01(\x08\x12\x12\n\nkeep_until\x18\x03 \x01(\x01\"\xe3\x02\n\nStageEntry\x12\x12\n\ngeneration\x18\x01 \x01(\r\x12\x14\n\x0c\x62ucket_bytes\x18\x02 \x03(\x04\x12\x13\n\x0b\x62ucket_ends\x18\x03 \x03(\r\x12=\n\x0clost_outputs\x18\x04 \x03(\x0b\x32\'.mapmill.v1.StageEntry.LostOutputsEntry\x12\x32\n\x06losses\x18\x05 \x03(\x0b\x32\".mapmill.v1.StageEntry.LossesEntry\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\r\x12\x17\n\x0f\x66\x61iled_attempts\x18\x07 \x01(\r\x12\x15\n\rlost_attempts\x18\x08 \x01(\r\x1a\x32\n\x10LostOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a-\n\x0bLossesEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"O\n\x08WinEntry\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\"\n\x06output\x18\x03 \x01(\x0b\x32\x12.mapmill.v1.Output\"!\n\x0bUploadEntry\x12\x12\n\nkeep_until\x18\x01 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"mapmill_common/proto/journal.proto\x12\nmapmill.v1\x1a\x1emapmill_common/proto/job.proto\x1a!mapmill_common/proto/master.proto\x1a\x1fmapmill_common/proto/task.proto\"k\n\x08JobEntry\x12/\n\nunfinished\x18\x01 \x01(\x0b\x32\x19.mapmill.v1.UnfinishedJobH\x00\x12%\n\x05\x65nded\x18\x02 \x01(\x0b\x32\x14.mapmill.v1.EndedJobH\x00\x42\x07\n\x05state\"v\n\rUnfinishedJob\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.mapmill.v1.Job\x12\x14\n\x0csubmitted_at\x18\x02 \x01(\x01\x12\x12\n\npublishing\x18\x03 \x01(\x08\x12\x17\n\x0foutdated_splits\x18\x05 \x01(\x08J\x04\x08\x04\x10\x05\"U\n\x08\x45ndedJob\x12%\n\x06status\x18\x01 \x01(\x0b\x32\x15.mapmill.v1.JobStatus\x12\x0e\n\x06leased\x18\x02 \x01(\x08\x12\x12\n\nkeep_until\x18\x03 \x01(\x01\"\xe3\x02\n\nStageEntry\x12\x12\n\ngeneration\x18\x01 \x01(\r\x12\x14\n\x0c\x62ucket_bytes\x18\x02 \x03(\x04\x12\x13\n\x0b\x62ucket_ends\x18\x03 \x03(\r\x12=\n\x0clost_outputs\x18\x04 \x03(\x0b\x32\'.mapmill.v1.StageEntry.LostOutputsEntry\x12\x32\n\x06losses\x18\x05 \x03(\x0b\x32\".mapmill.v1.StageEntry.LossesEntry\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\r\x12\x17\n\x0f\x66\x61iled_attempts\x18\x07 \x01(\r\x12\x15\n\rlost_attempts\x18\x08 \x01(\r\x1a\x32\n\x10LostOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a-\n\x0bLossesEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"]\n\x08WinEntry\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\"\n\x06output\x18\x03 \x01(\x0b\x32\x12.mapmill.v1.Output\x12\x0c\n\x04path\x18\x04 \x01(\t\"!\n\x0bUploadEntry\x12\x12\n\nkeep_until\x18\x01 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,17 +41,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JOBENTRY']._serialized_start=150
   _globals['_JOBENTRY']._serialized_end=257
   _globals['_UNFINISHEDJOB']._serialized_start=259
-  _globals['_UNFINISHEDJOB']._serialized_end=372
-  _globals['_ENDEDJOB']._serialized_start=374
-  _globals['_ENDEDJOB']._serialized_end=459
-  _globals['_STAGEENTRY']._serialized_start=462
-  _globals['_STAGEENTRY']._serialized_end=817
-  _globals['_STAGEENTRY_LOSTOUTPUTSENTRY']._serialized_start=720
-  _globals['_STAGEENTRY_LOSTOUTPUTSENTRY']._serialized_end=770
-  _globals['_STAGEENTRY_LOSSESENTRY']._serialized_start=772
-  _globals['_STAGEENTRY_LOSSESENTRY']._serialized_end=817
-  _globals['_WINENTRY']._serialized_start=819
-  _globals['_WINENTRY']._serialized_end=898
-  _globals['_UPLOADENTRY']._serialized_start=900
-  _globals['_UPLOADENTRY']._serialized_end=933
+  _globals['_UNFINISHEDJOB']._serialized_end=377
+  _globals['_ENDEDJOB']._serialized_start=379
+  _globals['_ENDEDJOB']._serialized_end=464
+  _globals['_STAGEENTRY']._serialized_start=467
+  _globals['_STAGEENTRY']._serialized_end=822
+  _globals['_STAGEENTRY_LOSTOUTPUTSENTRY']._serialized_start=725
+  _globals['_STAGEENTRY_LOSTOUTPUTSENTRY']._serialized_end=775
+  _globals['_STAGEENTRY_LOSSESENTRY']._serialized_start=777
+  _globals['_STAGEENTRY_LOSSESENTRY']._serialized_end=822
+  _globals['_WINENTRY']._serialized_start=824
+  _globals['_WINENTRY']._serialized_end=917
+  _globals['_UPLOADENTRY']._serialized_start=919
+  _globals['_UPLOADENTRY']._serialized_end=952
 # @@protoc_insertion_point(module_scope)

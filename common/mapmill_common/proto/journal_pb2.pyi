@@ -18,16 +18,16 @@ class JobEntry(_message.Message):
     def __init__(self, unfinished: _Optional[_Union[UnfinishedJob, _Mapping]] = ..., ended: _Optional[_Union[EndedJob, _Mapping]] = ...) -> None: ...
 
 class UnfinishedJob(_message.Message):
-    __slots__ = ("job", "submitted_at", "publishing", "large_task_bytes")
+    __slots__ = ("job", "submitted_at", "publishing", "outdated_splits")
     JOB_FIELD_NUMBER: _ClassVar[int]
     SUBMITTED_AT_FIELD_NUMBER: _ClassVar[int]
     PUBLISHING_FIELD_NUMBER: _ClassVar[int]
-    LARGE_TASK_BYTES_FIELD_NUMBER: _ClassVar[int]
+    OUTDATED_SPLITS_FIELD_NUMBER: _ClassVar[int]
     job: _job_pb2.Job
     submitted_at: float
     publishing: bool
-    large_task_bytes: int
-    def __init__(self, job: _Optional[_Union[_job_pb2.Job, _Mapping]] = ..., submitted_at: _Optional[float] = ..., publishing: bool = ..., large_task_bytes: _Optional[int] = ...) -> None: ...
+    outdated_splits: bool
+    def __init__(self, job: _Optional[_Union[_job_pb2.Job, _Mapping]] = ..., submitted_at: _Optional[float] = ..., publishing: bool = ..., outdated_splits: bool = ...) -> None: ...
 
 class EndedJob(_message.Message):
     __slots__ = ("status", "leased", "keep_until")
@@ -74,14 +74,16 @@ class StageEntry(_message.Message):
     def __init__(self, generation: _Optional[int] = ..., bucket_bytes: _Optional[_Iterable[int]] = ..., bucket_ends: _Optional[_Iterable[int]] = ..., lost_outputs: _Optional[_Mapping[int, int]] = ..., losses: _Optional[_Mapping[int, int]] = ..., attempts: _Optional[int] = ..., failed_attempts: _Optional[int] = ..., lost_attempts: _Optional[int] = ...) -> None: ...
 
 class WinEntry(_message.Message):
-    __slots__ = ("number", "seconds", "output")
+    __slots__ = ("number", "seconds", "output", "path")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
     number: int
     seconds: float
     output: _task_pb2.Output
-    def __init__(self, number: _Optional[int] = ..., seconds: _Optional[float] = ..., output: _Optional[_Union[_task_pb2.Output, _Mapping]] = ...) -> None: ...
+    path: str
+    def __init__(self, number: _Optional[int] = ..., seconds: _Optional[float] = ..., output: _Optional[_Union[_task_pb2.Output, _Mapping]] = ..., path: _Optional[str] = ...) -> None: ...
 
 class UploadEntry(_message.Message):
     __slots__ = ("keep_until",)

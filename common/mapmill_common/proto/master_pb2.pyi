@@ -52,7 +52,7 @@ class JobUpdate(_message.Message):
     def __init__(self, status: _Optional[_Union[JobStatus, _Mapping]] = ..., logs: _Optional[_Iterable[_Union[_task_pb2.LogChunk, _Mapping]]] = ..., log_position: _Optional[int] = ..., early_results: _Optional[_Iterable[_Union[_job_pb2.StoredFile, _Mapping]]] = ...) -> None: ...
 
 class JobStatus(_message.Message):
-    __slots__ = ("id", "name", "state", "stages", "error", "waiting_for", "counters", "skipped", "warnings", "results", "result_rows", "results_deleted", "submitted_at", "ended_at", "all_told", "skipped_count")
+    __slots__ = ("id", "name", "state", "stages", "error", "waiting_for", "counters", "skipped", "warnings", "results", "result_rows", "results_deleted", "submitted_at", "ended_at", "complete", "skipped_count")
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         QUEUED: _ClassVar[JobStatus.State]
@@ -86,7 +86,7 @@ class JobStatus(_message.Message):
     RESULTS_DELETED_FIELD_NUMBER: _ClassVar[int]
     SUBMITTED_AT_FIELD_NUMBER: _ClassVar[int]
     ENDED_AT_FIELD_NUMBER: _ClassVar[int]
-    ALL_TOLD_FIELD_NUMBER: _ClassVar[int]
+    COMPLETE_FIELD_NUMBER: _ClassVar[int]
     SKIPPED_COUNT_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
@@ -102,9 +102,9 @@ class JobStatus(_message.Message):
     results_deleted: bool
     submitted_at: float
     ended_at: float
-    all_told: bool
+    complete: bool
     skipped_count: int
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., state: _Optional[_Union[JobStatus.State, str]] = ..., stages: _Optional[_Iterable[_Union[StageStatus, _Mapping]]] = ..., error: _Optional[str] = ..., waiting_for: _Optional[str] = ..., counters: _Optional[_Mapping[str, int]] = ..., skipped: _Optional[_Iterable[_Union[_task_pb2.SkippedRecord, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., results: _Optional[_Iterable[_Union[_job_pb2.StoredFile, _Mapping]]] = ..., result_rows: _Optional[int] = ..., results_deleted: bool = ..., submitted_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., all_told: bool = ..., skipped_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., state: _Optional[_Union[JobStatus.State, str]] = ..., stages: _Optional[_Iterable[_Union[StageStatus, _Mapping]]] = ..., error: _Optional[str] = ..., waiting_for: _Optional[str] = ..., counters: _Optional[_Mapping[str, int]] = ..., skipped: _Optional[_Iterable[_Union[_task_pb2.SkippedRecord, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., results: _Optional[_Iterable[_Union[_job_pb2.StoredFile, _Mapping]]] = ..., result_rows: _Optional[int] = ..., results_deleted: bool = ..., submitted_at: _Optional[float] = ..., ended_at: _Optional[float] = ..., complete: bool = ..., skipped_count: _Optional[int] = ...) -> None: ...
 
 class StageStatus(_message.Message):
     __slots__ = ("description", "tasks", "done", "running", "failed_attempts", "stats", "records_written", "bytes_written", "task_seconds", "slowest_task_seconds", "attempts", "lost_attempts")

@@ -13,8 +13,8 @@ from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
 from mapmill_common.proto.task_pb2 import Report
 from mapmill_common.web import DURATION_BUCKETS
-from mapmill_master.monitor.view import Totals
-from mapmill_master.scheduler.state.attempts import AttemptRecord, Outcome
+from mapmill_master.monitor.view import ClusterTotals
+from mapmill_master.scheduler.state.attempts import AttemptOutcome, AttemptRecord
 
 
 class Disk(NamedTuple):
@@ -32,15 +32,15 @@ def disk_of(folder: str | None) -> Disk | None:
     return None
 
 
-def outcome_name(outcome: Outcome | None) -> str:
-    return "running" if outcome is None else "succeeded" if outcome is Outcome.WON else outcome.value
+def outcome_name(outcome: AttemptOutcome | None) -> str:
+    return "running" if outcome is None else "succeeded" if outcome is AttemptOutcome.WON else outcome.value
 
 
-class Metrics(Collector):
+class MasterMetrics(Collector):
     """Work is counted as it ends; the rest is read from the scheduler at each scrape."""
 
     def __init__(
-        self, read: Callable[[], tuple[Totals, list[WorkerStatus]]], store_folder: str | None
+        self, read: Callable[[], tuple[ClusterTotals, list[WorkerStatus]]], store_folder: str | None
     ) -> None:
         self._read = read
         self._store_folder = store_folder
@@ -64,7 +64,7 @@ class Metrics(Collector):
         self._spilled_bytes = counter("spilled_bytes", "Bytes that did not fit the memory budget.")
 
     def observe(self, attempt: AttemptRecord, stage: Stage, report: Report | None) -> None:
-        if attempt.outcome is Outcome.WON and report is not None:
+        if attempt.outcome is AttemptOutcome.WON and report is not None:
             output = report.output
             self._durations.observe(report.seconds)
             self._read_records.inc(output.stats.records_read)
@@ -83,7 +83,7 @@ class Metrics(Collector):
             yield GaugeMetricFamily("mapmill_store_free_bytes", "Free space on the store's disk.", disk.free)
 
 
-def _of_workers(workers: list[WorkerStatus], totals: Totals) -> Iterator[Metric]:
+def _of_workers(workers: list[WorkerStatus], totals: ClusterTotals) -> Iterator[Metric]:
     for name, meaning, value in (
         ("workers", "Workers that are alive.", len(workers)),
         ("resting_workers", "Workers that get no tasks for a while.", sum(w.resting for w in workers)),
@@ -101,13 +101,13 @@ def _of_workers(workers: list[WorkerStatus], totals: Totals) -> Iterator[Metric]
     )
 
 
-def _of_work(totals: Totals) -> Iterator[Metric]:
+def _of_work(totals: ClusterTotals) -> Iterator[Metric]:
     jobs = {name.lower(): totals.jobs[state] for name, state in JobStatus.State.items()}
     meaning = "Jobs that are queued or running, and those that have ended since the master started."
     yield _filled(GaugeMetricFamily("mapmill_jobs", meaning, labels=["state"]), jobs)
     tasks = {"queued": totals.tasks_queued, "running": totals.tasks_running}
     yield _filled(GaugeMetricFamily("mapmill_tasks", "Tasks whose input is ready.", labels=["state"]), tasks)
-    ended = {outcome_name(outcome): totals.attempts_ended[outcome] for outcome in Outcome}
+    ended = {outcome_name(outcome): totals.attempts_ended[outcome] for outcome in AttemptOutcome}
     yield _filled(CounterMetricFamily("mapmill_attempts", "Attempts that ended.", labels=["outcome"]), ended)
     yield CounterMetricFamily(
         "mapmill_task_retries", "Attempts started after a failure or a loss.", totals.retries_started

@@ -9,7 +9,7 @@ from typing import Any
 from mapmill_common.proto.master_pb2 import JobStatus, StageStatus, WorkerStatus
 from mapmill_master.monitor.metrics import outcome_name
 from mapmill_master.monitor.view import MasterView
-from mapmill_master.scheduler.state.attempts import AttemptRecord, Outcome
+from mapmill_master.scheduler.state.attempts import AttemptOutcome, AttemptRecord
 
 _ENDED_JOBS_SHOWN = 50
 _LOST_WORKERS_SHOWN_SECONDS = 600
@@ -45,8 +45,8 @@ def page_state(view: MasterView, wanted_job: str) -> Fields:
             "slots": sum(worker.info.slots for worker in workers),
             "busy_slots": sum(worker.busy_slots for worker in workers),
             "queued": totals.tasks_queued,
-            "done": totals.attempts_ended[Outcome.WON],
-            "failed": totals.attempts_ended[Outcome.FAILED],
+            "done": totals.attempts_ended[AttemptOutcome.WON],
+            "failed": totals.attempts_ended[AttemptOutcome.FAILED],
             "retried": totals.retries_started,
         },
         "jobs": [_job(job) for job in jobs],

@@ -16,13 +16,13 @@ from prometheus_client import MetricsHandler
 from mapmill_common.channels import split_address
 from mapmill_common.store.base import Store
 from mapmill_common.web import WebServer
-from mapmill_master.monitor.metrics import Metrics, disk_of
+from mapmill_master.monitor.metrics import MasterMetrics, disk_of
 from mapmill_master.monitor.page_state import page_state
 from mapmill_master.monitor.view import MasterView
 
 T = TypeVar("T")
 
-_LOOP_PATIENCE_SECONDS = 4.0
+_LOOP_TIMEOUT_SECONDS = 4.0
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": (
@@ -43,16 +43,16 @@ def start_monitor(address: str, view: MasterView, store: Store) -> WebServer:
         async def visit() -> T:
             return read()
 
-        return asyncio.run_coroutine_threadsafe(visit(), loop).result(_LOOP_PATIENCE_SECONDS)
+        return asyncio.run_coroutine_threadsafe(visit(), loop).result(_LOOP_TIMEOUT_SECONDS)
 
     store_folder = store.local_path("")
-    metrics = Metrics(lambda: on_loop(lambda: (view.totals(), view.workers())), store_folder)
+    metrics = MasterMetrics(lambda: on_loop(lambda: (view.totals(), view.workers())), store_folder)
     view.observe(metrics.observe)
     files = {f"/{file.name}": file for file in (resources.files(__package__) / "static").iterdir()}
     files["/"] = files["/index.html"]
     own_names = {"localhost", socket.gethostname().lower(), split_address(address)[0].lower()}
 
-    class Handler(MetricsHandler):
+    class MonitorHandler(MetricsHandler):
         registry = metrics.registry
         timeout = 10
 
@@ -90,7 +90,7 @@ def start_monitor(address: str, view: MasterView, store: Store) -> WebServer:
             self.end_headers()
             self.wfile.write(body)
 
-    return WebServer(address, Handler)
+    return WebServer(address, MonitorHandler)
 
 
 def _is_own_host(header: str, own_names: set[str]) -> bool:

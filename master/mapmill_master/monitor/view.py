@@ -1,21 +1,18 @@
 """A read-only view of the master, for listings, metrics and the status page. Use it on the event loop."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import NamedTuple
 
-from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
-from mapmill_common.proto.task_pb2 import Report
 from mapmill_master.scheduler.core import Scheduler
-from mapmill_master.scheduler.state.attempts import AttemptRecord, Outcome
+from mapmill_master.scheduler.state.attempts import AttemptOutcome, AttemptRecord, Observer
 from mapmill_master.scheduler.state.workers import LostWorker
-from mapmill_master.scheduler.status import shorten
+from mapmill_master.scheduler.status import shorten, state_of
 
 _LISTED_ERROR_CHARACTERS = 2_000
 
 
-class Totals(NamedTuple):
+class ClusterTotals(NamedTuple):
     """Counts of events are since the master started."""
 
     tasks_queued: int
@@ -23,7 +20,7 @@ class Totals(NamedTuple):
     attempts_started: int
     retries_started: int
     backups_started: int
-    attempts_ended: Counter[Outcome]
+    attempts_ended: Counter[AttemptOutcome]
     workers_lost: int
     jobs: Counter[int]
     """By JobStatus.State: those that are queued or running now, and those that have ended."""
@@ -45,44 +42,40 @@ class MasterView:
         for job_id in (*ended_ids, *scheduler.jobs):
             status = scheduler.status(job_id)
             status.ClearField("results")
-            status.skipped_count = status.skipped_count or len(status.skipped)  # older entries lack it
             status.ClearField("skipped")
             status.error = shorten(status.error, _LISTED_ERROR_CHARACTERS)
             statuses.append(status)
         return sorted(statuses, key=lambda status: status.submitted_at)
 
     def workers(self) -> list[WorkerStatus]:
-        return self._scheduler.roster.statuses()
+        return self._scheduler.workers.statuses()
 
     def lost_workers(self) -> list[LostWorker]:
-        return list(self._scheduler.roster.lost)
+        return list(self._scheduler.workers.lost)
 
     def ended_attempts(self) -> list[AttemptRecord]:
         """The latest ones, in the order of their ending, without those that were handed back."""
-        return list(self._scheduler.ledger.history)
+        return list(self._scheduler.attempts.history)
 
     def running_attempts(self) -> list[AttemptRecord]:
-        ledger, workers = self._scheduler.ledger, self._scheduler.roster.alive.values()
-        return [ledger.record_of(attempt) for worker in workers for attempt in worker.attempts.values()]
+        attempts = self._scheduler.attempts
+        return [attempts.record_of(attempt) for attempt in attempts.running.values()]
 
-    def totals(self) -> Totals:
-        scheduler, ledger = self._scheduler, self._scheduler.ledger
+    def totals(self) -> ClusterTotals:
+        scheduler, attempts = self._scheduler, self._scheduler.attempts
         stages = [stage for job in scheduler.jobs.values() for stage in job.active.values()]
-        unfinished = Counter[int](
-            JobStatus.RUNNING if any(stage.entry.attempts for stage in job.stages) else JobStatus.QUEUED
-            for job in scheduler.jobs.values()
-        )
-        return Totals(
+        unfinished = Counter[int](map(state_of, scheduler.jobs.values()))
+        return ClusterTotals(
             tasks_queued=sum(stage.queued for stage in stages),
             tasks_running=sum(len(stage.running) for stage in stages),
-            attempts_started=ledger.started,
-            retries_started=ledger.retries,
-            backups_started=ledger.backups,
-            attempts_ended=ledger.outcomes.copy(),
-            workers_lost=scheduler.roster.lost_count,
+            attempts_started=attempts.started,
+            retries_started=attempts.retries,
+            backups_started=attempts.backups,
+            attempts_ended=attempts.outcomes.copy(),
+            workers_lost=scheduler.workers.lost_count,
             jobs=unfinished + scheduler.lifecycle.ended,
         )
 
-    def observe(self, observer: Callable[[AttemptRecord, Stage, Report | None], None]) -> None:
+    def observe(self, observer: Observer) -> None:
         """Call this for each attempt as it ends, with its report if it made one. It must not raise."""
-        self._scheduler.ledger.observer = observer
+        self._scheduler.attempts.observer = observer

@@ -51,12 +51,12 @@ def add_file_service(aio_server: grpc.aio.Server, store: Store, cluster_id: str,
     add_FilesServicer_to_server(_FileService(store, cluster_id, locks), aio_server)
 
 
-class _Call:
+class _FileCall:
     """One call's blocking work, in order on one thread, so that clean-up follows a cancelled step."""
 
     def __init__(self) -> None:
         self.path = ""
-        self.lasting: list[str] = []
+        self.durable: list[str] = []
         """The files that must be on disk before the call is answered."""
         self.open_files = ExitStack()
         self.written: dict[str, ExitStack] = {}
@@ -110,7 +110,7 @@ class _FileService(FilesServicer):
                 file = await call.run(self._write, call, file, request)
             if file is not None:
                 await context.abort(_Code.INVALID_ARGUMENT, "the last file was dropped: it has no last piece")
-            if call.written or call.lasting:
+            if call.written or call.durable:
                 await call.run(self._end_write, call)
         return pb.WriteResponse()
 
@@ -127,11 +127,11 @@ class _FileService(FilesServicer):
         return pb.CheckDestinationResponse()
 
     @asynccontextmanager
-    async def _call(self, context: Context, path: str = "") -> AsyncIterator[_Call]:
+    async def _call(self, context: Context, path: str = "") -> AsyncIterator[_FileCall]:
         for key, value in context.invocation_metadata() or ():
             if key == CLUSTER_ID_KEY and value != self._cluster_id:
                 await context.abort(_Code.FAILED_PRECONDITION, "this master has another cluster id")
-        call = _Call()
+        call = _FileCall()
         call.path = path
         try:
             yield call
@@ -168,7 +168,7 @@ class _FileService(FilesServicer):
             openable(request.path, self._store.stat(request.path), request.version)
         yield data, False
 
-    def _write(self, call: _Call, file: BinaryIO | None, request: pb.WriteRequest) -> BinaryIO | None:
+    def _write(self, call: _FileCall, file: BinaryIO | None, request: pb.WriteRequest) -> BinaryIO | None:
         """Takes and gives the file that is not yet finished."""
         for piece in request.pieces:
             if file is None:
@@ -179,20 +179,22 @@ class _FileService(FilesServicer):
                 if not self._writable.fullmatch(real_path):
                     _refuse_own(piece.path, real_path)
                 # An attempt's output is made again if it is lost. Nobody would send another file again.
-                lasts = not layout.is_attempt_output(real_path)
-                file = call.open_files.enter_context(self._store.create(piece.path, lasts or piece.synced))
-                if lasts:
-                    call.lasting.append(piece.path)
+                is_durable = not layout.is_attempt_output(real_path)
+                file = call.open_files.enter_context(
+                    self._store.create(piece.path, is_durable or piece.synced)
+                )
+                if is_durable:
+                    call.durable.append(piece.path)
             file.write(piece.data)
             if not piece.more:
-                may_wait = call.lasting and file.tell() <= _PIECE_BYTES
+                may_wait = call.durable and file.tell() <= _PIECE_BYTES
                 call.written[call.path] = call.open_files.pop_all()
                 if not may_wait or len(call.written) >= _FILES_FINISHED_TOGETHER:
                     self._finish_written(call)
                 file = None
         return file
 
-    def _finish_written(self, call: _Call) -> None:
+    def _finish_written(self, call: _FileCall) -> None:
         """Make the files appear, side by side, so that one wait for the disk covers many."""
 
         def finish(path: str) -> None:
@@ -207,9 +209,9 @@ class _FileService(FilesServicer):
             list((pool.map if len(call.written) > 1 else map)(finish, call.written))
         call.written.clear()
 
-    def _end_write(self, call: _Call) -> None:
+    def _end_write(self, call: _FileCall) -> None:
         self._finish_written(call)
-        self._store.sync_names(call.lasting)
+        self._store.sync_names(call.durable)
 
     def _delete(self, path: str) -> None:
         # Deleting a link spares what it points to, so only the parent is followed.

@@ -13,7 +13,7 @@ _CHUNK_COST_BYTES = 150
 _POSITIONS_PER_START = 1 << 44
 
 
-class _Chunk(NamedTuple):
+class _LogPiece(NamedTuple):
     start: int
     stderr: bool
     text: bytes
@@ -21,7 +21,7 @@ class _Chunk(NamedTuple):
 
 @dataclass(slots=True)
 class _Log:
-    chunks: deque[_Chunk] = field(default_factory=deque)
+    chunks: deque[_LogPiece] = field(default_factory=deque)
     end: int = 0
     cost: int = 0
 
@@ -42,7 +42,7 @@ class Logs:
         self._holding[chunk.job_id] = log
         for offset in range(0, len(text), UPDATE_BYTES):
             piece = text[offset : offset + UPDATE_BYTES]
-            log.chunks.append(_Chunk(log.end, chunk.stderr, piece))
+            log.chunks.append(_LogPiece(log.end, chunk.stderr, piece))
             log.end += len(piece)
             log.cost += len(piece) + _CHUNK_COST_BYTES
             self._cost += len(piece) + _CHUNK_COST_BYTES

@@ -16,7 +16,7 @@ from mapmill_common.proto.task_pb2 import Assignment, LogChunk
 from mapmill_common.store.locations import Stores
 from mapmill_master.admission import pinning
 from mapmill_master.admission.validation import validate
-from mapmill_master.driver import Driver, Orders
+from mapmill_master.driver import Driver, HeartbeatQueue
 from mapmill_master.monitor.view import MasterView
 from mapmill_master.refusals import PastLimit, Refusal, Stalled, Unknown
 from mapmill_master.rpc.job_logs import Logs
@@ -25,7 +25,7 @@ from mapmill_master.scheduler.status import shorten
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 Context = grpc.aio.ServicerContext[Any, Any]
-Handler = Callable[["MasterService", Request, Context], Awaitable[Response]]
+RpcHandler = Callable[["MasterService", Request, Context], Awaitable[Response]]
 
 UPDATE_SECONDS = 0.2
 _TINY_JOB_SECONDS = 0.05
@@ -40,7 +40,7 @@ _CODES = {
 }
 
 
-def _rpc(handler: Handler[Request, Response]) -> Handler[Request, Response]:
+def _rpc(handler: RpcHandler[Request, Response]) -> RpcHandler[Request, Response]:
     """Check the caller's cluster id, and turn refusals into status codes."""
 
     @wraps(handler)
@@ -88,9 +88,9 @@ class MasterService:
                 scheduler.submit(job)
         if job.awaited and job.id in self._scheduler.jobs:
             with self._watching(job.id) as ended:
-                await _briefly(ended, _TINY_JOB_SECONDS)
+                await _wait_at_most(ended, _TINY_JOB_SECONDS)
         status = await self._status(job.id)
-        status.all_told = (
+        status.complete = (
             job.awaited and status.state >= pb.JobStatus.SUCCEEDED and not self._logs.end(job.id)
         )
         return status
@@ -126,7 +126,7 @@ class MasterService:
                 logs, position = self._logs.read(job_id, position)
                 while position < log_end:
                     await context.write(
-                        pb.JobUpdate(status=_so_far(status), logs=logs, log_position=position)
+                        pb.JobUpdate(status=_as_running(status), logs=logs, log_position=position)
                     )
                     logs, position = self._logs.read(job_id, position)
                 job = self._scheduler.jobs.get(job_id) if request.early_results else None
@@ -139,7 +139,7 @@ class MasterService:
                 if request.once or status.state >= pb.JobStatus.SUCCEEDED:
                     return
                 in_last_stage = job and any(stage.running for stage in job.results)
-                await _briefly(ended, _EARLY_RESULT_SECONDS if in_last_stage else UPDATE_SECONDS)
+                await _wait_at_most(ended, _EARLY_RESULT_SECONDS if in_last_stage else UPDATE_SECONDS)
 
     @contextmanager
     def _watching(self, job_id: str) -> Iterator[asyncio.Event]:
@@ -177,20 +177,20 @@ class MasterService:
         worker_id, streams = first.info.id, self._driver.streams
         if worker_id in streams:  # the worker saw that link break before the master did
             streams[worker_id].put_nowait(None)
-        orders = streams[worker_id] = Orders()
-        orders.put_nowait(pb.HeartbeatResponse())
-        listener = asyncio.create_task(self._listen(worker_id, beats, orders))
+        responses = streams[worker_id] = HeartbeatQueue()
+        responses.put_nowait(pb.HeartbeatResponse())
+        listener = asyncio.create_task(self._listen(worker_id, beats, responses))
         try:
             with self._driver as scheduler:
                 scheduler.heartbeat(worker_id, first, is_first=True)
-            while (response := await orders.get()) is not None:
+            while (response := await responses.get()) is not None:
                 await context.write(response)
         finally:
             listener.cancel()
-            self._hang_up(worker_id, orders)
+            self._hang_up(worker_id, responses)
 
     async def _listen(
-        self, worker_id: str, beats: AsyncIterator[pb.HeartbeatRequest], orders: Orders
+        self, worker_id: str, beats: AsyncIterator[pb.HeartbeatRequest], responses: HeartbeatQueue
     ) -> None:
         try:
             async for beat in beats:
@@ -199,10 +199,10 @@ class MasterService:
         finally:
             # A stream that ends in good order tells its worker to drop its attempts; a restart must not.
             if not self._driver.is_closing:
-                orders.put_nowait(None)
+                responses.put_nowait(None)
 
-    def _hang_up(self, worker_id: str, orders: Orders) -> None:
-        if self._driver.streams.get(worker_id) is orders and not self._driver.is_closing:
+    def _hang_up(self, worker_id: str, responses: HeartbeatQueue) -> None:
+        if self._driver.streams.get(worker_id) is responses and not self._driver.is_closing:
             del self._driver.streams[worker_id]
             with self._driver as scheduler:
                 scheduler.worker_lost(worker_id)
@@ -239,13 +239,13 @@ class MasterService:
                     self._logs.forget(job_id)
 
 
-async def _briefly(event: asyncio.Event, seconds: float) -> None:
+async def _wait_at_most(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
 
 
-def _so_far(status: pb.JobStatus) -> pb.JobStatus:
+def _as_running(status: pb.JobStatus) -> pb.JobStatus:
     """To go with text that more text follows: a watcher may stop reading at the final status."""
     if status.state < pb.JobStatus.SUCCEEDED:
         return status

@@ -17,11 +17,12 @@ from mapmill_master.scheduler.clock import Clock
 from mapmill_master.scheduler.outbox import Dismiss, Key, Outbox, Reply
 from mapmill_master.scheduler.policy.lifecycle import Lifecycle
 from mapmill_master.scheduler.policy.placement import Placement, Pull
-from mapmill_master.scheduler.policy.reconciliation import Leases
+from mapmill_master.scheduler.policy.reconciliation import Reconciler
 from mapmill_master.scheduler.policy.recovery import Recovery
-from mapmill_master.scheduler.policy.retention import ENDED_JOBS_KEPT, Archive
-from mapmill_master.scheduler.state.attempts import Ledger
-from mapmill_master.scheduler.state.workers import Roster
+from mapmill_master.scheduler.policy.retention import ENDED_JOBS_KEPT, JobArchive
+from mapmill_master.scheduler.state.attempts import AttemptTable
+from mapmill_master.scheduler.state.job_state import JobEvent, JobState
+from mapmill_master.scheduler.state.workers import WorkerRegistry
 from mapmill_master.scheduler.status import status_of, waiting_for
 
 TICK_SECONDS = 0.1
@@ -35,24 +36,24 @@ class Scheduler:
         self.start_count = start_count
         self.clock = clock = Clock(now)
         self.outbox = outbox = Outbox()
-        self.roster = Roster(clock)
-        self.ledger = Ledger(start_count, clock, outbox)
-        self.archive = Archive(cluster_id, embedded, clock, outbox)
-        self.lifecycle = Lifecycle(cluster_id, self.archive, self.ledger, clock, outbox)
+        self.workers = WorkerRegistry(clock)
+        self.attempts = AttemptTable(start_count, clock, outbox)
+        self.archive = JobArchive(cluster_id, embedded, clock, outbox)
+        self.lifecycle = Lifecycle(cluster_id, self.archive, self.attempts, clock, outbox)
         self.jobs = self.lifecycle.jobs
-        self._recovery = Recovery(self.lifecycle, self.roster, self.ledger, clock, outbox)
-        self._leases = Leases(self.lifecycle, self._recovery, self.ledger, clock, outbox)
-        self._placement = Placement(self.jobs, self.roster, self.ledger, clock, outbox)
+        self._recovery = Recovery(self.lifecycle, self.workers, self.attempts, clock, outbox)
+        self._reconciler = Reconciler(self.lifecycle, self._recovery, self.attempts, clock, outbox)
+        self._placement = Placement(self.jobs, self.workers, self.attempts, clock, outbox)
         self._next_expiry = _EXPIRY_SECONDS
 
     def restore(self, entries: Iterable[tuple[Key, bytes]]) -> None:
         self.lifecycle.restore(entries)
 
     def tick(self) -> None:
-        for worker in self.roster.silent():
+        for worker in self.workers.silent():
             self.worker_lost(worker.id)
             self.outbox.decide(Dismiss(worker.id))
-        self._placement.renew_allowance()
+        self._placement.refill_budget()
         self._placement.serve_waiting()
         self._placement.start_backups()
         self._placement.end_polls()
@@ -74,7 +75,7 @@ class Scheduler:
     def status(self, job_id: str) -> JobStatus:
         if job := self.jobs.get(job_id):
             status = status_of(job)
-            status.waiting_for = waiting_for(job, self.roster, bool(self._placement.waiting))
+            status.waiting_for = waiting_for(job, self.workers, bool(self._placement.waiting))
             return status
         if job_id in self.archive.statuses:
             return self.archive.status(job_id)
@@ -84,48 +85,46 @@ class Scheduler:
         """The job is valid and its input is pinned."""
         if self.knows(job.id):
             return
-        if problem := self.roster.version_problem(job.code.python_version):
+        if problem := self.workers.version_problem(job.code.python_version):
             raise Refusal(problem)
         self.lifecycle.admit(job)
         self._offer_new_work()
 
     def cancel(self, job_id: str) -> None:
         job = self.jobs.get(job_id)
-        if job and not job.past_cancelling:
+        if job and job.apply(JobEvent.CANCEL):
             self.lifecycle.end(job, JobStatus.CANCELLED)
 
     def keep(self, request: KeepJobsRequest) -> None:
         for job_id in request.keep:
             self.archive.renew(job_id)
         for job_id in request.release:
-            if job_id in self.jobs:
-                self.jobs[job_id].is_released = True
             self.archive.release(job_id)
 
     # From workers
 
     def heartbeat(self, worker_id: str, beat: HeartbeatRequest, is_first: bool) -> None:
-        worker = self.roster.alive.get(worker_id)
+        worker = self.workers.alive.get(worker_id)
         if is_first:
-            worker = worker or self.roster.join(beat.info)
-            self.roster.holdings.forget(worker_id)
+            worker = worker or self.workers.join(beat.info)
+            self.workers.cache_index.forget(worker_id)
         if worker is None:
             return
         worker.heard_at, worker.load = self.clock.awake, beat.load
-        self.roster.holdings.remove(worker_id, beat.evicted)
-        self.roster.holdings.add(worker_id, beat.cached)
-        self._leases.renew(worker, beat.attempts)
+        self.workers.cache_index.remove(worker_id, beat.evicted)
+        self.workers.cache_index.add(worker_id, beat.cached)
+        self._reconciler.renew(worker, beat.attempts)
         self._offer_new_work()
 
     def worker_lost(self, worker_id: str) -> None:
-        if worker := self.roster.alive.get(worker_id):
-            self.roster.remove(worker)
+        if worker := self.workers.alive.get(worker_id):
+            self.workers.remove(worker)
             self._placement.end_polls(worker)
-            self._leases.revoke(worker)
+            self._reconciler.revoke(worker)
             self._offer_new_work()
 
     def pull(self, caller: object, worker_id: str) -> None:
-        worker = self.roster.alive.get(worker_id)
+        worker = self.workers.alive.get(worker_id)
         if worker is None:
             raise Unknown("this worker has no open heartbeat")
         if assignment := self._placement.assign(worker):
@@ -137,14 +136,14 @@ class Scheduler:
         self._placement.waiting.pop(caller, None)
 
     def report(self, caller: object, request: ReportTaskRequest) -> None:
-        worker = self.roster.alive.get(request.worker_id)
+        worker = self.workers.alive.get(request.worker_id)
         if worker:
-            self.roster.holdings.add(worker.id, request.cached)
+            self.workers.cache_index.add(worker.id, request.cached)
             worker.is_leaving |= request.leaving
         late: dict[str, None] = {}
         for report in request.reports:
             if report.attempt.job_id in self.jobs:
-                self._leases.settle(worker, report)
+                self._reconciler.settle(worker, report)
             elif report.attempt.job_id in self.archive.statuses:
                 late[report.attempt.job_id] = None
         for job_id in late:
@@ -157,26 +156,32 @@ class Scheduler:
 
     def files_lost(self, job_id: str, paths: list[str], problem: str) -> None:
         job = self.jobs.get(job_id)
-        if job and not job.awaits_publishing:
+        if job and job.apply(JobEvent.FILES_LOST):
             self._recovery.files_lost(job, paths, problem)
             self._offer_new_work()
 
     def disk_full(self) -> None:
         """Fail the job that holds the most files, if any holds some."""
-        jobs = [job for job in self.jobs.values() if job.stored_bytes and not job.past_cancelling]
+        jobs = [
+            job for job in self.jobs.values() if job.stored_bytes and job.state is not JobState.PUBLISHING
+        ]
         if jobs:
             self.lifecycle.fail(max(jobs, key=lambda job: job.stored_bytes), DISK_FULL)
 
     def begin_publishing(self, job_id: str) -> bool:
         """Whether to go ahead. From here on it is too late to cancel."""
-        if job := self.jobs.get(job_id):
-            job.past_cancelling = job.entry.publishing = True
-            job.save()
-        return job is not None
+        job = self.jobs.get(job_id)
+        if job is None or not job.apply(JobEvent.BEGIN_PUBLISH):
+            return False
+        job.entry.publishing = True
+        job.save()
+        return True
 
     def parts_lost(self, job_id: str, paths: list[str]) -> None:
-        if job := self.jobs.get(job_id):
-            job.awaits_publishing = job.past_cancelling = False
+        job = self.jobs.get(job_id)
+        if job and job.apply(JobEvent.PARTS_LOST):
+            if job.entry.outdated_splits:
+                job.start_over()
             self.files_lost(job_id, paths, f"{paths[0]} is missing or has the wrong size")
 
     def published(self, job_id: str, error: str | None) -> None:

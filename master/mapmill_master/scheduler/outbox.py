@@ -5,7 +5,6 @@ store has seen can be undone by the master's death. Writes made during one commi
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mapmill_common.proto.job_pb2 import Destination, StoredFile
@@ -27,51 +26,44 @@ class Write(NamedTuple):
     """None erases the entry, and all that stand under it."""
 
 
-@dataclass(slots=True)
-class Reply:
+class Reply(NamedTuple):
     caller: object
     answer: object
 
 
-@dataclass(slots=True)
-class Stop:
+class Stop(NamedTuple):
     worker_id: str
     numbers: list[int]
 
 
-@dataclass(slots=True)
-class Dismiss:
+class Dismiss(NamedTuple):
     """End the heartbeat stream of a worker that has been given up."""
 
     worker_id: str
 
 
-@dataclass(slots=True)
-class Publish:
+class Publish(NamedTuple):
     job_id: str
     destination: Destination
     parts: list[StoredFile]
     resumed: bool
 
 
-@dataclass(slots=True)
-class Audit:
+class Audit(NamedTuple):
     """One file of a stage is gone. See whether more are, rather than learn it from one failure each."""
 
     job_id: str
     paths: list[str]
 
 
-@dataclass(slots=True)
-class Sweep:
+class Sweep(NamedTuple):
     """Delete all that the job's folder holds but these names."""
 
     job_id: str
     keep: frozenset[str]
 
 
-@dataclass(slots=True)
-class Announce:
+class Announce(NamedTuple):
     """The job has ended."""
 
     job_id: str
@@ -84,7 +76,7 @@ class Outbox:
     def __init__(self) -> None:
         self.commits = 0
         self._writes: list[Write] = []
-        self._snapshots: dict[Key, Callable[[], bytes | None]] = {}
+        self._snapshots: dict[Key, Callable[[], bytes]] = {}
         self._held: list[Decision] = []
         self._committing: list[Decision] | None = None
         self._ready: list[Decision] = []
@@ -92,8 +84,12 @@ class Outbox:
     def write(self, key: Key, data: bytes | None) -> None:
         self._writes.append(Write(key, data))
 
-    def write_latest(self, key: Key, snapshot: Callable[[], bytes | None]) -> None:
-        """For an entry that changes often: it is taken once for each commit, unless it is None by then."""
+    def erase_job(self, job_id: str) -> None:
+        self._snapshots = {key: take for key, take in self._snapshots.items() if key.owner != job_id}
+        self.write(Key(job_id), None)
+
+    def write_latest(self, key: Key, snapshot: Callable[[], bytes]) -> None:
+        """For an entry that changes often: `snapshot` is called once, when the next commit begins."""
         self._snapshots[key] = snapshot
 
     def decide(self, decision: Decision) -> None:
@@ -119,8 +115,7 @@ class Outbox:
 
     def begin_commit(self) -> list[Write]:
         assert self._committing is None
-        snapshots = (Write(key, snapshot()) for key, snapshot in self._snapshots.items())
-        writes = self._writes + [write for write in snapshots if write.data is not None]
+        writes = self._writes + [Write(key, snapshot()) for key, snapshot in self._snapshots.items()]
         self._writes, self._snapshots = [], {}
         self._committing, self._held = self._held, []
         return writes

@@ -6,8 +6,9 @@ from mapmill_common.limits import MAX_ERROR_CHARACTERS
 from mapmill_common.proto.master_pb2 import JobStatus
 from mapmill_common.proto.task_pb2 import SkippedRecord
 from mapmill_master.scheduler.state.job import JobRun
+from mapmill_master.scheduler.state.job_state import JobState
 from mapmill_master.scheduler.state.stage import StageRun
-from mapmill_master.scheduler.state.workers import Roster
+from mapmill_master.scheduler.state.workers import WorkerRegistry
 
 _LARGEST_COUNTER = (1 << 63) - 1
 _SKIPPED_CHARACTERS = 1_000
@@ -30,31 +31,35 @@ def _stage_name(stage: StageRun) -> str:
     return f"stage {stage.index}" + (f" ({description})" if description else "")
 
 
+def state_of(job: JobRun) -> JobStatus.State:
+    return JobStatus.RUNNING if any(stage.entry.attempts for stage in job.stages) else JobStatus.QUEUED
+
+
 def status_of(job: JobRun) -> JobStatus:
-    status = JobStatus(id=job.id, name=job.spec.name, submitted_at=job.entry.submitted_at)
+    status = JobStatus(
+        id=job.id, name=job.spec.name, state=state_of(job), submitted_at=job.entry.submitted_at
+    )
     status.skipped_count = min(job.skipped, job.spec.options.skip_bad_records)
     counters: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
     for stage in job.stages:
-        entry, tally = stage.entry, stage.tally
+        entry, totals = stage.entry, stage.totals
         status.stages.add(
             description=stage.spec.description,
             tasks=stage.count,
             done=min(len(stage.wins), stage.count),
             running=len(stage.running),
             failed_attempts=entry.failed_attempts,
-            stats=tally.stats,
-            records_written=tally.pairs,
-            bytes_written=tally.size,
-            task_seconds=tally.seconds,
-            slowest_task_seconds=tally.slowest_seconds,
+            stats=totals.stats,
+            records_written=totals.pairs,
+            bytes_written=totals.size,
+            task_seconds=totals.seconds,
+            slowest_task_seconds=totals.slowest_seconds,
             attempts=entry.attempts,
             lost_attempts=entry.lost_attempts,
         )
-        counters.update(tally.counters)
-        warnings.update(tally.warnings)
-        if entry.attempts:
-            status.state = JobStatus.RUNNING
+        counters.update(totals.counters)
+        warnings.update(totals.warnings)
     status.warnings.extend(text.replace("{count}", f"{count:,}") for text, count in sorted(warnings.items()))
     for name, total in counters.items():
         status.counters[name] = max(-_LARGEST_COUNTER - 1, min(total, _LARGEST_COUNTER))
@@ -66,7 +71,7 @@ def status_of(job: JobRun) -> JobStatus:
 
 
 def skipped_records(job: JobRun) -> list[SkippedRecord]:
-    return [record for stage in job.stages if stage.tally.skipped for record in _skipped_in(stage)]
+    return [record for stage in job.stages if stage.totals.skipped for record in _skipped_in(stage)]
 
 
 def _skipped_in(stage: StageRun) -> list[SkippedRecord]:
@@ -87,7 +92,7 @@ def too_many_skipped(job: JobRun) -> str:
 def all_skipped(stage: StageRun) -> str:
     return (
         f"every record that reached a step of {_stage_name(stage)} was skipped as bad, which leaves nothing. "
-        f"The last of {stage.tally.skipped:,} is{_shown(_skipped_in(stage)[-1])}"
+        f"The last of {stage.totals.skipped:,} is{_shown(_skipped_in(stage)[-1])}"
     )
 
 
@@ -96,14 +101,14 @@ def _shown(record: SkippedRecord) -> str:
     return f"{place}: {record.record}\n{record.error}"
 
 
-def waiting_for(job: JobRun, roster: Roster, has_free_slots: bool) -> str:
-    if job.awaits_publishing:
+def waiting_for(job: JobRun, workers: WorkerRegistry, has_free_slots: bool) -> str:
+    if job.state is not JobState.RUNNING:
         return "the output is being published"
     if job.slots:
         return ""
-    if not roster.alive:
+    if not workers.alive:
         return "no workers are connected"
-    if problem := roster.version_problem(job.python_version):
+    if problem := workers.version_problem(job.python_version):
         return problem
     if has_free_slots and any(stage.retries for stage in job.active.values()):
         return "a failed task waits for a slot on another worker"

@@ -3,7 +3,7 @@
 from mapmill_common.cache_names import range_name
 from mapmill_common.proto.job_pb2 import FileInput
 from mapmill_common.proto.task_pb2 import Task
-from mapmill_common.splits import LARGE_TASK_BYTES, can_cut, default_split_size, name_of
+from mapmill_common.splits import can_cut, default_split_size, name_of
 from mapmill_master.splitting.base import Splits, check_task_count, divide_up
 
 OPEN_COST_BYTES = 4096
@@ -13,13 +13,11 @@ _Range = tuple[int, int, int]  # file, start, end
 
 
 class FileSplits(Splits):
-    def __init__(
-        self, source: FileInput, split_size: int, pack: bool = True, large_bytes: int = LARGE_TASK_BYTES
-    ) -> None:
+    def __init__(self, source: FileInput, split_size: int, pack: bool = True) -> None:
         self._files = source.files
         sizes = [file.size for file in self._files]
-        cut_size = split_size or default_split_size(sum(sizes), large_bytes)
-        pack_size = split_size or default_split_size(sum(sizes) + OPEN_COST_BYTES * len(sizes), large_bytes)
+        cut_size = split_size or default_split_size(sum(sizes))
+        pack_size = split_size or default_split_size(sum(sizes) + OPEN_COST_BYTES * len(sizes))
         self._splits: list[list[_Range]] = []
         room = 0
         for index, size in enumerate(sizes):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mapmill_common.cache_names import rows_name
 from mapmill_common.proto.job_pb2 import Blob, Stage, StoredInput
 from mapmill_common.proto.task_pb2 import Task
-from mapmill_common.splits import LARGE_TASK_BYTES, MANY_TASKS, MIN_TASKS, task_bytes
+from mapmill_common.splits import MANY_TASKS, MIN_TASKS, task_bytes
 from mapmill_master.graph import calls_function
 from mapmill_master.splitting.base import BUILT_IN_TASK_BYTES, Splits, check_task_count, divide_up
 
@@ -21,9 +21,7 @@ class RowFile(NamedTuple):
 
 
 class RowSplits(Splits):
-    def __init__(
-        self, stage: Stage, files: Sequence[RowFile], split_size: int, large_bytes: int = LARGE_TASK_BYTES
-    ) -> None:
+    def __init__(self, stage: Stage, files: Sequence[RowFile], split_size: int) -> None:
         self._files = [file for file in files if file.rows]
         self._starts = [0, *accumulate(file.rows for file in self._files)]
         rows, stored = self._starts[-1], stage.stored
@@ -34,20 +32,20 @@ class RowSplits(Splits):
         elif stored.splits:
             self._bounds = [divide_up(rows * n, stored.splits) for n in range(stored.splits + 1)]
         else:
-            self._bounds = self._even_by_size(self._task_count(stage, split_size, large_bytes))
+            self._bounds = self._even_by_size(self._task_count(stage, split_size))
         self.sizes = [
             sum(file.size * (end - start) // file.rows for file, start, end in self._ranges(index))
             for index in range(len(self._bounds) - 1)
         ]
         self.entries_per_task = divide_up(len(self._files) + 1, len(self.sizes))
 
-    def _task_count(self, stage: Stage, split_size: int, large_bytes: int) -> int:
+    def _task_count(self, stage: Stage, split_size: int) -> int:
         size = sum(file.size for file in self._files)
         if split_size:
             count = divide_up(size, split_size)
         else:
             few = MIN_TASKS if calls_function(stage) else min(MIN_TASKS, divide_up(size, BUILT_IN_TASK_BYTES))
-            count = max(few, min(divide_up(size, task_bytes(size, large_bytes)), MANY_TASKS))
+            count = max(few, min(divide_up(size, task_bytes(size)), MANY_TASKS))
         count = max(1, min(count, self._starts[-1]))
         check_task_count(count)
         return count

@@ -13,12 +13,12 @@ from mapmill_common.store.base import FileInfo
 from mapmill_common.store.locations import Stores
 from mapmill_master.driver import Driver
 from mapmill_master.scheduler.outbox import Audit, Decision, Publish, Sweep
-from mapmill_master.storage.publisher import Publisher
+from mapmill_master.storage.publisher import OutputPublisher
 from mapmill_master.storage.upload_locks import UploadLocks
 
 T = TypeVar("T")
 
-ROUND_SECONDS = 300.0
+CLEANING_SECONDS = 300.0
 """How often the whole folder is looked over, for old uploads and for files that came late."""
 _SWEEP_SECONDS = 0.2
 """A sweep around a result waits, so as not to hold up the job's answer. A release often takes its place."""
@@ -31,14 +31,14 @@ class Housekeeper:
         self._store = stores.shared
         self._locks = locks
         self._cluster_id = driver.scheduler.cluster_id
-        self._publisher = Publisher(driver, stores)
+        self._publisher = OutputPublisher(driver, stores)
         self._thread = ThreadPoolExecutor(1, "housekeeper")
         self._sweeps: dict[str, Sweep] = {}
 
     def carry_out(self, decision: Decision) -> None:
         if isinstance(decision, Sweep) and not decision.keep:
             self._sweeps.pop(decision.job_id, None)
-            self._thread.submit(_tolerate, partial(self._sweep, decision))
+            self._thread.submit(_log_errors, partial(self._sweep, decision))
         elif isinstance(decision, Sweep):
             if not self._sweeps:
                 asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._start_sweeps)
@@ -49,25 +49,25 @@ class Housekeeper:
             self._driver.spawn(self._publisher.publish(decision))
 
     def _start_sweeps(self) -> None:
-        orders, self._sweeps = self._sweeps, {}
-        for order in orders.values():
-            self._thread.submit(_tolerate, partial(self._sweep, order))
+        decisions, self._sweeps = self._sweeps, {}
+        for decision in decisions.values():
+            self._thread.submit(_log_errors, partial(self._sweep, decision))
 
-    def _sweep(self, order: Sweep) -> None:
-        folder = job_folder(self._cluster_id, order.job_id)
-        for path in self._unwanted(order) if order.keep else [folder]:
+    def _sweep(self, decision: Sweep) -> None:
+        folder = job_folder(self._cluster_id, decision.job_id)
+        for path in self._unwanted(decision) if decision.keep else [folder]:
             self._store.delete(path)
 
-    def _unwanted(self, order: Sweep) -> list[str]:
-        files = self._store.list(job_folder(self._cluster_id, order.job_id))
-        return [info.path for info in files if posixpath.basename(info.path) not in order.keep]
+    def _unwanted(self, decision: Sweep) -> list[str]:
+        files = self._store.list(job_folder(self._cluster_id, decision.job_id))
+        return [info.path for info in files if posixpath.basename(info.path) not in decision.keep]
 
-    async def _audit(self, order: Audit) -> None:
-        folder = job_folder(self._cluster_id, order.job_id)
+    async def _audit(self, decision: Audit) -> None:
+        folder = job_folder(self._cluster_id, decision.job_id)
         present = await self._in_thread(lambda: {info.path for info in self._store.list(folder)})
-        if present is not None and (lost := [path for path in order.paths if path not in present]):
+        if present is not None and (lost := [path for path in decision.paths if path not in present]):
             with self._driver as scheduler:
-                scheduler.files_lost(order.job_id, lost, f"{lost[0]} is missing")
+                scheduler.files_lost(decision.job_id, lost, f"{lost[0]} is missing")
 
     async def make_room(self) -> None:
         """For a full disk that the journal shares with the store.
@@ -83,18 +83,22 @@ class Housekeeper:
 
     async def _sweep_early(self) -> bool:
         """Whether anything was deleted."""
-        orders = [order for order in self._driver.scheduler.outbox.held() if isinstance(order, Sweep)]
-        orders = [order for order in orders if await self._in_thread(partial(self._unwanted, order))]
-        for order in orders:
-            await self._in_thread(partial(self._sweep, order))
-        return bool(orders)
+        decisions = [
+            decision for decision in self._driver.scheduler.outbox.held() if isinstance(decision, Sweep)
+        ]
+        decisions = [
+            decision for decision in decisions if await self._in_thread(partial(self._unwanted, decision))
+        ]
+        for decision in decisions:
+            await self._in_thread(partial(self._sweep, decision))
+        return bool(decisions)
 
-    async def make_rounds(self) -> None:
+    async def clean_periodically(self) -> None:
         while True:
-            await self.make_round()
-            await asyncio.sleep(ROUND_SECONDS)
+            await self.clean_store()
+            await asyncio.sleep(CLEANING_SECONDS)
 
-    async def make_round(self) -> None:
+    async def clean_store(self) -> None:
         jobs, uploads = (name(self._cluster_id, "").rstrip("/") for name in (job_folder, upload_path))
         for info in await self._in_thread(lambda: list(self._store.list(jobs))) or ():
             with self._driver as scheduler:
@@ -112,14 +116,14 @@ class Housekeeper:
                 self._store.delete(listed.path)
 
     async def _in_thread(self, work: Callable[[], T]) -> T | None:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, _tolerate, work)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, _log_errors, work)
 
     def close(self) -> None:
         self._start_sweeps()
         self._thread.shutdown()
 
 
-def _tolerate(work: Callable[[], T]) -> T | None:
+def _log_errors(work: Callable[[], T]) -> T | None:
     try:
         return work()
     except Exception as error:  # whatever a store raises, the next round tries again

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from itertools import groupby
 from pathlib import Path
@@ -11,8 +11,8 @@ from pathlib import Path
 from mapmill_common.errors import ClusterError
 from mapmill_master.refusals import DiskFull
 from mapmill_master.scheduler.outbox import WHOLE, Key, Write
+from mapmill_master.storage.migrations import FORMAT_VERSION, STEPS
 
-FORMAT_VERSION = 1
 FILE_NAME = "journal.sqlite"
 _RESERVE_BYTES = 4 << 20
 _SCHEMA = (
@@ -40,7 +40,12 @@ class Journal:
                 database.execute("INSERT INTO cluster VALUES (?, -1)", (new_cluster_id,))
             database.execute("UPDATE cluster SET start_count = start_count + 1")
             row: tuple[str, int] = database.execute("SELECT id, start_count FROM cluster").fetchone()
-        self.cluster_id, self.start_count = row
+            self.cluster_id, self.start_count = row
+            for version in range(_format_version(database), FORMAT_VERSION):
+                for owner, entries in groupby(list(self.entries()), lambda entry: entry[0].owner):
+                    if "/" not in owner:  # A job's id, and not an upload's path.
+                        self._apply(STEPS[version](self.cluster_id, owner, dict(entries)))
+                database.execute(f"PRAGMA user_version = {version + 1}")
 
     def entries(self) -> Iterator[tuple[Key, bytes]]:
         query = "SELECT owner, stage, task, data FROM entries ORDER BY owner, stage, task"
@@ -52,16 +57,19 @@ class Journal:
         try:
             with self._database:
                 self._database.execute("BEGIN IMMEDIATE")
-                for erases, run in groupby(writes, lambda write: write.data is None):
-                    if erases:
-                        for key, _ in run:
-                            self._erase(key)
-                    else:
-                        rows = ((*key, data) for key, data in run)
-                        self._database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+                self._apply(writes)
         except sqlite3.Error as error:
             kind = DiskFull if error.sqlite_errorcode == sqlite3.SQLITE_FULL else JournalError
             raise kind(f"cannot write the journal: {error}") from error
+
+    def _apply(self, writes: Iterable[Write]) -> None:
+        for erases, run in groupby(writes, lambda write: write.data is None):
+            if erases:
+                for key, _ in run:
+                    self._erase(key)
+            else:
+                rows = ((*key, data) for key, data in run)
+                self._database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
 
     def _erase(self, key: Key) -> None:
         depth = 1 if key.stage == WHOLE else 2 if key.task == WHOLE else 3

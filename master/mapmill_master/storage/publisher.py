@@ -34,48 +34,48 @@ _COMPARE_BYTES = 1 << 20
 _log = logging.getLogger("mapmill.master")
 
 
-class Publisher:
+class OutputPublisher:
     def __init__(self, driver: Driver, stores: Stores) -> None:
         self._driver = driver
         self._stores = stores
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def publish(self, order: Publish) -> None:
-        turn = self._turns.setdefault(posixpath.normpath(order.destination.folder), asyncio.Lock())
+    async def publish(self, decision: Publish) -> None:
+        turn = self._turns.setdefault(posixpath.normpath(decision.destination.folder), asyncio.Lock())
         async with turn:
             lost: list[str] = []
             error = None
             try:
-                lost = await self._publish(order)
+                lost = await self._publish(decision)
             except Exception as failure:  # whatever a store raises ends this job, and not the master
                 error = str(failure) or repr(failure)
             with self._driver as scheduler:
                 if lost:
-                    scheduler.parts_lost(order.job_id, lost)
+                    scheduler.parts_lost(decision.job_id, lost)
                 else:
-                    scheduler.published(order.job_id, error)
+                    scheduler.published(decision.job_id, error)
             await self._driver.once_durable(None)
 
-    async def _publish(self, order: Publish) -> list[str]:
+    async def _publish(self, decision: Publish) -> list[str]:
         """Gives the parts that must be recomputed first, if any."""
-        location, overwrite = order.destination.folder, order.destination.overwrite
-        parts = [Part(part.part_name, self._stores.shared, part.blob.path) for part in order.parts]
+        location, overwrite = decision.destination.folder, decision.destination.overwrite
+        parts = [Part(part.part_name, self._stores.shared, part.blob.path) for part in decision.parts]
         finish = partial(_finish_if_held, self._stores, location, parts)
-        if order.resumed and await self._see_through(order, finish):
+        if decision.resumed and await self._retry_until_known(decision, finish):
             return []
-        if lost := await asyncio.to_thread(self._lost_parts, order):
+        if lost := await asyncio.to_thread(self._lost_parts, decision):
             return lost
         store, folder = self._stores.resolve(location)
         await asyncio.to_thread(store.check_destination, folder, overwrite)
         with self._driver as scheduler:
-            is_wanted = scheduler.begin_publishing(order.job_id)
+            is_wanted = scheduler.begin_publishing(decision.job_id)
         if await self._driver.once_durable(is_wanted):
-            await self._see_through(order, partial(store.publish, folder, parts, overwrite))
+            await self._retry_until_known(decision, partial(store.publish, folder, parts, overwrite))
         return []
 
-    async def _see_through(self, order: Publish, work: Callable[[], bool | None]) -> bool:
+    async def _retry_until_known(self, decision: Publish, work: Callable[[], bool | None]) -> bool:
         """Whether the output is published. `work` gives False if it is not."""
-        folder, pause = order.destination.folder, _FIRST_PAUSE_SECONDS
+        folder, pause = decision.destination.folder, _FIRST_PAUSE_SECONDS
         deadline, has_said_why = None, False
         while True:
             try:
@@ -86,7 +86,7 @@ class Publisher:
                     deadline = time.monotonic() + SETTLING_SECONDS
             if deadline is not None and time.monotonic() >= deadline:
                 self._tell(
-                    order,
+                    decision,
                     f"{folder} is published, and mapmill reads it, but other programs may not see the new "
                     f"parts and {SUCCESS} until a later try works or the folder is written again: {problem}",
                 )
@@ -94,18 +94,18 @@ class Publisher:
                 return True
             if pause >= _QUIET_SECONDS and not has_said_why:
                 has_said_why = True
-                self._tell(order, f"waiting for the store, to finish publishing {folder}: {problem}")
+                self._tell(decision, f"waiting for the store, to finish publishing {folder}: {problem}")
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    def _tell(self, order: Publish, text: str) -> None:
-        _log.warning("job %s: %s", order.job_id, text)
-        self._driver.on_notice(order.job_id, text)
+    def _tell(self, decision: Publish, text: str) -> None:
+        _log.warning("job %s: %s", decision.job_id, text)
+        self._driver.on_notice(decision.job_id, text)
 
-    def _lost_parts(self, order: Publish) -> list[str]:
-        folders = {posixpath.dirname(part.blob.path) for part in order.parts}
+    def _lost_parts(self, decision: Publish) -> list[str]:
+        folders = {posixpath.dirname(part.blob.path) for part in decision.parts}
         sizes = {info.path: info.size for folder in folders for info in self._stores.shared.list(folder)}
-        return [part.blob.path for part in order.parts if sizes.get(part.blob.path) != part.bytes]
+        return [part.blob.path for part in decision.parts if sizes.get(part.blob.path) != part.bytes]
 
 
 async def _settle_later(resume: Callable[[], object]) -> None:

@@ -1,6 +1,7 @@
 """Which tasks have run for so long that a second attempt may well finish first."""
 
-from mapmill_master.scheduler.state.attempts import Attempt
+from mapmill_master.scheduler.state.attempts import AttemptTable, RunningAttempt
+from mapmill_master.scheduler.state.job import JobRun
 from mapmill_master.scheduler.state.stage import StageRun
 
 SLOWNESS = 1.5
@@ -9,8 +10,8 @@ SLACK_SECONDS = 1.0
 MAX_BACKUPS = 2
 
 
-def stragglers(stage: StageRun, now: float) -> list[Attempt]:
-    if stage.job.spec.options.no_backups or stage.spec.HasField("to_sql") or stage.has_work:
+def stragglers(job: JobRun, stage: StageRun, attempts: AttemptTable, now: float) -> list[RunningAttempt]:
+    if job.spec.options.no_backups or stage.spec.HasField("to_sql") or stage.has_work:
         return []
     # Until half have finished, the finished ones are just the quick ones.
     if not stage.recent or stage.splits is None or len(stage.wins) < len(stage.running):
@@ -19,13 +20,11 @@ def stragglers(stage: StageRun, now: float) -> list[Attempt]:
     usual_seconds = sorted(seconds for seconds, _ in stage.recent)[middle]
     usual_size = max(1, sorted(size for _, size in stage.recent)[middle])
     found = []
-    for task, (attempt, *rivals) in stage.running.items():
+    for task in stage.running:
+        attempt, *rivals = attempts.of_task(stage, task)
         expected = usual_seconds * max(1.0, stage.splits.sizes[task] / usual_size)
         is_late = now - attempt.started_at > SLOWNESS * expected + SLACK_SECONDS
-        if (
-            is_late
-            and not rivals
-            and (task not in stage.setbacks or stage.setbacks[task].backups < MAX_BACKUPS)
-        ):
+        backups = stage.retry_states[task].backups if task in stage.retry_states else 0
+        if is_late and not rivals and backups < MAX_BACKUPS:
             found.append(attempt)
     return found

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import groupby
 
 from mapmill_common.layout import job_folder
@@ -10,29 +11,30 @@ from mapmill_common.limits import MAX_UNFINISHED_JOBS
 from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.journal_pb2 import JobEntry, StageEntry, UnfinishedJob, UploadEntry, WinEntry
 from mapmill_common.proto.master_pb2 import JobStatus
-from mapmill_common.splits import LARGE_TASK_BYTES
 from mapmill_master.refusals import PastLimit, check_limit
 from mapmill_master.scheduler import status
 from mapmill_master.scheduler.clock import Clock
 from mapmill_master.scheduler.outbox import WHOLE, Announce, Key, Outbox, Publish, Sweep
-from mapmill_master.scheduler.policy.retention import Archive
-from mapmill_master.scheduler.state.attempts import Ledger
+from mapmill_master.scheduler.policy.limit import LimitedJobRun
+from mapmill_master.scheduler.policy.retention import JobArchive
+from mapmill_master.scheduler.state.attempts import AttemptTable
 from mapmill_master.scheduler.state.job import JobRun
+from mapmill_master.scheduler.state.job_state import JobEvent, JobState
 from mapmill_master.scheduler.state.wins import Win
 
 STRAY_SECONDS = (1, 3, 6, 10, 20, 40, 80, 160)
 """A stopped or lost attempt may still finish its file, so its job's folder is swept again at these ages."""
 
 
+@dataclass
 class Lifecycle:
-    def __init__(
-        self, cluster_id: str, archive: Archive, ledger: Ledger, clock: Clock, outbox: Outbox
-    ) -> None:
-        self._cluster_id = cluster_id
-        self._archive = archive
-        self._ledger = ledger
-        self._clock = clock
-        self._outbox = outbox
+    _cluster_id: str
+    _archive: JobArchive
+    _attempts: AttemptTable
+    _clock: Clock
+    _outbox: Outbox
+
+    def __post_init__(self) -> None:
         self.jobs: dict[str, JobRun] = {}
         self.ended: Counter[int] = Counter()
         """By JobStatus.State, since the master started."""
@@ -43,10 +45,8 @@ class Lifecycle:
         check_limit(
             len(self.jobs) + 1, MAX_UNFINISHED_JOBS, "unfinished jobs", "wait for some, or cancel them"
         )
-        self._archive.name_results(spec)
-        job = self._new_job(
-            UnfinishedJob(job=spec, submitted_at=self._clock.now, large_task_bytes=LARGE_TASK_BYTES)
-        )
+        self._archive.resolve_results(spec)
+        job = self._new_job(UnfinishedJob(job=spec, submitted_at=self._clock.now))
         job.start()
         job.advance()  # may still refuse it, for its number of tasks
         job.save()
@@ -54,7 +54,8 @@ class Lifecycle:
         self.progress(job)
 
     def _new_job(self, entry: UnfinishedJob) -> JobRun:
-        return JobRun(entry, job_folder(self._cluster_id, entry.job.id), self._outbox)
+        kind = LimitedJobRun if entry.job.HasField("limit") else JobRun
+        return kind(entry, job_folder(self._cluster_id, entry.job.id), self._outbox)
 
     def _register(self, job: JobRun) -> None:
         self.jobs[job.id] = job
@@ -79,7 +80,8 @@ class Lifecycle:
         # A job that had begun to publish must see its destination before any other job does.
         for job in sorted(self.jobs.values(), key=lambda job: not job.entry.publishing):
             self.progress(job)
-            job.past_cancelling = job.awaits_publishing and job.entry.publishing
+            if job.entry.publishing:
+                job.apply(JobEvent.BEGIN_PUBLISH)
 
     def _restore_job(self, entry: UnfinishedJob, entries: Iterable[tuple[Key, bytes]]) -> JobRun:
         job = self._new_job(entry)
@@ -88,7 +90,7 @@ class Lifecycle:
             stage_entry = StageEntry.FromString(tasks.pop(WHOLE))
             wins = {task: Win.of(WinEntry.FromString(data)) for task, data in tasks.items()}
             job.stages[index].restore(stage_entry, wins)
-        job.has_strays = True
+        job.unreported_attempts = 1  # at least, for all that this start of the master knows
         job.start()
         return job
 
@@ -103,25 +105,21 @@ class Lifecycle:
             self.fail(job, status.too_many_skipped(job))
         elif job.all_skipped:
             self.fail(job, status.all_skipped(job.all_skipped))
-        elif error := job.needed_failure:
-            self.fail(job, error)
-        elif job.is_whole and not job.spec.HasField("destination"):
+        elif job.error:
+            self.fail(job, job.error)
+        elif job.is_complete and not job.spec.HasField("destination"):
             self.end(job, JobStatus.SUCCEEDED)
-        elif job.is_whole and not job.awaits_publishing:
-            job.awaits_publishing = True
-            self._outbox.decide(
-                Publish(job.id, job.spec.destination, job.result_files(), job.entry.publishing)
-            )
+        elif job.is_complete and job.apply(JobEvent.PARTS_READY):
+            parts = job.result_files()
+            self._outbox.decide(Publish(job.id, job.spec.destination, parts, job.entry.publishing))
 
     def fail(self, job: JobRun, error: str) -> None:
         self.end(job, JobStatus.FAILED, error)
 
     def end(self, job: JobRun, state: JobStatus.State, error: str = "") -> None:
-        job.has_ended = True
+        job.state = JobState.ENDED
         del self.jobs[job.id]
-        self._ledger.stop_stages(list(job.active.values()))
-        if state == JobStatus.SUCCEEDED and job.limit is not None:
-            job.forget_surplus()
+        self._attempts.stop_stages(list(job.active.values()))
         final = status.status_of(job)
         final.state, final.error, final.ended_at = state, status.shorten(error), self._clock.now
         final.skipped.extend(status.skipped_records(job)[: job.spec.options.skip_bad_records])
@@ -132,9 +130,7 @@ class Lifecycle:
         self.ended[state] += 1
         self._archive.add(final, job.spec.leased)
         self._outbox.decide(Announce(job.id))
-        if job.is_released:
-            self._archive.release(job.id)
-        for age in STRAY_SECONDS if job.has_strays else ():
+        for age in STRAY_SECONDS if job.unreported_attempts else ():
             heapq.heappush(self._later_sweeps, (self._clock.awake + age, job.id))
         job.dissolve()
 

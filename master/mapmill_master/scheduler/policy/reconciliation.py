@@ -1,13 +1,14 @@
 """Keep the master's idea of what a worker runs in step with what the worker says."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from mapmill_common.proto.task_pb2 import AttemptId, Report
 from mapmill_master.scheduler.clock import Clock
 from mapmill_master.scheduler.outbox import Outbox, Stop
 from mapmill_master.scheduler.policy.lifecycle import Lifecycle
 from mapmill_master.scheduler.policy.recovery import Recovery
-from mapmill_master.scheduler.state.attempts import Ledger, Slot
+from mapmill_master.scheduler.state.attempts import AttemptTable, SlotUse
 from mapmill_master.scheduler.state.stage import StageRun
 from mapmill_master.scheduler.state.workers import Worker
 
@@ -15,15 +16,13 @@ UNCLAIMED_SECONDS = 1.5
 """An attempt that heartbeats this far apart both leave out never reached its worker."""
 
 
-class Leases:
-    def __init__(
-        self, lifecycle: Lifecycle, recovery: Recovery, ledger: Ledger, clock: Clock, outbox: Outbox
-    ) -> None:
-        self._lifecycle = lifecycle
-        self._recovery = recovery
-        self._ledger = ledger
-        self._clock = clock
-        self._outbox = outbox
+@dataclass
+class Reconciler:
+    _lifecycle: Lifecycle
+    _recovery: Recovery
+    _attempts: AttemptTable
+    _clock: Clock
+    _outbox: Outbox
 
     def renew(self, worker: Worker, listed: Iterable[AttemptId]) -> None:
         numbers, unwanted = set(), []
@@ -34,7 +33,7 @@ class Leases:
         if unwanted:
             self._outbox.decide(Stop(worker.id, unwanted))
         now = self._clock.awake
-        for attempt in list(worker.attempts.values()):
+        for attempt in [self._attempts.running[number] for number in worker.attempts]:
             if attempt.number in numbers or attempt.sent_at_commit > self._outbox.commits:
                 attempt.missing_since = None
             elif attempt.missing_since is None:
@@ -43,26 +42,27 @@ class Leases:
                 self._recovery.hand_back(attempt)
 
     def _adopt(self, worker: Worker, name: AttemptId) -> bool:
-        stage = self.inheritor(name)
-        if stage is None or name.task in stage.doomed:
+        stage = self.stage_to_resume(name)
+        if stage is None or name.task in stage.failed_for_good:
             return False
-        rivals = stage.running.get(name.task, [])
-        setbacks = stage.setbacks.get(name.task)
-        if any(rival.number < self._ledger.first_number for rival in rivals) or (
-            setbacks and setbacks.failures
-        ):
+        rivals = self._attempts.of_task(stage, name.task)
+        retry = stage.retry_states.get(name.task)
+        has_failed = retry is not None and retry.failures > 0
+        if has_failed or any(rival.number < self._attempts.first_number for rival in rivals):
             return False
-        self._ledger.stop(list(rivals))  # they began after the restart, so this one is ahead
-        self._ledger.start(stage, name.task, worker, Slot(), name.number)
+        self._attempts.stop(rivals)  # they began after the restart, so this one is ahead
+        self._attempts.start(
+            self._lifecycle.jobs[name.job_id], stage, name.task, worker, SlotUse(), name.number
+        )
         return True
 
-    def inheritor(self, name: AttemptId) -> StageRun | None:
+    def stage_to_resume(self, name: AttemptId) -> StageRun | None:
         """The stage that can still use this attempt, if an earlier start of the master handed it out."""
         job = self._lifecycle.jobs.get(name.job_id)
         stage = job.active.get(name.stage) if job else None
         is_useful = (
             stage is not None
-            and 0 < name.number < self._ledger.first_number
+            and 0 < name.number < self._attempts.first_number
             and name.generation == stage.entry.generation
             and name.task < stage.count
             and name.task not in stage.wins
@@ -72,12 +72,12 @@ class Leases:
 
     def settle(self, worker: Worker | None, report: Report) -> None:
         name = report.attempt
-        if attempt := worker and worker.attempts.get(name.number):
-            self._recovery.reported(attempt, report)
-        elif report.HasField("output") and (stage := self.inheritor(name)):
+        if worker and name.number in worker.attempts:
+            self._recovery.reported(self._attempts.running[name.number], report)
+        elif report.HasField("output") and (stage := self.stage_to_resume(name)):
             stage.entry.attempts += 1
-            self._recovery.win(stage, name.task, report)
+            self._recovery.win(self._lifecycle.jobs[name.job_id], stage, name.task, report)
 
     def revoke(self, worker: Worker) -> None:
         while worker.attempts:  # one's end can end its job, and so the others
-            self._recovery.lost_with_worker(next(iter(worker.attempts.values())))
+            self._recovery.lost_with_worker(self._attempts.running[next(iter(worker.attempts))])

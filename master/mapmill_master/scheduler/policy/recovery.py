@@ -10,91 +10,92 @@
 | its input was lost        | MAX_LOSSES           | the writer and all downstream of it run again   |
 """
 
-from mapmill_common.layout import output_path, writer_of
+from dataclasses import dataclass
+
+from mapmill_common.layout import writer_of
 from mapmill_common.proto.task_pb2 import Failure, Report
 from mapmill_master.scheduler.clock import Clock
 from mapmill_master.scheduler.outbox import Audit, Outbox
 from mapmill_master.scheduler.policy.lifecycle import Lifecycle
-from mapmill_master.scheduler.state.attempts import Attempt, Ledger, Outcome
+from mapmill_master.scheduler.state.attempts import AttemptOutcome, AttemptTable, RunningAttempt
 from mapmill_master.scheduler.state.job import JobRun
 from mapmill_master.scheduler.state.stage import StageRun
-from mapmill_master.scheduler.state.workers import Roster
+from mapmill_master.scheduler.state.workers import WorkerRegistry
 from mapmill_master.scheduler.status import shorten, task_name
 
 MAX_LOST_WORKERS = 10
 MAX_LOSSES = 5
 
 
+@dataclass
 class Recovery:
-    def __init__(
-        self, lifecycle: Lifecycle, roster: Roster, ledger: Ledger, clock: Clock, outbox: Outbox
-    ) -> None:
-        self._lifecycle = lifecycle
-        self._roster = roster
-        self._ledger = ledger
-        self._clock = clock
-        self._outbox = outbox
+    _lifecycle: Lifecycle
+    _workers: WorkerRegistry
+    _attempts: AttemptTable
+    _clock: Clock
+    _outbox: Outbox
 
-    def reported(self, attempt: Attempt, report: Report) -> None:
+    def reported(self, attempt: RunningAttempt, report: Report) -> None:
         outcome = report.WhichOneof("outcome")
         if outcome == "output":
-            self._ledger.end(attempt, Outcome.WON, report)
-            self._credit(attempt)
-            self.win(attempt.stage, attempt.task, report)
+            self._attempts.end(attempt, AttemptOutcome.WON, report)
+            self._score_workers(attempt)
+            self.win(attempt.job, attempt.stage, attempt.task, report)
         elif outcome == "failure":
             self._failed(attempt, report)
         else:
             self.hand_back(attempt, report)
 
-    def _credit(self, attempt: Attempt) -> None:
+    def _score_workers(self, attempt: RunningAttempt) -> None:
         worker, stage = attempt.worker, attempt.stage
         worker.tasks_done += 1
         worker.strikes = max(0, worker.strikes - 1)
-        for rival in stage.running.get(attempt.task, ()):
-            rival.worker.outrun += rival.number < attempt.number
-        setbacks = stage.setbacks.pop(attempt.task, None)
-        if setbacks and worker.id not in setbacks.failed_on:
-            for worker_id in setbacks.failed_on:
-                self._roster.strike(worker_id)
+        for rival in self._attempts.of_task(stage, attempt.task):
+            rival.worker.races_lost += rival.number < attempt.number
+        retry = stage.retry_states.pop(attempt.task, None)
+        if retry and worker.id not in retry.failed_on:
+            for worker_id in retry.failed_on:
+                self._workers.strike(worker_id)
 
-    def win(self, stage: StageRun, task: int, report: Report) -> None:
+    def win(self, job: JobRun, stage: StageRun, task: int, report: Report) -> None:
         stage.win(task, report.attempt.number, report.seconds, report.output)
         if task in stage.running:
-            self._ledger.stop(list(stage.running[task]))
-        stage.job.note_win(stage, task)
-        self._lifecycle.progress(stage.job)
+            self._attempts.stop(self._attempts.of_task(stage, task))
+        job.note_win(stage, task)
+        self._lifecycle.progress(job)
 
-    def hand_back(self, attempt: Attempt, report: Report | None = None) -> None:
-        self._ledger.end(attempt, Outcome.HANDED_BACK, report)
+    def hand_back(self, attempt: RunningAttempt, report: Report | None = None) -> None:
+        self._attempts.end(attempt, AttemptOutcome.HANDED_BACK, report)
         self._try_again(attempt)
 
-    def lost_with_worker(self, attempt: Attempt) -> None:
-        self._ledger.end(attempt, Outcome.LOST)
+    def lost_with_worker(self, attempt: RunningAttempt) -> None:
+        self._attempts.end(attempt, AttemptOutcome.LOST)
         attempt.stage.entry.lost_attempts += 1
-        setbacks = attempt.stage.setbacks_of(attempt.task)
-        setbacks.lost_workers += 1
-        if setbacks.lost_workers < MAX_LOST_WORKERS:
+        retry = attempt.stage.retry_state(attempt.task)
+        retry.lost_workers += 1
+        if retry.lost_workers < MAX_LOST_WORKERS:
             self._try_again(attempt)
         elif attempt.task not in attempt.stage.running:
             self._give_up(
                 attempt,
-                f"was running on {setbacks.lost_workers} workers when they were lost, the last being "
+                f"was running on {retry.lost_workers} workers when they were lost, the last being "
                 f"{attempt.worker.info.name}. It probably kills them, as by using up their machine's memory.",
             )
 
-    def _failed(self, attempt: Attempt, report: Report) -> None:
-        stage, failure = attempt.stage, report.failure
-        self._ledger.end(attempt, Outcome.FAILED, report)
+    def _failed(self, attempt: RunningAttempt, report: Report) -> None:
+        job, stage, failure = attempt.job, attempt.stage, report.failure
+        self._attempts.end(attempt, AttemptOutcome.FAILED, report)
         stage.entry.failed_attempts += 1
-        if failure.reason == Failure.LOST_INPUT and (writer := _writer(stage.job, failure.lost_path)):
+        if failure.reason == Failure.LOST_INPUT and (writer := _writer(job, failure.lost_path)):
             self._try_again(attempt)
-            self._audit(writer[0])
-            self.files_lost(stage.job, [failure.lost_path], failure.message)
+            if len(paths := [win.path for win in writer[0].wins.values() if win.rows]) > 1:
+                self._outbox.decide(Audit(job.id, paths))
+            self.files_lost(job, [failure.lost_path], failure.message)
             return
         attempt.worker.tasks_failed += 1
-        setbacks = stage.setbacks_of(attempt.task)
-        setbacks.failures += 1
-        setbacks.failed_on.add(attempt.worker.id)
+        retry = stage.retry_state(attempt.task)
+        retry.failures += 1
+        retry.failed_on.add(attempt.worker.id)
         if failure.reason == Failure.LOST_INPUT:
             self._give_up(
                 attempt,
@@ -103,34 +104,22 @@ class Recovery:
             )
         elif failure.reason == Failure.FATAL:
             self._give_up(attempt, f"failed:\n{failure.message}")
-        elif setbacks.failures < stage.job.spec.options.max_attempts:
+        elif retry.failures < job.spec.options.max_attempts:
             self._try_again(attempt)
         elif attempt.task not in stage.running:  # else its rival may still win
-            times = f" {setbacks.failures} times" if setbacks.failures > 1 else ""
+            times = f" {retry.failures} times" if retry.failures > 1 else ""
             self._give_up(attempt, f"failed{times}:\n{failure.message}")
 
-    def _try_again(self, attempt: Attempt) -> None:
+    def _try_again(self, attempt: RunningAttempt) -> None:
         if attempt.task not in attempt.stage.running:
             attempt.stage.requeue(attempt.task, self._clock.awake)
             self._lifecycle.has_new_work = True
 
-    def _give_up(self, attempt: Attempt, reason: str) -> None:
+    def _give_up(self, attempt: RunningAttempt, reason: str) -> None:
         stage, task = attempt.stage, attempt.task
-        error = shorten(f"{task_name(stage, task)} {reason}")
-        if stage.window is None:
-            self._lifecycle.fail(stage.job, error)
-        else:
-            self._ledger.stop(list(stage.running.get(task, ())))
-            stage.doomed[task] = error
-            self._lifecycle.progress(stage.job)
-
-    def _audit(self, stage: StageRun) -> None:
-        folder = stage.job.folder
-        paths = [
-            output_path(folder, stage.index, task, win.number) for task, win in stage.wins.items() if win.rows
-        ]
-        if len(paths) > 1:
-            self._outbox.decide(Audit(stage.job.id, paths))
+        self._attempts.stop(self._attempts.of_task(stage, task))
+        attempt.job.note_failure(stage, task, shorten(f"{task_name(stage, task)} {reason}"))
+        self._lifecycle.progress(attempt.job)
 
     def files_lost(self, job: JobRun, paths: list[str], problem: str) -> None:
         """A path that is no winner's file any more is old news."""
@@ -147,7 +136,7 @@ class Recovery:
         # Later stages go first, while their winners still stand.
         for stage in sorted(lost, key=lambda stage: -stage.index):
             downstream = job.downstream_of(stage)
-            self._ledger.stop_stages(downstream)
+            self._attempts.stop_stages(downstream)
             job.reopen(stage, lost[stage], downstream)
             self._lifecycle.has_new_work = True
         self._lifecycle.progress(job)
@@ -159,4 +148,4 @@ def _writer(job: JobRun, path: str) -> tuple[StageRun, int] | None:
         return None
     stage = job.stages[name.stage]
     win = stage.wins.get(name.task)
-    return (stage, name.task) if win and win.number == name.number else None
+    return (stage, name.task) if win and win.path == path else None

@@ -27,13 +27,13 @@ _RENEWAL_SLACK_SECONDS = 3_600.0  # added to each journalled date, so that most 
 
 
 @dataclass(slots=True)
-class _Result:
+class _KeptResult:
     leased: bool
     keep_until: float
     """On the clock's `awake` scale when it is leased."""
 
 
-class Archive:
+class JobArchive:
     def __init__(self, cluster_id: str, embedded: bool, clock: Clock, outbox: Outbox) -> None:
         self._embedded = embedded
         self._clock = clock
@@ -41,23 +41,27 @@ class Archive:
         self._jobs_folder = job_folder(cluster_id, "")
         self._uploads_folder = upload_path(cluster_id, "")
         self.statuses: dict[str, bytes] = {}
-        self._results: dict[str, _Result] = {}
-        self._bare: dict[str, None] = {}
+        self._results: dict[str, _KeptResult] = {}
+        self._without_result: dict[str, None] = {}
         """The jobs that hold no result, oldest first."""
         self._uploads: dict[str, float] = {}
         self._uses: dict[str, set[str]] = {}
         """The results, by job id, and the uploads, by path, that each unfinished job refers to."""
         self._users: Counter[str] = Counter()
+        self._released_early: set[str] = set()  # unfinished jobs whose result nobody wants
 
     def status(self, job_id: str) -> JobStatus:
         return JobStatus.FromString(self.statuses[job_id])
 
     def add(self, status: JobStatus, leased: bool) -> None:
         self._remember(status, leased, self._clock.now + KEEP_SECONDS)
-        self._outbox.write(Key(status.id), None)
+        self._outbox.erase_job(status.id)
         self._save(status)
         self._outbox.decide(Sweep(status.id, _names(status)))
         self._end_uses(status.id)
+        if status.id in self._released_early:
+            self._released_early.remove(status.id)
+            self.release(status.id)
         self._forget_oldest()
 
     def restore(self, entry: EndedJob) -> None:
@@ -69,9 +73,9 @@ class Archive:
     def _remember(self, status: JobStatus, leased: bool, keep_until: float) -> None:
         self.statuses[status.id] = status.SerializeToString()
         if status.results and not status.results_deleted:
-            self._results[status.id] = _Result(leased, self._lease_end() if leased else keep_until)
+            self._results[status.id] = _KeptResult(leased, self._lease_end() if leased else keep_until)
         else:
-            self._bare[status.id] = None
+            self._without_result[status.id] = None
 
     def _lease_end(self) -> float:
         return math.inf if self._embedded else self._clock.awake + LEASE_SECONDS
@@ -94,7 +98,9 @@ class Archive:
             self._save(self.status(job_id))
 
     def release(self, job_id: str) -> None:
-        if result := self._results.get(job_id):
+        if job_id in self._uses:
+            self._released_early.add(job_id)
+        elif result := self._results.get(job_id):
             result.keep_until = -math.inf
             self._expire(job_id)
 
@@ -120,12 +126,12 @@ class Archive:
             self._forget_oldest()
 
     def _forget_oldest(self) -> None:
-        while len(self._bare) > ENDED_JOBS_KEPT:
-            job_id = next(iter(self._bare))
-            del self._bare[job_id], self.statuses[job_id]
+        while len(self._without_result) > ENDED_JOBS_KEPT:
+            job_id = next(iter(self._without_result))
+            del self._without_result[job_id], self.statuses[job_id]
             self._outbox.write(Key(job_id), None)
 
-    def name_results(self, job: Job) -> None:
+    def resolve_results(self, job: Job) -> None:
         """Replace each reference to an earlier job by the files of its result."""
         for stored in (stage.stored for stage in job.stages if stage.stored.job_id):
             status = self.status(stored.job_id) if stored.job_id in self.statuses else None

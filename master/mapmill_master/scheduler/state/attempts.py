@@ -10,6 +10,7 @@ from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.task_pb2 import Report
 from mapmill_master.scheduler.clock import Clock
 from mapmill_master.scheduler.outbox import Outbox, Stop
+from mapmill_master.scheduler.state.job import JobRun
 from mapmill_master.scheduler.state.stage import StageRun
 from mapmill_master.scheduler.state.workers import Worker
 
@@ -18,7 +19,7 @@ NUMBERS_PER_START = 1 << 40
 HISTORY_ATTEMPTS = 2_000
 
 
-class Outcome(StrEnum):
+class AttemptOutcome(StrEnum):
     WON = "won"
     FAILED = "failed"
     LOST = "lost"
@@ -29,19 +30,20 @@ class Outcome(StrEnum):
 
 
 @dataclass(slots=True)
-class Slot:
+class SlotUse:
     """The attempts of one assignment run one after another, and so fill one slot."""
 
     attempts: int = 0
 
 
 @dataclass(slots=True, eq=False)
-class Attempt:
+class RunningAttempt:
     number: int
+    job: JobRun
     stage: StageRun
     task: int
     worker: Worker
-    slot: Slot
+    slot: SlotUse
     started_at: float
     """On the clock's `awake` scale."""
     is_retry: bool
@@ -58,7 +60,7 @@ class AttemptRecord(NamedTuple):
     task: int
     started_at: float
     ended_at: float | None
-    outcome: Outcome | None
+    outcome: AttemptOutcome | None
     """None, like `ended_at`, while it runs."""
     is_retry: bool
     is_backup: bool
@@ -67,17 +69,23 @@ class AttemptRecord(NamedTuple):
 Observer = Callable[[AttemptRecord, Stage, Report | None], None]
 
 
-class Ledger:
+class AttemptTable:
     def __init__(self, start_count: int, clock: Clock, outbox: Outbox) -> None:
         self._clock = clock
         self._outbox = outbox
         self.first_number = self._next_number = start_count * NUMBERS_PER_START + 1
+        self.running: dict[int, RunningAttempt] = {}
         self.history: deque[AttemptRecord] = deque(maxlen=HISTORY_ATTEMPTS)
-        self.outcomes: Counter[Outcome] = Counter()
+        self.outcomes: Counter[AttemptOutcome] = Counter()
         self.started = self.retries = self.backups = 0
         self.observer: Observer | None = None
 
-    def start(self, stage: StageRun, task: int, worker: Worker, slot: Slot, number: int = 0) -> Attempt:
+    def of_task(self, stage: StageRun, task: int) -> list[RunningAttempt]:
+        return [self.running[number] for number in stage.running.get(task, ())]
+
+    def start(
+        self, job: JobRun, stage: StageRun, task: int, worker: Worker, slot: SlotUse, number: int = 0
+    ) -> int:
         """With a number, the attempt is one that an earlier start of the master handed out."""
         if not number:
             number = self._next_number
@@ -85,59 +93,59 @@ class Ledger:
         rivals = stage.running.setdefault(task, [])
         is_retry = stage.retries.pop(task, None) is not None or task in stage.entry.lost_outputs
         now, commit = self._clock.awake, self._outbox.release_commit
-        attempt = Attempt(number, stage, task, worker, slot, now, is_retry, bool(rivals), commit)
-        rivals.append(attempt)
-        worker.attempts[number] = attempt
+        attempt = RunningAttempt(number, job, stage, task, worker, slot, now, is_retry, bool(rivals), commit)
+        rivals.append(number)
+        self.running[number], worker.attempts[number] = attempt, None
         if not slot.attempts:
             worker.busy_slots += 1
-            stage.job.slots += 1
+            job.slots += 1
         slot.attempts += 1
         stage.entry.attempts += 1
         self.started += 1
         self.retries += is_retry
         self.backups += attempt.is_backup
-        return attempt
+        return number
 
-    def end(self, attempt: Attempt, outcome: Outcome, report: Report | None = None) -> None:
+    def end(self, attempt: RunningAttempt, outcome: AttemptOutcome, report: Report | None = None) -> None:
         stage, worker = attempt.stage, attempt.worker
-        del worker.attempts[attempt.number]
-        stage.running[attempt.task].remove(attempt)
+        del self.running[attempt.number], worker.attempts[attempt.number]
+        stage.running[attempt.task].remove(attempt.number)
         if not stage.running[attempt.task]:
             del stage.running[attempt.task]
         attempt.slot.attempts -= 1
         if not attempt.slot.attempts:
             worker.busy_slots -= 1
-            stage.job.slots -= 1
-        stage.job.has_strays |= report is None
+            attempt.job.slots -= 1
+        attempt.job.unreported_attempts += report is None
         self.outcomes[outcome] += 1
         record = self.record_of(attempt, outcome, report)
-        if outcome is Outcome.HANDED_BACK:
+        if outcome is AttemptOutcome.HANDED_BACK:
             stage.entry.attempts -= 1
         else:
             self.history.append(record)
         if self.observer is not None:
             self.observer(record, stage.spec, report)
 
-    def stop(self, attempts: list[Attempt]) -> None:
+    def stop(self, attempts: list[RunningAttempt]) -> None:
         numbers: dict[str, list[int]] = {}
         for attempt in attempts:
-            self.end(attempt, Outcome.STOPPED)
+            self.end(attempt, AttemptOutcome.STOPPED)
             numbers.setdefault(attempt.worker.id, []).append(attempt.number)
         for worker_id, stopped in numbers.items():
             self._outbox.decide(Stop(worker_id, stopped))
 
     def stop_stages(self, stages: list[StageRun]) -> None:
-        self.stop([attempt for stage in stages for rivals in stage.running.values() for attempt in rivals])
+        self.stop([each for stage in stages for task in stage.running for each in self.of_task(stage, task)])
 
     def record_of(
-        self, attempt: Attempt, outcome: Outcome | None = None, report: Report | None = None
+        self, attempt: RunningAttempt, outcome: AttemptOutcome | None = None, report: Report | None = None
     ) -> AttemptRecord:
         now, worker, stage = self._clock.now, attempt.worker, attempt.stage
         seconds = report.seconds if report and report.seconds else self._clock.awake - attempt.started_at
         return AttemptRecord(
             worker.id,
             worker.info.name,
-            stage.job.id,
+            attempt.job.id,
             stage.index,
             attempt.task,
             now - seconds,

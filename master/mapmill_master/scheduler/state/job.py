@@ -6,30 +6,17 @@ reopened and every stage downstream goes back to being unplanned, so a planned s
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from mapmill_common.layout import output_path
 from mapmill_common.proto.formats_pb2 import PartFormat
 from mapmill_common.proto.job_pb2 import Blob, StoredFile
 from mapmill_common.proto.journal_pb2 import JobEntry, UnfinishedJob
+from mapmill_common.proto.task_pb2 import Task
 from mapmill_master.graph import has_chosen_task_count, inputs_of, result_stages
 from mapmill_master.scheduler.outbox import Key, Outbox
 from mapmill_master.scheduler.state import planning
+from mapmill_master.scheduler.state.job_state import TRANSITIONS, JobEvent, JobState
 from mapmill_master.scheduler.state.stage import StageRun
 from mapmill_master.splitting.base import check_task_count
-
-WINDOW_GROWTH = 4
-
-
-@dataclass(slots=True)
-class Prefix:
-    """The leading finished tasks of a job with a limit."""
-
-    stage: int = 0
-    """A position among the result stages."""
-    tasks: int = 0
-    rows: int = 0
-    skipped: int = 0
 
 
 class JobRun:
@@ -40,9 +27,9 @@ class JobRun:
         self.folder = folder
         self.priority = spec.options.priority
         self.python_version = spec.code.python_version
-        self.limit = spec.limit if spec.HasField("limit") else None
+        self.state = JobState.RUNNING
         self._outbox = outbox
-        self.stages = [StageRun(self, index, stage, outbox) for index, stage in enumerate(spec.stages)]
+        self.stages = [StageRun(self.id, folder, n, stage, outbox) for n, stage in enumerate(spec.stages)]
         for stage in self.stages:
             stage.inputs = [self.stages[index] for index in inputs_of(stage.spec)]
             stage.unfinished_inputs = {source.index for source in stage.inputs}
@@ -53,36 +40,40 @@ class JobRun:
         """The stages that are planned and unfinished."""
         self.slots = 0
         self.last_served = 0
-        self.has_ended = False
-        self.has_strays = False
-        """Some attempt may still write a file."""
-        self.is_released = False
-        self.awaits_publishing = False
-        self.past_cancelling = False
+        self.unreported_attempts = 0  # were stopped or lost, and so may still write a file
+        self.error: str | None = None  # of a task that failed for good
         self.all_skipped: StageRun | None = None
         """A finished stage that skipping has left with nothing."""
-        self.prefix = Prefix()
         self._task_count = 0
         self._skipped = 0
-        self._window = 1
         self._plannable: deque[StageRun] = deque()
+
+    def apply(self, event: JobEvent) -> bool:
+        """Take the event's transition, and return whether the current state has one."""
+        state = TRANSITIONS.get((self.state, event))
+        self.state = state or self.state
+        return state is not None
 
     def save(self) -> None:
         self._outbox.write(Key(self.id), JobEntry(unfinished=self.entry).SerializeToString())
 
     def start(self) -> None:
         """Call once, after any stages have been restored."""
+        if self.entry.outdated_splits:  # Every task has won, and only publishing is left.
+            for stage in self.stages:
+                stage.count = len(stage.wins)
+            return
         for stage in self.results:
-            if self.limit is None:
-                self._want(stage)
-            elif not stage.readers:
-                stage.window = 0
+            self._want(stage)
         self._count_skipped()
 
-    def advance(self) -> bool:
-        """Plan what can be planned. Gives whether more tasks may start than before."""
-        opened = self._plan()
-        return opened if self.limit is None else self._follow_limit(self.limit) or opened
+    def start_over(self) -> None:
+        for stage in self.stages:
+            stage.entry.ClearField("bucket_ends")
+            stage.reset()
+        self.entry.outdated_splits = False
+        self.save()
+        self.start()
 
     def _want(self, result: StageRun) -> None:
         wanted, stack = [], [result]
@@ -94,49 +85,35 @@ class JobRun:
                 stack += stage.inputs
         self._plannable += sorted((s for s in wanted if not s.unfinished_inputs), key=lambda s: s.index)
 
-    def _plan(self) -> bool:
+    def advance(self) -> bool:
+        """Plan each stage that can be planned, and return whether more tasks may start than before."""
         opened = bool(self._plannable)
         while self._plannable:
             stage = self._plannable.popleft()
-            stage.begin(planning.split(stage))
+            stage.begin(planning.split(stage, self.spec.options.split_size))
             self._task_count += stage.count
             check_task_count(self._task_count)
             self.active[stage.index] = stage
             self._check_finished(stage)
         return opened
 
-    def _follow_limit(self, limit: int) -> bool:
-        prefix, opened = self.prefix, False
-        while prefix.rows < limit and prefix.stage < len(self.results):
-            stage = self.results[prefix.stage]
-            self._want(stage)
-            opened |= self._plan()
-            if stage.splits is None:
-                break
-            if win := stage.wins.get(prefix.tasks):
-                prefix.rows += win.rows
-                prefix.skipped += 0 if stage.window is None else win.skipped
-                prefix.tasks += 1
-                if prefix.tasks == stage.count:
-                    prefix.stage, prefix.tasks = prefix.stage + 1, 0
-                continue
-            if stage.window is not None and prefix.tasks >= stage.window:
-                stage.window = prefix.tasks + self._window
-                self._window = min(self._window * WINDOW_GROWTH, 1 << 32)
-                opened = True
-            break
-        return opened
+    def describe(self, stage: StageRun, index: int, task: Task) -> None:
+        """Tell the task what to read."""
+        assert stage.splits is not None
+        stage.splits.describe(index, task)
+
+    def note_failure(self, stage: StageRun, task: int, error: str) -> None:
+        self.error = error
 
     def note_win(self, stage: StageRun, task: int) -> None:
-        if stage.window is None:
-            self._skipped += stage.wins[task].skipped
+        self._skipped += stage.wins[task].skipped
         self._check_finished(stage)
 
     def _check_finished(self, stage: StageRun) -> None:
         if stage.is_finished:
             del self.active[stage.index]
-            stage.plan = stage.homes = None
-            if stage.tally.is_all_skipped:
+            stage.plan = stage.locality = None
+            if stage.totals.is_all_skipped:
                 self.all_skipped = stage
             for reader in stage.readers:
                 reader.unfinished_inputs.discard(stage.index)
@@ -164,48 +141,25 @@ class JobRun:
         for stage in (source, *downstream):
             for reader in stage.readers:
                 reader.unfinished_inputs.add(stage.index)
-        self.prefix = Prefix()
         self._count_skipped()
 
     def _count_skipped(self) -> None:
-        self._skipped = sum(stage.tally.skipped for stage in self.stages if stage.window is None)
+        self._skipped = sum(stage.totals.skipped for stage in self.stages)
 
     @property
     def skipped(self) -> int:
-        return self._skipped + self.prefix.skipped
+        return self._skipped
 
     @property
     def stored_bytes(self) -> int:
-        return sum(stage.tally.size for stage in self.stages)
+        return sum(stage.totals.size for stage in self.stages)
 
     @property
-    def is_whole(self) -> bool:
-        if self.limit is None:
-            return not self.active
-        return self.prefix.rows >= self.limit or self.prefix.stage == len(self.results)
-
-    @property
-    def needed_failure(self) -> str | None:
-        """The error of a doomed task that the result has turned out to need."""
-        if self.limit is None or self.is_whole:
-            return None
-        return self.results[self.prefix.stage].doomed.get(self.prefix.tasks)
+    def is_complete(self) -> bool:
+        return not self.active
 
     def result_tasks(self) -> Iterator[tuple[StageRun, int]]:
-        for position, stage in enumerate(self.results):
-            if self.limit is not None and position == self.prefix.stage:
-                yield from ((stage, task) for task in range(self.prefix.tasks))
-                return
-            yield from ((stage, task) for task in range(stage.count))
-
-    def forget_surplus(self) -> None:
-        """Which tasks past the limit had finished is chance, so they count for nothing."""
-        needed = {(stage.index, task) for stage, task in self.result_tasks()}
-        for stage in self.results:
-            if stage.window is not None:
-                stage.keep_only(
-                    {task: win for task, win in stage.wins.items() if (stage.index, task) in needed}
-                )
+        return ((stage, task) for stage in self.results for task in range(stage.count))
 
     def result_files(self) -> list[StoredFile]:
         files = []
@@ -235,8 +189,7 @@ class JobRun:
 
     def _file_of(self, stage: StageRun, task: int, part_name: str = "") -> StoredFile:
         win = stage.wins[task]
-        blob = Blob(path=output_path(self.folder, stage.index, task, win.number))
-        return StoredFile(blob=blob, rows=win.rows, bytes=win.size, part_name=part_name)
+        return StoredFile(blob=Blob(path=win.path), rows=win.rows, bytes=win.size, part_name=part_name)
 
     def _numbered_tasks(self) -> list[tuple[StageRun, int]]:
         """An empty part counts where its number means something, or as the only one, to hold the header."""
@@ -253,7 +206,4 @@ class JobRun:
     def dissolve(self) -> None:
         """Break the cycles, so that an ended job's memory is freed now and not at some later collection."""
         for stage in self.stages:
-            stage.inputs, stage.readers, stage.homes = [], [], None
-        self.stages, self.results, self.active = [], [], {}
-        self.all_skipped = None
-        self._plannable.clear()
+            stage.inputs, stage.readers = [], []

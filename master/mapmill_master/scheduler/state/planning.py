@@ -1,48 +1,36 @@
 """Turn a stage whose input is known into splits, and into the plan that its tasks share."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from mapmill_common.layout import output_path
+from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.task_pb2 import Partition, StageOutputs, StagePlan
+from mapmill_master.scheduler.state.stage import StageRun
+from mapmill_master.scheduler.state.wins import Win
 from mapmill_master.splitting.base import Splits
 from mapmill_master.splitting.buckets import PartitionSplits, group_buckets, partition_count
 from mapmill_master.splitting.files import FileSplits
 from mapmill_master.splitting.rows import RowFile, RowSplits
 
-if TYPE_CHECKING:
-    from mapmill_master.scheduler.state.stage import StageRun
-    from mapmill_master.scheduler.state.wins import Win
 
-
-def split(stage: StageRun) -> Splits:
-    spec, split_size = stage.spec, stage.job.spec.options.split_size
-    large_bytes = stage.job.entry.large_task_bytes
+def split(stage: StageRun, split_size: int) -> Splits:
+    spec = stage.spec
     if spec.HasField("files"):
         # A command is told which file it reads.
         pack = not (spec.steps and spec.steps[0].HasField("command"))
-        return FileSplits(spec.files, split_size, pack, large_bytes)
+        return FileSplits(spec.files, split_size, pack)
     if spec.HasField("shuffle"):
         return _partitions(stage)
     files = [RowFile(file.blob, file.rows, file.bytes) for file in spec.stored.files]
-    files += (
-        RowFile(output_path(stage.job.folder, source.index, task, win.number), win.rows, win.size)
-        for source in stage.inputs
-        for task, win in enumerate(_wins(source))
-    )
-    return RowSplits(spec, files, split_size, large_bytes)
+    files += (RowFile(win.path, win.rows, win.size) for source in stage.inputs for win in _wins(source))
+    return RowSplits(spec, files, split_size)
 
 
-def plan_of(stage: StageRun) -> StagePlan:
-    job = stage.job
+def plan_of(stage: StageRun, job: Job, folder: str) -> StagePlan:
     plan = StagePlan(
         job_id=job.id,
         stage_index=stage.index,
         stage=stage.spec,
-        options=job.spec.options,
-        code=job.spec.code,
-        folder=job.folder,
+        options=job.options,
+        code=job.code,
+        folder=folder,
         task_count=stage.count,
     )
     kind = stage.spec.WhichOneof("input")
@@ -73,7 +61,7 @@ def _partitions(stage: StageRun) -> PartitionSplits:
     bucket_bytes = weights[0] if len(weights) == 1 else list(map(sum, zip(*weights, strict=True)))
     if not stage.entry.bucket_ends:
         if total:
-            size, rows = sum(bucket_bytes), sum(source.tally.rows for source in sources)
+            size, rows = sum(bucket_bytes), sum(source.totals.rows for source in sources)
             stage.entry.bucket_ends.extend([0] * partition_count(spec, size, rows))
         else:
             stage.entry.bucket_ends.extend(group_buckets(spec, bucket_bytes))

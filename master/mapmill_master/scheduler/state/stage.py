@@ -1,31 +1,24 @@
 """One stage of an unfinished job: which tasks have won, which run, and which wait."""
 
-from __future__ import annotations
-
 import heapq
 from collections import deque
 from dataclasses import dataclass, field
 from operator import add
-from typing import TYPE_CHECKING
 
+from mapmill_common.layout import output_path
 from mapmill_common.limits import FINE_BUCKETS
 from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.journal_pb2 import StageEntry, WinEntry
 from mapmill_common.proto.task_pb2 import Output, StagePlan
 from mapmill_master.scheduler.outbox import Key, Outbox
-from mapmill_master.scheduler.state.wins import Tally, Win
+from mapmill_master.scheduler.state.wins import StageTotals, Win
 from mapmill_master.splitting.base import Splits
-
-if TYPE_CHECKING:
-    from mapmill_master.scheduler.policy.locality import Homes
-    from mapmill_master.scheduler.state.attempts import Attempt
-    from mapmill_master.scheduler.state.job import JobRun
 
 _RECENT_TASKS = 15
 
 
 @dataclass(slots=True)
-class Setbacks:
+class RetryState:
     """What has gone wrong for one task since the master started."""
 
     failures: int = 0
@@ -34,9 +27,19 @@ class Setbacks:
     failed_on: set[str] = field(default_factory=set)
 
 
+@dataclass(slots=True)
+class LocalityQueues:
+    """A stage's tasks, by the workers that had cached their input when the stage began."""
+
+    by_worker: dict[str, deque[int]] = field(default_factory=dict)
+    anywhere: deque[int] = field(default_factory=deque)
+    waits_until: float | None = None
+
+
 class StageRun:
-    def __init__(self, job: JobRun, index: int, spec: Stage, outbox: Outbox) -> None:
-        self.job = job
+    def __init__(self, job_id: str, folder: str, index: int, spec: Stage, outbox: Outbox) -> None:
+        self._job_id = job_id
+        self._folder = folder
         self.index = index
         self.spec = spec
         self._outbox = outbox
@@ -44,10 +47,9 @@ class StageRun:
         self.readers: list[StageRun] = []
         self.unfinished_inputs: set[int] = set()
         self.wanted = False
-        self.window: int | None = None
-        """Under a job's limit, only tasks below this number may start."""
+        self.task_cap: int | None = None  # if set, only tasks with lower numbers may start
         self.entry = StageEntry()
-        self.running: dict[int, list[Attempt]] = {}
+        self.running: dict[int, list[int]] = {}  # the numbers of each task's attempts
         self.recent: deque[tuple[float, int]] = deque(maxlen=_RECENT_TASKS)
         """The seconds and the input size of the latest winners."""
         self._clear()
@@ -57,14 +59,14 @@ class StageRun:
         self.count = 0
         self.plan: StagePlan | None = None
         self.wins: dict[int, Win] = {}
-        self.tally = Tally()
+        self.totals = StageTotals()
         self.bucket_bytes: list[int] = []
-        self.setbacks: dict[int, Setbacks] = {}
+        self.retry_states: dict[int, RetryState] = {}
         self.retries: dict[int, float] = {}
         """Tasks that wait for another try, and since when."""
-        self.doomed: dict[int, str] = {}
+        self.failed_for_good: dict[int, str] = {}
         """Tasks that failed for good, but whose pairs a job with a limit may not need."""
-        self.homes: Homes | None = None
+        self.locality: LocalityQueues | None = None
         self._queue: list[int] = []
 
     @property
@@ -73,7 +75,7 @@ class StageRun:
 
     @property
     def queued(self) -> int:
-        return self.count and self.count - len(self.wins) - len(self.running) - len(self.doomed)
+        return self.count and self.count - len(self.wins) - len(self.running) - len(self.failed_for_good)
 
     @property
     def has_work(self) -> bool:
@@ -85,44 +87,46 @@ class StageRun:
         self._queue = [task for task in range(self.count) if task not in self.wins]
 
     def is_fresh(self, task: int) -> bool:
-        return not (task in self.wins or task in self.running or task in self.retries or task in self.doomed)
+        return not (
+            task in self.wins or task in self.running or task in self.retries or task in self.failed_for_good
+        )
 
     def next_task(self) -> int | None:
         """The lowest task that may start. Others stay in the heap until they reach its top."""
         queue = self._queue
         while queue and not self.is_fresh(queue[0]):
             heapq.heappop(queue)
-        return queue[0] if queue and (self.window is None or queue[0] < self.window) else None
+        return queue[0] if queue and (self.task_cap is None or queue[0] < self.task_cap) else None
 
     def requeue(self, task: int, now: float) -> None:
-        if task in self.setbacks:
+        if task in self.retry_states:
             self.retries[task] = now
         else:
             heapq.heappush(self._queue, task)
-            if self.homes is not None:
-                self.homes.anywhere.appendleft(task)
+            if self.locality is not None:
+                self.locality.anywhere.appendleft(task)
 
-    def setbacks_of(self, task: int) -> Setbacks:
-        return self.setbacks.setdefault(task, Setbacks())
+    def retry_state(self, task: int) -> RetryState:
+        return self.retry_states.setdefault(task, RetryState())
 
-    def win(self, task: int, number: int, seconds: float, output: Output) -> WinEntry:
+    def win(self, task: int, number: int, seconds: float, output: Output) -> None:
         assert self.splits is not None
         # A recomputed task is weighed once, so that a loss changes no partitions.
         if output.buckets and not self.spec.to_shuffle.partitions and task not in self.entry.lost_outputs:
-            self._weigh(output)
-        entry = WinEntry(number=number, seconds=seconds, output=output)
+            self._add_bucket_sizes(output)
+        path = output_path(self._folder, self.index, task, number)
+        entry = WinEntry(number=number, path=path, seconds=seconds, output=output)
         entry.output.ClearField("buckets")
         entry.output.ClearField("bucket_bytes")
         self.wins[task] = win = Win.of(entry)
-        self.tally.add(entry)
+        self.totals.add(entry)
         self.recent.append((seconds, self.splits.sizes[task]))
         self.retries.pop(task, None)
-        self.doomed.pop(task, None)
-        self._outbox.write(Key(self.job.id, self.index, task), win.data)
+        self.failed_for_good.pop(task, None)
+        self._outbox.write(Key(self._job_id, self.index, task), win.data)
         self.save()
-        return entry
 
-    def _weigh(self, output: Output) -> None:
+    def _add_bucket_sizes(self, output: Output) -> None:
         totals, sizes = self.bucket_bytes or [0] * FINE_BUCKETS, output.bucket_bytes[:]
         if len(sizes) == FINE_BUCKETS:
             totals = list(map(add, totals, sizes))
@@ -136,31 +140,29 @@ class StageRun:
         for task in tasks:
             self.entry.lost_outputs[task] = self.wins.pop(task).number
             self.entry.losses[task] += 1
-            self.setbacks.pop(task, None)
+            self.retry_states.pop(task, None)
             self.requeue(task, 0.0)
-            self._outbox.write(Key(self.job.id, self.index, task), None)
+            self._outbox.write(Key(self._job_id, self.index, task), None)
         self.keep_only(self.wins)
         self.save()
 
     def keep_only(self, wins: dict[int, Win]) -> None:
-        self.wins, self.tally = wins, Tally()
+        self.wins, self.totals = wins, StageTotals()
         for win in wins.values():
-            self.tally.add(win.entry())
+            self.totals.add(win.entry())
 
     def reset(self) -> None:
         """Its input will be recomputed, and may then differ. Only the grouping of buckets is kept."""
         self._clear()
         self.entry.generation += 1
         self.entry.ClearField("lost_outputs")
-        self._outbox.write(Key(self.job.id, self.index), None)
+        self._outbox.write(Key(self._job_id, self.index), None)
         self.save()
 
     def save(self) -> None:
-        self._outbox.write_latest(Key(self.job.id, self.index), self._snapshot)
+        self._outbox.write_latest(Key(self._job_id, self.index), self._snapshot)
 
-    def _snapshot(self) -> bytes | None:
-        if self.job.has_ended:
-            return None
+    def _snapshot(self) -> bytes:
         # Messages that are put end to end read as one.
         return self.entry.SerializeToString() + StageEntry(bucket_bytes=self.bucket_bytes).SerializeToString()
 

@@ -10,6 +10,7 @@ from mapmill_common.proto.task_pb2 import TaskStats
 
 class Win(NamedTuple):
     number: int
+    path: str  # of its output, in the store
     rows: int
     size: int
     skipped: int
@@ -18,15 +19,15 @@ class Win(NamedTuple):
 
     @classmethod
     def of(cls, entry: WinEntry) -> "Win":
-        output = entry.output
-        return cls(entry.number, output.rows, output.bytes, len(output.skipped), entry.SerializeToString())
+        output, data = entry.output, entry.SerializeToString()
+        return cls(entry.number, entry.path, output.rows, output.bytes, len(output.skipped), data)
 
     def entry(self) -> WinEntry:
         return WinEntry.FromString(self.data)
 
 
 @dataclass(slots=True)
-class Tally:
+class StageTotals:
     rows: int = 0
     pairs: int = 0
     size: int = 0

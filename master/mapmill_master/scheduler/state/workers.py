@@ -1,17 +1,12 @@
 """The workers that are alive, and how far each is trusted."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from mapmill_common.proto.master_pb2 import WorkerInfo, WorkerLoad, WorkerStatus
 from mapmill_master.scheduler.clock import Clock
-from mapmill_master.scheduler.policy.locality import Holdings
-
-if TYPE_CHECKING:
-    from mapmill_master.scheduler.state.attempts import Attempt
+from mapmill_master.scheduler.state.cache_index import CacheIndex
 
 SILENCE_SECONDS = 6.0
 STRIKES_TO_REST = 3
@@ -25,13 +20,13 @@ class Worker:
     info: WorkerInfo
     heard_at: float
     load: WorkerLoad = field(default_factory=WorkerLoad)
-    attempts: dict[int, Attempt] = field(default_factory=dict)
+    attempts: dict[int, None] = field(default_factory=dict)  # their numbers, oldest first
     busy_slots: int = 0
     tasks_done: int = 0
     tasks_failed: int = 0
     strikes: int = 0
     """Tasks that it failed and others then finished, less those that it has finished since."""
-    outrun: int = 0
+    races_lost: int = 0
     """Tasks that another worker finished first."""
     rests_until: float = 0.0
     is_leaving: bool = False
@@ -47,7 +42,7 @@ class LostWorker(NamedTuple):
     """How many it held."""
 
 
-class Roster:
+class WorkerRegistry:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self.alive: dict[str, Worker] = {}
@@ -55,7 +50,7 @@ class Roster:
         self.lost_count = 0
         self.slots = 0
         self.versions: Counter[str] = Counter()
-        self.holdings = Holdings()
+        self.cache_index = CacheIndex()
 
     def join(self, info: WorkerInfo) -> Worker:
         own_info = WorkerInfo()
@@ -69,7 +64,7 @@ class Roster:
         del self.alive[worker.id]
         self.slots -= worker.info.slots
         self.versions -= Counter([worker.info.python_version])
-        self.holdings.forget(worker.id)
+        self.cache_index.forget(worker.id)
         if not worker.is_leaving:
             self.lost.append(LostWorker(worker.info, self._clock.now, len(worker.attempts)))
             self.lost_count += 1
