@@ -2,6 +2,7 @@
 
 import random
 from collections import namedtuple
+from itertools import chain
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -11,11 +12,13 @@ import mapmill as mm
 from mapmill_common.proto.job_pb2 import Join
 from mapmill_common.records.batch import BATCH_BYTES, Batch
 from mapmill_common.records.gather import gather
-from mapmill_common.records.rows import all_values, for_shuffle, slices
+from mapmill_common.records.rows import all_values, for_shuffle, make_rows, slices
+from mapmill_worker.shuffle import loans
 from mapmill_worker.shuffle.bundles import bundled
 from mapmill_worker.shuffle.joining import join
 from mapmill_worker.shuffle.reading import detached
-from mapmill_worker.shuffle.spill import SpillSpace
+from mapmill_worker.shuffle.spill import Spill, SpillSpace
+from mapmill_worker.shuffle.values import DiskValues
 
 LARGE = "x" * 50_000
 Named = namedtuple("Named", "text")
@@ -55,6 +58,46 @@ def test_a_join_repeats_what_is_large_a_batch_at_a_time(tmp_path, left, right):
 def test_large_keys_of_any_kind_make_short_batches(wrap, shuffled):
     batches = gather([(wrap(LARGE), 0)] * 300, shuffled)
     assert max(map(len, batches)) * len(LARGE) < 2 * BATCH_BYTES
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (LARGE, 0),
+        ((1, LARGE), 0),
+        (LARGE.encode(), 0),
+        (0, 1 << 8 * len(LARGE)),
+        (0, {"n": 1 << 8 * len(LARGE)}),
+    ],
+    ids=["text", "tuple", "bytes", "integer", "field"],
+)
+@pytest.mark.parametrize("every", [1, 2])
+def test_large_keys_and_integers_after_many_small_ones_make_short_batches(pair, every):
+    pairs = [("s", 1)] * 20_000 + [pair, ("s", 1)][:every] * 2000
+    batches = [list(zip(batch.keys, batch.values, strict=True)) for batch in gather(pairs, True)]
+    assert max(batch.count(pair) for batch in batches) < 200
+    assert list(chain.from_iterable(batches)) == pairs
+
+
+@pytest.mark.parametrize("wrap", [lambda text: [text, text], lambda text: [[text], [text]]])
+def test_large_values_in_lists_of_a_fixed_size_are_spread_over_slices(wrap):
+    lists = pa.array([wrap("s")] * 50_000 + [wrap(LARGE)] * 50)
+    rows = make_rows(value=lists.cast(pa.list_(lists.type.value_type, 2)))
+    assert max(piece.nbytes for piece in slices(rows[1:], 128 << 10)) < 600_000
+
+
+def test_one_value_on_disk_is_loaded_without_its_large_neighbours(tmp_path, monkeypatch):
+    expected = [*map(str, range(3000)), *(f"{n}{LARGE}" for n in range(100))]
+    spill = Spill(SpillSpace(str(tmp_path), 256 << 20))
+    spill.write([rows_of([(0, "of another key")])])
+    values = DiskValues(spill, spill.write([rows_of(enumerate(expected))]))
+    loaded = []
+    monkeypatch.setattr(loans, "to_python", lambda page: loaded.append(page.nbytes) or page.to_pylist())
+    for row in 0, 2999, 3000, -1:
+        loaded.clear()
+        assert values[row] == expected[row]
+        assert sum(loaded) < BATCH_BYTES
+    assert list(reversed(values)) == expected[::-1]
 
 
 def test_dicts_that_are_small_only_as_columns_stay_on_disk(cluster):

@@ -2,18 +2,20 @@
 
 import reprlib
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from mapmill_common.errors import UsageError
 from mapmill_common.pickling import Pickled, ValuePickler
 from mapmill_common.records import objects
 from mapmill_common.records.batch import BATCH_BYTES, Batch, Repeated
-from mapmill_common.records.flat import FIXED_SIZE, flat_size, sampled_size
+from mapmill_common.records.flat import FIXED_SIZE, flat_size, whole_size
 
 # Few enough that the objects are still in the processor's cache when they are encoded.
 GATHER_ROWS = 8192
-_FIRST_ROWS = 4
+_FIRST_STRIDE = 4
+# A prime, so that large keys which come at regular steps cannot all be missed.
+_LONGEST_STRIDE = 127
 
 _SCALARS = FIXED_SIZE | {str}
 _NOTHING = object()
@@ -71,7 +73,8 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
         return value
 
     rest = iter(pairs)
-    most = _FIRST_ROWS
+    stride = _FIRST_STRIDE
+    pair_kind, kind_of = tuple, type  # Local names are quicker to look up.
     while True:
         keys: list[Any] = []
         values: list[Any] = []
@@ -81,52 +84,60 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
         value_kind: type | None = None
         fixed_kind: Any = None
         text_kind: Any = None
+        passing_kind: Any = None  # A key of this type needs no closer look.
         # While every value is one and the same, as in counting, it is kept once.
         same: Any = _NOTHING
-        for pair in islice(rest, min(most, GATHER_ROWS)):
-            if pair.__class__ is not tuple:
-                pair = as_pair(pair)
-            try:
-                key, value = pair
-            except ValueError:
-                raise not_a_pair(pair) from None
-            if type(key) is not key_kind:
-                key_kind = type(key) if not keys and type(key) in _SCALARS else None
-                key = key if for_shuffle else frozen(key)
-            keys.append(key)
-            if value is same:
-                continue
-            if type(value) is fixed_kind:
-                values.append(value)
-                continue
-            if type(value) is text_kind:
-                values.append(value)
-                size += len(value)
-            else:
-                if not values:
-                    value_kind = type(value) if type(value) in _SCALARS else None
-                    text_kind = str if value_kind is str else None
-                    same = value if value_kind in FIXED_SIZE else _NOTHING
-                elif value_kind:
-                    if same is not _NOTHING:
-                        values *= len(keys) - 1
-                    value_kind = fixed_kind = value_kind if type(value) is value_kind else None
-                    text_kind, same = None, _NOTHING
-                values.append(frozen(value))
-            if size > BATCH_BYTES:
+        probed = start = 0
+        while size <= BATCH_BYTES and probed <= BATCH_BYTES and len(keys) < GATHER_ROWS:
+            start = len(keys)
+            for pair in islice(rest, stride):
+                if pair.__class__ is not pair_kind:
+                    pair = as_pair(pair)
+                try:
+                    key, value = pair
+                except ValueError:
+                    raise not_a_pair(pair) from None
+                if kind_of(key) is not passing_kind:
+                    key_kind = type(key) if not keys and type(key) in _SCALARS else None
+                    passing_kind = type(key) if for_shuffle else key_kind
+                    key = key if for_shuffle else frozen(key)
+                keys.append(key)
+                if value is same:
+                    continue
+                if kind_of(value) is fixed_kind:
+                    values.append(value)
+                    continue
+                if kind_of(value) is text_kind:
+                    values.append(value)
+                    size += len(value)
+                else:
+                    if not values:
+                        value_kind = type(value) if type(value) in _SCALARS else None
+                        text_kind = str if value_kind is str else None
+                        same = value if value_kind in FIXED_SIZE else _NOTHING
+                    elif value_kind:
+                        if same is not _NOTHING:
+                            values *= len(keys) - 1
+                        value_kind = fixed_kind = value_kind if type(value) is value_kind else None
+                        text_kind, same = None, _NOTHING
+                    values.append(frozen(value))
+                if size > BATCH_BYTES:
+                    break
+            if len(keys) - start < stride:
                 break
+            # Measuring every key and integer would slow a word count by a tenth, so each stride measures one.
+            pair_bytes = 1 + (len(key) if key_kind is str else whole_size(key)) + whole_size(values[-1])
+            probed += pair_bytes * stride
+            if stride < _LONGEST_STRIDE or pair_bytes > BATCH_BYTES // GATHER_ROWS:
+                stride = min(2 * stride + 1, _LONGEST_STRIDE, 1 + BATCH_BYTES // 8 // pair_bytes)
         if not values:
             return
         if same is not _NOTHING:
-            values = Repeated(values * len(keys))
-        # Keys and integers are seldom large, so a few pairs tell how many to take next.
-        step = 1 + len(keys) // 4
-        sample = keys[::step]
-        sampled = sampled_size(sample) + sampled_size(map(_fields_of, values[::step]))
-        most = min(most * 16, 1 + BATCH_BYTES * len(sample) // max(1, sampled))
-        yield Batch(keys, values, key_kind=key_kind, value_kind=value_kind)
-
-
-def _fields_of(frozen: Any) -> Any:
-    fields = getattr(frozen, "__dict__", frozen)
-    return tuple(fields.values()) if type(fields) is dict else fields
+            values = Repeated(values)
+            values *= len(keys)
+        if probed <= 2 * BATCH_BYTES:
+            yield Batch(keys, values, key_kind=key_kind, value_kind=value_kind)
+            continue
+        # Large pairs began within the last stride. Encoding them all at once would copy them all at once.
+        for low, high in pairwise(dict.fromkeys([0, *range(start, len(keys), stride), len(keys)])):
+            yield Batch(keys[low:high], values[low:high], key_kind=key_kind, value_kind=value_kind)
