@@ -62,9 +62,10 @@ def list_array(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 def encode(column: Column, known_kind: type | None = None) -> pa.Array:
     if not isinstance(column, list):
-        if column.type in _WIDER:
-            return column.cast(_WIDER[column.type])
-        return _in_plain_layout(column) if _has_odd_layout(column.type) else column
+        kind = column.type
+        if (wider := _WIDER.get(kind)) is not None:
+            return column.cast(wider)
+        return _in_plain_layout(column) if _has_odd_layout(kind) else column
     native = native_column(column, known_kind)
     if native is None:
         native = _object_column(column)
@@ -206,7 +207,11 @@ def to_python(column: Column, name: str = "") -> list[Any]:
     if isinstance(column, list):
         return column
     kind = column.type
-    if isinstance(kind, pa.ListType | pa.LargeListType) and kind.value_type.num_fields:
+    if (
+        isinstance(kind, pa.ListType | pa.LargeListType)
+        and kind.value_type.num_fields
+        and not _has_odd_layout(kind)
+    ):
         items = iter(to_python(column.flatten(), name))  # Arrow would turn the tuples among them into dicts.
         return [
             None if size is None else list(islice(items, size)) for size in column.value_lengths().to_pylist()

@@ -1,5 +1,6 @@
 import gzip
 import io
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -64,6 +65,55 @@ def test_damage_is_an_error_by_name():
 def test_a_file_cannot_pass_its_bytes_off_as_pickles():
     with pytest.raises(InputError, match="column 'a' is marked as holding pickles"):
         read(parquet({"a": encode([{1, 2}])}), PARQUET)
+
+
+def test_the_row_groups_are_read_when_the_footer_counts_no_rows():
+    data = parquet({"n": range(5)}, row_group_size=3)
+    footer = len(data) - 8 - int.from_bytes(data[-8:-4], "little")
+    data = data[:footer] + data[footer:].replace(b"\x16\x0a", b"\x16\x00", 1)  # The number 5 in Thrift.
+    assert pq.read_metadata(io.BytesIO(data)).num_rows == 0
+    assert read(data, PARQUET) == [{"n": n} for n in range(5)]
+
+
+def test_a_struct_that_repeats_a_name_is_refused():
+    twice = pa.StructArray.from_arrays([pa.array([1]), pa.array([2])], ["x", "x"])
+    data = parquet({"a": pa.ListArray.from_arrays([0, 1], twice), "b": [3]})
+    with pytest.raises(InputError, match="in: column 'a' has two fields of one name"):
+        read(data, PARQUET)
+    assert read(data, selecting("b")) == [{"b": 3}]
+
+
+def as_spark_writes(columns, **options):
+    return parquet(columns, use_deprecated_int96_timestamps=True, store_schema=False, **options)
+
+
+def columns_in(data):
+    return pa.chunked_array(range_reader(PARQUET, None)(io.BytesIO(data), FileRange(end=len(data)))).flatten()
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [datetime.max, datetime.min, datetime(2262, 4, 11, 23, 47, 16, 854776), datetime(1677, 9, 21, 0, 12)],
+)
+@pytest.mark.parametrize("wrap", [lambda value: value, lambda value: [{"to": value, "n": 1}, None]])
+def test_int96_times_of_any_year_are_exact(moment, wrap):
+    values = [wrap(datetime(2024, 1, 1, microsecond=1)), None, wrap(moment)]
+    assert read(as_spark_writes({"a": values}, row_group_size=2), PARQUET) == [{"a": a} for a in values]
+
+
+def test_int96_times_keep_their_nanoseconds_beside_a_column_of_far_years():
+    fine = pa.array([1, -1], pa.timestamp("ns"))
+    found, far = columns_in(as_spark_writes({"fine": fine, "far": [datetime.max, None]}))
+    assert found.combine_chunks() == fine
+    assert far.to_pylist() == [datetime.max, None]
+
+
+def test_int96_times_with_both_nanoseconds_and_far_years_are_refused():
+    plain = {"compression": "none", "use_dictionary": False}
+    data = as_spark_writes({"a": [datetime(9999, 1, 1, 0, 0, 1)]}, **plain)
+    data = data.replace((10**9).to_bytes(8, "little"), (10**9 + 1).to_bytes(8, "little"))
+    with pytest.raises(InputError, match="in: column 'a' holds both nanoseconds and times outside"):
+        read(data, PARQUET)
 
 
 def test_batches_stay_small_where_one_long_value_repeats():

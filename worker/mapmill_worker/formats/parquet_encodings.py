@@ -28,11 +28,12 @@ def longest_entry(dictionary: memoryview, count: int) -> int:
 def _longest_text(dictionary: memoryview) -> int | None:
     """A length ends in a zero byte, which text seldom holds. None unless the lengths so found join up."""
     is_zero = np.frombuffer(dictionary, np.uint8) == 0
-    starts = np.flatnonzero(is_zero[3:-1] > is_zero[4:])
+    starts = (is_zero[3:-1] > is_zero[4:]).nonzero()[0]
     if not len(starts) or starts[0]:
         return None
     lengths = np.ndarray(len(dictionary) - 3, "<u4", dictionary, strides=(1,))[starts]
-    joins_up = np.array_equal(starts + 4 + lengths, np.append(starts[1:], len(dictionary)))
+    ends = starts + 4 + lengths
+    joins_up = ends[-1] == len(dictionary) and ends[:-1].tobytes() == starts[1:].tobytes()
     return int(lengths.max()) if joins_up else None
 
 

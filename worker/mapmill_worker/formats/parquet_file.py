@@ -20,7 +20,7 @@ class ParquetFile:
         self._file = file
         opened = self._opened = self._open(None, BATCH_BYTES, "ns")
         self._metadata = opened.metadata
-        self._owners: list[str] = [path[0] for path in opened.reader.column_paths]
+        self._paths: list[list[str]] = opened.reader.column_paths
         self.schema: pa.Schema = opened.schema_arrow
         # Some writers leave the whole file's count at 0.
         self._groups = [
@@ -30,10 +30,13 @@ class ParquetFile:
     def has_rows(self) -> bool:
         return bool(self._groups)
 
+    def is_nested(self) -> bool:
+        return any(len(path) > 1 for path in self._paths)
+
     def leaves(self, names: Collection[str]) -> list[int]:
         """Parquet stores each part of a nested column as a column of its own, a leaf."""
         chosen = set(names)
-        return [leaf for leaf, name in enumerate(self._owners) if name in chosen]
+        return [leaf for leaf, path in enumerate(self._paths) if path[0] in chosen]
 
     def physical_type(self, leaf: int) -> str:
         return str(self._metadata.schema.column(leaf).physical_type)

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-_TRUE, _FALSE, _I16, _I32, _I64, _BINARY, _STRUCT = 1, 2, 4, 5, 6, 8, 12
+_TRUE, _FALSE, _I16, _I64, _BINARY, _STRUCT = 1, 2, 4, 6, 8, 12
 _HEADER_BYTES = 256
 _CODECS = {"LZ4": "lz4_raw"}
 
@@ -104,12 +104,12 @@ def _struct(data: bytes, at: int) -> tuple[dict[int, Any], int]:
     fields: dict[int, Any] = {}
     number = 0
     while mark := data[at]:
-        step, kind = divmod(mark, 16)
+        step, kind = mark >> 4, mark & 15
         number, at = (number + step, at + 1) if step else signed_at(data, at + 1)
-        if kind in (_TRUE, _FALSE):
-            fields[number] = kind == _TRUE
-        elif kind in (_I16, _I32, _I64):
+        if _I16 <= kind <= _I64:
             fields[number], at = signed_at(data, at)
+        elif kind in (_TRUE, _FALSE):
+            fields[number] = kind == _TRUE
         elif kind == _STRUCT:
             fields[number], at = _struct(data, at)
         elif kind == _BINARY:

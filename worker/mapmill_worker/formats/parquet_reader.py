@@ -20,6 +20,7 @@ from mapmill_worker.formats.compression import decompressed
 from mapmill_worker.formats.folder_columns import folder_columns
 from mapmill_worker.formats.parquet_file import ParquetFile
 from mapmill_worker.formats.parquet_int96 import exact_batches
+from mapmill_worker.formats.parquet_sizes import batch_bytes
 from mapmill_worker.formats.source import Source
 
 
@@ -53,12 +54,16 @@ def _uncompressed(source: Source, stack: ExitStack) -> BinaryIO:
 def _records(source: Source, file: ParquetFile) -> Iterator[Column]:
     if not file.has_rows():
         return
-    own = Counter(file.schema.names)
-    folders = {name: value for name, value in folder_columns(source.name).items() if name not in own}
-    names = list(source.format.parquet.columns) or [*own, *folders]
-    known = own + Counter(folders.keys())
+    known = Counter(file.schema.names)
+    folders = {name: value for name, value in folder_columns(source.name).items() if name not in known}
+    known.update(folders.keys())
+    names = list(source.format.parquet.columns or known)
     for name in names:
-        _check_column(source, file.schema, name, known)
+        _check_name(source, name, known)
+    if file.is_nested():
+        for name in names:
+            if name not in folders:
+                _check_type(source, name, file.schema.field(name).type)
 
     def as_rows(batch: pa.RecordBatch) -> Rows:
         columns = [
@@ -68,22 +73,25 @@ def _records(source: Source, file: ParquetFile) -> Iterator[Column]:
         return make_rows(value=pa.StructArray.from_arrays(columns, names))
 
     folder_bytes = sum(len(value or "") for value in folders.values())
-    batches = exact_batches(source, file, file.leaves(names), folder_bytes)
+    leaves = file.leaves(names)
+    batches = exact_batches(source, file, leaves, folder_bytes)
+    most = batch_bytes(len(leaves))
     # A read is sized for the worst that its pages may hold, so what it gives can be of any size up to that.
     for rows in windows(map(as_rows, batches), BATCH_BYTES // 4, keyed=False):
-        is_large = rows.get_total_buffer_size() > 2 * BATCH_BYTES
-        yield from (piece["value"] for piece in (slices(rows, BATCH_BYTES) if is_large else [rows]))
+        is_large = rows.get_total_buffer_size() > 2 * most
+        yield from (piece["value"] for piece in (slices(rows, most) if is_large else [rows]))
 
 
-def _check_column(source: Source, schema: pa.Schema, name: str, known: Counter[str]) -> None:
+def _check_name(source: Source, name: str, known: Counter[str]) -> None:
     if name not in known:
         shown = ", ".join(map(repr, islice(known, 50)))
         raise source.error(f"there is no column {name!r}; the columns are {shown}")
     if known[name] > 1:
         raise source.error(f"two columns are named {name!r}")
-    if (at := schema.get_field_index(name)) < 0:
-        return
-    if holds_pickles(kind := schema.field(at).type):
+
+
+def _check_type(source: Source, name: str, kind: pa.DataType) -> None:
+    if holds_pickles(kind):
         raise source.error(f"column {name!r} is marked as holding pickles, and loading those could run code")
     if _repeats_a_field(kind):
         raise source.error(f"column {name!r} has two fields of one name; leave it out with columns=")

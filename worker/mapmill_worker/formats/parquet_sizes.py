@@ -23,8 +23,6 @@ _SLACK = 32
 _STRETCH_BYTES = _SLACK // 2 * BATCH_BYTES
 _VALUE_BYTES = 8
 _CAUTIOUS_ROWS = 64
-WIDE_ROWS = 256
-"""Each column has a cost in every read, so their number alone never makes a read shorter than this."""
 _DICTIONARY_ENCODINGS = (2, 8)
 _DELTA_BYTE_ARRAY = 7
 _DAMAGE = (ArithmeticError, LookupError, OSError, RecursionError, TypeError, ValueError, struct.error)
@@ -37,6 +35,11 @@ class _Span(NamedTuple):
     size: float
 
 
+def batch_bytes(columns: int) -> int:
+    """Each column has a cost in every batch, so very wide tables get larger ones."""
+    return min(max(BATCH_BYTES, columns << 11), 8 * BATCH_BYTES)
+
+
 def read_sizes(
     file: BinaryIO, metadata: pq.FileMetaData, group: int, leaves: Sequence[int], extra_row_bytes: int
 ) -> list[int]:
@@ -46,12 +49,11 @@ def read_sizes(
     if rows < 2:
         return [1] * rows
     columns = [_spans(Chunk(file, row_group.column(leaf), schema.column(leaf)), rows) for leaf in leaves]
-    extra_row_bytes -= max(0, _VALUE_BYTES * len(leaves) - BATCH_BYTES // WIDE_ROWS)
-    return _cut([*columns, [_Span(rows, rows * extra_row_bytes)]], rows)
+    return _cut([*columns, [_Span(rows, rows * extra_row_bytes)]], rows, batch_bytes(len(leaves)))
 
 
-def _cut(columns: list[list[_Span]], rows: int) -> list[int]:
-    if rows <= BATCH_ROWS and sum(span.size for spans in columns for span in spans) <= BATCH_BYTES:
+def _cut(columns: list[list[_Span]], rows: int, aim: int) -> list[int]:
+    if rows <= BATCH_ROWS and sum(span.size for spans in columns for span in spans) <= aim:
         return [rows]
     changes = {0: 0.0, rows: 0.0}  # At each of these rows, the size of a row changes by so much.
     for spans in columns:
@@ -62,9 +64,9 @@ def _cut(columns: list[list[_Span]], rows: int) -> list[int]:
                 changes[end] = changes.get(end, 0.0) - span.size / span.rows
                 start = end
     places, steps = np.array(sorted(changes.items())).T
-    row_bytes = steps.cumsum()[:-1].clip(BATCH_BYTES / (BATCH_ROWS - 1), BATCH_BYTES)
+    row_bytes = steps.cumsum()[:-1].clip(aim / (BATCH_ROWS - 1), aim)
     before = np.append(0, (row_bytes * np.diff(places)).cumsum())
-    cuts = np.interp(np.arange(0, before[-1], BATCH_BYTES), before, places).astype(np.int64)
+    cuts = np.interp(np.arange(0, before[-1], aim), before, places).astype(np.int64)
     return [size for size in np.diff(cuts, append=rows).tolist() if size]
 
 

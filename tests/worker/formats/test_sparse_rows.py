@@ -1,0 +1,68 @@
+"""Rows that each have a few of many fields are written a bounded number of cells at a time."""
+
+import tracemalloc
+
+import pytest
+
+from mapmill_common.records import pieces
+from mapmill_common.records.batch import Batch
+from mapmill_common.records.columns import encode
+from mapmill_common.records.schema import Depth, Schema
+from mapmill_worker.formats import csv_writer, parquet_writer
+from mapmill_worker.formats.csv_writer import CsvSchema
+from tests.worker.formats.files import PARQUET, csv_format, read, write_values
+
+WIDTH = 100
+SHAPES = {
+    "fields": lambda n, width: {f"c{n % width}": n},
+    "nested": lambda n, width: {"a": {f"c{n % width}": n}},
+    "items": lambda n, width: [{f"c{n % width}": n}] * (10 if n > 280 else 1),
+}
+
+
+@pytest.mark.parametrize(
+    ("schema", "make"),
+    [
+        *[(Schema(True, Depth.NESTED_KINDS), SHAPES[shape]) for shape in SHAPES],
+        (CsvSchema(True), lambda n, width: [n] * (1 if n else width)),
+    ],
+)
+def test_describing_takes_no_room_for_absent_fields(schema, make):
+    batch = Batch([None] * 2000, [make(n, 500) for n in range(2000)])
+    tracemalloc.start()
+    try:
+        schema.add(batch)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 500 * len(batch) / 4
+
+
+@pytest.mark.parametrize("form", [list, encode])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_parquet_is_built_in_pieces_that_leave_no_trace(shape, form, monkeypatch):
+    values = [SHAPES[shape](n, WIDTH) for n in range(300)]
+    whole = write_values(values, "PARQUET")
+    monkeypatch.setattr(pieces, "PIECE_CELLS", 50 * WIDTH)
+    built, sizes = parquet_writer.record_batches, []
+    monkeypatch.setattr(
+        parquet_writer,
+        "record_batches",
+        lambda *given: (sizes.append(batch.nbytes) or batch for batch in built(*given)),
+    )
+    assert write_values(values, "PARQUET", form=form) == whole
+    assert max(sizes) < 10 * pieces.PIECE_CELLS < sum(sizes) / 4
+    if shape == "fields":
+        assert read(whole, PARQUET) == [{f"c{n}": None for n in range(WIDTH)} | row for row in values]
+
+
+def test_csv_is_joined_in_pieces(monkeypatch):
+    values = [SHAPES["fields"](n, WIDTH) for n in range(300)]
+    monkeypatch.setattr(pieces, "PIECE_CELLS", 50 * WIDTH)
+    joined, rows = csv_writer.lines, []
+    monkeypatch.setattr(
+        csv_writer, "lines", lambda fields, mark: rows.append(len(fields[0])) or joined(fields, mark)
+    )
+    found = read(write_values(values, "CSV"), csv_format())
+    assert max(rows) <= 50
+    assert [{name: int(cell) for name, cell in row.items() if cell} for row in found] == values
