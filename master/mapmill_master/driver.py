@@ -1,13 +1,11 @@
 """Runs the scheduler on an event loop: gives it the time, commits its writes, carries out its decisions."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from mapmill_common.errors import ClusterError
 from mapmill_common.proto.master_pb2 import HeartbeatResponse
@@ -16,27 +14,24 @@ from mapmill_master.scheduler.core import TICK_SECONDS, Scheduler
 from mapmill_master.scheduler.outbox import Announce, Decision, Dismiss, Reply, Stop, Write
 
 T = TypeVar("T")
-HeartbeatQueue = asyncio.Queue[HeartbeatResponse | None]
-"""What to send down a worker's heartbeat stream. None ends the stream."""
+HeartbeatQueue = asyncio.Queue[HeartbeatResponse | None]  # a None ends the worker's heartbeat stream
 
 _RETRY_SECONDS = 0.5
 _log = logging.getLogger("mapmill.master")
 
 
 class Driver:
-    """Each event goes in a block, with no await in it: `with driver as scheduler: scheduler.tick()`."""
+    """Give each event a block with no await in it: `with driver as scheduler: scheduler.tick()`."""
 
     def __init__(self, scheduler: Scheduler, commit: Callable[[Sequence[Write]], None] | None) -> None:
-        """Without `commit`, the state lives in memory alone."""
+        """Without `commit`, the scheduler's state lives in memory alone."""
         self.scheduler = scheduler
         self.streams: dict[str, HeartbeatQueue] = {}
         self.watchers: dict[str, set[asyncio.Event]] = {}
         self.on_store_decision: Callable[[Decision], None] = lambda decision: None
-        self.on_notice: Callable[[str, str], None] = lambda job_id, text: None
-        """Tells the job's user something, as if the job had printed it."""
+        self.on_notice: Callable[[str, str], None] = lambda job_id, text: None  # adds to a job's log
         self.on_disk_full: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
-        self.journal_problem: str | None = None
-        """Why the commit that is under way has failed so far."""
+        self.journal_problem: str | None = None  # why the current commit has failed so far
         self._commit = commit
         self._loop = asyncio.get_running_loop()
         self._journal_thread = ThreadPoolExecutor(1, "journal")
@@ -44,10 +39,10 @@ class Driver:
         self._offset = 0.0
         self.is_closing = False
         self.crash: asyncio.Future[None] = self._loop.create_future()
-        """Fails when background work does. The master then ends, and a restart recovers from the journal."""
+        """Gets the error of any background task. The master then exits, and recovers from the journal."""
 
     def __enter__(self) -> Scheduler:
-        # This follows the wall clock forward, as after a laptop's sleep, but never back.
+        # The scheduler's time follows the wall clock forward, as after a laptop's sleep, but never back.
         steady = time.monotonic()
         self._offset = max(self._offset, time.time() - steady)
         self.scheduler.clock.advance(steady + self._offset)
@@ -96,12 +91,9 @@ class Driver:
             case _:
                 self.on_store_decision(decision)
 
-    def new_caller(self) -> asyncio.Future[Any]:
-        return self._loop.create_future()
-
     def once_durable(self, answer: T) -> asyncio.Future[T]:
-        """Gives the answer when all that it may have been drawn from is in the journal."""
-        caller: asyncio.Future[T] = self.new_caller()
+        """A future that gives `answer` once every change made so far is in the journal."""
+        caller: asyncio.Future[T] = asyncio.Future()
         with self as scheduler:
             scheduler.outbox.decide(Reply(caller, answer))
         return caller

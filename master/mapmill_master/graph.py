@@ -37,9 +37,8 @@ def calls_function(stage: Stage) -> bool:
     """Whether the stage may be slow however small its input is."""
     reduce, output = stage.shuffle.reduce, stage.to_shuffle
     functions = (reduce.function, reduce.sort_values_by, output.combine, output.partition_by)
-    return any(step.WhichOneof("kind") not in _BUILT_IN_STEPS for step in stage.steps) or any(
-        function.WhichOneof("form") not in (None, "builtin") for function in functions
-    )
+    has_own_step = any(step.WhichOneof("kind") not in _BUILT_IN_STEPS for step in stage.steps)
+    return has_own_step or any(function.WhichOneof("form") not in (None, "builtin") for function in functions)
 
 
 def store_paths(message: Message) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import Any
 import grpc
 
 from mapmill_common.channels import SERVER_OPTIONS, bind
-from mapmill_common.proto import master_pb2, master_pb2_grpc
+from mapmill_common.proto import files_pb2_grpc, master_pb2, master_pb2_grpc
 from mapmill_common.store.locations import Stores, open_store
 from mapmill_master.driver import Driver
 from mapmill_master.monitor.view import MasterView
@@ -26,11 +26,9 @@ SERVICE_NAME = master_pb2.DESCRIPTOR.services_by_name["Master"].full_name
 
 @dataclass(frozen=True)
 class MasterSettings:
-    listen: str
-    """HOST:PORT, where port 0 picks a free one, or unix:PATH."""
+    listen: str  # HOST:PORT, where port 0 picks a free one, or unix:PATH
     secret: str | None
-    state: str | None
-    """The journal's folder. With None the state is in memory only."""
+    state: str | None  # the journal's folder; with None the state is in memory only
     shared: str
     http: str | None = None
     embedded: bool = False
@@ -52,8 +50,9 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
         service = MasterService(driver, stores, settings.embedded)
         driver.on_notice = service.add_notice
         master_pb2_grpc.add_MasterServicer_to_server(service, server)
-        file_service.add_file_service(server, stores.shared, service.cluster_id, upload_locks)
-        if not settings.embedded:  # no tool can find its socket, and a script waits for these imports
+        files = file_service.FileService(stores.shared, service.cluster_id, upload_locks)
+        files_pb2_grpc.add_FilesServicer_to_server(files, server)
+        if not settings.embedded:  # no tool can find an embedded master, and imports delay its script
             await _add_health_and_reflection(server)
         address = bind(server, settings.listen, settings.secret)
         await server.start()
@@ -80,7 +79,7 @@ async def serve(settings: MasterSettings, on_ready: Callable[[str], None], stop:
 def _share_a_disk(state: str | None, store: str | None) -> bool:
     if state is None or store is None:
         return False
-    while not os.path.exists(store):  # it is made with its first file
+    while not os.path.exists(store):  # the store's folder is made with its first file
         store = os.path.dirname(store)
     return os.stat(state).st_dev == os.stat(store).st_dev
 

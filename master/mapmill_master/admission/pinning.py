@@ -1,4 +1,4 @@
-"""The part of admitting a job that needs the stores, and so runs in a thread."""
+"""Pin a job's input files and check its destination. This waits for stores, so it runs in a thread."""
 
 from mapmill_common.errors import MapmillError
 from mapmill_common.proto.job_pb2 import InputFile, Job
@@ -17,9 +17,8 @@ def pin(job: Job, stores: Stores) -> None:
             store, path = stores.resolve(file.location)
             info = store.stat(path)
             if info is None or info.is_folder:
-                raise Refusal(
-                    f"{file.location} {'is a folder; name its files' if info else 'does not exist'}"
-                )
+                problem = "is a folder; name its files" if info else "does not exist"
+                raise Refusal(f"{file.location} {problem}")
             file.size, file.version = info.size, info.version
         if job.HasField("destination"):
             store, path = stores.resolve(job.destination.folder)

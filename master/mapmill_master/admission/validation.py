@@ -123,15 +123,12 @@ def _check_shuffle(job: Job, stage: Stage) -> None:
     _require(shuffle.join.right_stages or not shuffle.HasField("join"), "its join has no right_stages")
     partitions = job.stages[shuffle.stages[0]].to_shuffle.partitions
     for source in inputs_of(stage):
-        _require(
-            job.stages[source].HasField("to_shuffle"), f"stage {source} writes no shuffle for it to read"
-        )
-        output = job.stages[source].to_shuffle
+        writer = job.stages[source]
+        _require(writer.HasField("to_shuffle"), f"stage {source} writes no shuffle for it to read")
+        output = writer.to_shuffle
         _require(shuffle.HasField("sort") or not output.HasField("streaming"), "only sort reads streaming")
-        reducer = shuffle.reduce.function.WhichOneof("form")
-        _require(
-            not output.bundles or reducer not in (None, "builtin"), "only a reducer function reads bundles"
-        )
+        has_function = shuffle.reduce.function.WhichOneof("form") not in (None, "builtin")
+        _require(has_function or not output.bundles, "only a reducer function reads bundles")
         _require(output.partitions == partitions, "the stages that it reads differ in their partitions")
         _require(output.ordered == shuffle.sort.total, "ordered output and a total sort go together")
     if shuffle.HasField("reduce"):
@@ -145,10 +142,8 @@ def _check_function(job: Job, function: Function, role: str, may_be_built_in: bo
     _require(form, f"{role} has no function")
     if form == "builtin":
         _require(may_be_built_in, f"{role} cannot be a built-in, which only reduces and combines")
-        known = ", ".join(_BUILT_INS)
-        _require(
-            function.builtin in _BUILT_INS, f"{function.builtin!r} is not a built-in: use one of {known}"
-        )
+        name, known = function.builtin, ", ".join(_BUILT_INS)
+        _require(name in _BUILT_INS, f"{name!r} is not a built-in: use one of {known}")
     elif form == "import_path":
         path = function.import_path
         _require(re.fullmatch(r"[\w.]+:[\w.]+", path), f'{path!r} is not of the form "package.module:name"')
@@ -173,7 +168,7 @@ def _check_results(job: Job, embedded: bool) -> None:
 
 
 def _fill_in_combiners(job: Job) -> None:
-    """A built-in reducer reads what the same built-in has combined, and only it can read that."""
+    """Give each built-in reducer the same built-in as combiner. No other reader can use such a shuffle."""
     needs: dict[int, set[str]] = {}
     for stage in job.stages:
         for source in inputs_of(stage):

@@ -23,7 +23,7 @@ class Disk(NamedTuple):
 
 
 def disk_of(folder: str | None) -> Disk | None:
-    """None for a store that is no folder."""
+    """The size and free space of the store's disk, or None if the store is not a local folder."""
     if folder is not None:
         with suppress(OSError):
             usage = shutil.disk_usage(folder)
@@ -37,7 +37,7 @@ def outcome_name(outcome: AttemptOutcome | None) -> str:
 
 
 class MasterMetrics(Collector):
-    """Work is counted as it ends; the rest is read from the scheduler at each scrape."""
+    """Finished work is counted as attempts end. The rest is read from the scheduler at each scrape."""
 
     def __init__(
         self, read: Callable[[], tuple[ClusterTotals, list[WorkerStatus]]], store_folder: str | None
@@ -76,29 +76,23 @@ class MasterMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         totals, workers = self._read()
-        yield from _of_workers(workers, totals)
+        yield from _of_workers(workers)
         yield from _of_work(totals)
         if disk := disk_of(self._store_folder):
             yield GaugeMetricFamily("mapmill_store_size_bytes", "Size of the store's disk.", disk.size)
             yield GaugeMetricFamily("mapmill_store_free_bytes", "Free space on the store's disk.", disk.free)
 
 
-def _of_workers(workers: list[WorkerStatus], totals: ClusterTotals) -> Iterator[Metric]:
+def _of_workers(workers: list[WorkerStatus]) -> Iterator[Metric]:
+    longest_silence = max((w.heartbeat_age_seconds for w in workers), default=0)
     for name, meaning, value in (
         ("workers", "Workers that are alive.", len(workers)),
         ("resting_workers", "Workers that get no tasks for a while.", sum(w.resting for w in workers)),
         ("slots", "Slots of all workers.", sum(w.info.slots for w in workers)),
         ("busy_slots", "Slots that hold a task.", sum(w.busy_slots for w in workers)),
-        (
-            "oldest_heartbeat_age_seconds",
-            "The longest that any worker has been silent.",
-            max((w.heartbeat_age_seconds for w in workers), default=0),
-        ),
+        ("oldest_heartbeat_age_seconds", "The longest that any worker has been silent.", longest_silence),
     ):
         yield GaugeMetricFamily(f"mapmill_{name}", meaning, value)
-    yield CounterMetricFamily(
-        "mapmill_workers_lost", "Workers that died or fell silent.", totals.workers_lost
-    )
 
 
 def _of_work(totals: ClusterTotals) -> Iterator[Metric]:
@@ -109,12 +103,12 @@ def _of_work(totals: ClusterTotals) -> Iterator[Metric]:
     yield _filled(GaugeMetricFamily("mapmill_tasks", "Tasks whose input is ready.", labels=["state"]), tasks)
     ended = {outcome_name(outcome): totals.attempts_ended[outcome] for outcome in AttemptOutcome}
     yield _filled(CounterMetricFamily("mapmill_attempts", "Attempts that ended.", labels=["outcome"]), ended)
-    yield CounterMetricFamily(
-        "mapmill_task_retries", "Attempts started after a failure or a loss.", totals.retries_started
-    )
-    yield CounterMetricFamily(
-        "mapmill_task_backups", "Attempts started beside a slow one.", totals.backups_started
-    )
+    for name, meaning, value in (
+        ("workers_lost", "Workers that died or fell silent.", totals.workers_lost),
+        ("task_retries", "Attempts started after a failure or a loss.", totals.retries_started),
+        ("task_backups", "Attempts started beside a slow one.", totals.backups_started),
+    ):
+        yield CounterMetricFamily(f"mapmill_{name}", meaning, value)
 
 
 def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str, int]) -> Metric:

@@ -19,26 +19,20 @@ Fields = dict[str, Any]
 
 
 def page_state(view: MasterView, wanted_job: str) -> Fields:
-    """Stages and attempts are those of the wanted job, or else of the newest, unfinished ones first."""
+    """The page's data. It details `wanted_job`, or else the newest job, preferring unfinished ones."""
     jobs = sorted(view.jobs(_ENDED_JOBS_SHOWN), key=lambda job: (bool(job.ended_at), -job.submitted_at))
     selected = next((job for job in jobs if job.id == wanted_job), jobs[0] if jobs else JobStatus())
-    attempts = [
-        each for each in view.ended_attempts() + view.running_attempts() if each.job_id == selected.id
-    ]
+    all_attempts = view.ended_attempts() + view.running_attempts()
+    attempts = [attempt for attempt in all_attempts if attempt.job_id == selected.id]
     workers, totals = view.workers(), view.totals()
     took_part = {attempt.worker_id for attempt in attempts}
     lost = [
-        {
-            "id": worker.info.id,
-            "name": worker.info.name,
-            "slots": worker.info.slots,
-            "lost_at": worker.lost_at,
-        }
+        _pick(worker.info, "id name slots") | {"lost_at": worker.lost_at}
         for worker in reversed(view.lost_workers())
-        if worker.info.id in took_part or view.now - worker.lost_at < _LOST_WORKERS_SHOWN_SECONDS
+        if worker.info.id in took_part or view.clock.now - worker.lost_at < _LOST_WORKERS_SHOWN_SECONDS
     ]
     return {
-        "now": view.now,
+        "now": view.clock.now,
         "totals": {
             "workers": len(workers),
             "workers_lost": totals.workers_lost,

@@ -36,7 +36,7 @@ _HEADERS = {
 
 
 def start_monitor(address: str, view: MasterView, store: Store) -> WebServer:
-    """Call this on the master's event loop."""
+    """Start the HTTP server. Call this on the master's event loop."""
     loop = asyncio.get_running_loop()
 
     def on_loop(read: Callable[[], T]) -> T:
@@ -94,7 +94,7 @@ def start_monitor(address: str, view: MasterView, store: Store) -> WebServer:
 
 
 def _is_own_host(header: str, own_names: set[str]) -> bool:
-    """Another site can point a name of its own at this address, and so read the page. It cannot own an IP."""
+    """Whether the Host header is an IP address or the master's own name. This stops DNS rebinding."""
     try:
         host = urlsplit(f"//{header}").hostname or ""
         return host in own_names or ipaddress.ip_address(host) is not None

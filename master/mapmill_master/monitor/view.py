@@ -13,7 +13,7 @@ _LISTED_ERROR_CHARACTERS = 2_000
 
 
 class ClusterTotals(NamedTuple):
-    """Counts of events are since the master started."""
+    """Current counts, and counts of events since the master started."""
 
     tasks_queued: int
     tasks_running: int
@@ -22,20 +22,16 @@ class ClusterTotals(NamedTuple):
     backups_started: int
     attempts_ended: Counter[AttemptOutcome]
     workers_lost: int
-    jobs: Counter[int]
-    """By JobStatus.State: those that are queued or running now, and those that have ended."""
+    jobs: Counter[int]  # by JobStatus.State, both unfinished and ended
 
 
 class MasterView:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-
-    @property
-    def now(self) -> float:
-        return self._scheduler.clock.now
+        self.clock = scheduler.clock
 
     def jobs(self, ended: int | None = None) -> list[JobStatus]:
-        """Oldest first, without results or skipped records. `ended` keeps only that many ended jobs."""
+        """All jobs, oldest first, without results or skipped records. `ended` limits the ended jobs."""
         scheduler = self._scheduler
         ended_ids = list(scheduler.archive.statuses)[::-1][:ended]
         statuses = []
@@ -54,7 +50,7 @@ class MasterView:
         return list(self._scheduler.workers.lost)
 
     def ended_attempts(self) -> list[AttemptRecord]:
-        """The latest ones, in the order of their ending, without those that were handed back."""
+        """The latest attempts, in the order of their ending, without those that were handed back."""
         return list(self._scheduler.attempts.history)
 
     def running_attempts(self) -> list[AttemptRecord]:
@@ -77,5 +73,5 @@ class MasterView:
         )
 
     def observe(self, observer: Observer) -> None:
-        """Call this for each attempt as it ends, with its report if it made one. It must not raise."""
+        """Have `observer` called for each attempt as it ends. The observer must not raise."""
         self._scheduler.attempts.observer = observer

@@ -17,7 +17,7 @@ from mapmill_common import layout
 from mapmill_common.channels import CLUSTER_ID_KEY, ERRNO_KEY
 from mapmill_common.errors import InputError, MapmillError, OutputError, OutputExists, StoreError
 from mapmill_common.proto import files_pb2 as pb
-from mapmill_common.proto.files_pb2_grpc import FilesServicer, add_FilesServicer_to_server
+from mapmill_common.proto.files_pb2_grpc import FilesServicer
 from mapmill_common.store.base import FileInfo, Store
 from mapmill_common.store.ranges import openable
 from mapmill_master.storage.upload_locks import UploadLocks
@@ -31,8 +31,7 @@ _PIECE_BYTES = 1 << 20
 _ENTRIES_PER_PAGE = 2_000
 _FILES_FINISHED_TOGETHER = 32
 _FINISHING_THREADS = 16
-_MAX_DETAILS = 600
-"""Characters. An error's text travels as metadata, of which gRPC allows 8 KB once it is escaped."""
+_MAX_DETAILS = 600  # characters; an error's text travels escaped in metadata, which may hold 8 KB
 _Code = grpc.StatusCode
 _ERRNO_CODES = {
     errno.ENOENT: _Code.NOT_FOUND,
@@ -47,20 +46,14 @@ _ERROR_CODES: dict[type, grpc.StatusCode] = {
 }
 
 
-def add_file_service(aio_server: grpc.aio.Server, store: Store, cluster_id: str, locks: UploadLocks) -> None:
-    add_FilesServicer_to_server(_FileService(store, cluster_id, locks), aio_server)
-
-
 class _FileCall:
     """One call's blocking work, in order on one thread, so that clean-up follows a cancelled step."""
 
     def __init__(self) -> None:
         self.path = ""
-        self.durable: list[str] = []
-        """The files that must be on disk before the call is answered."""
+        self.durable: list[str] = []  # files that must be on disk before the call is answered
         self.open_files = ExitStack()
-        self.written: dict[str, ExitStack] = {}
-        """The files that have all their content, and appear when they are closed."""
+        self.written: dict[str, ExitStack] = {}  # complete files, which appear when they are closed
         self._thread = ThreadPoolExecutor(1, "mapmill-files")
 
     async def run(self, work: Callable[..., T], *arguments: object) -> T:
@@ -73,11 +66,11 @@ class _FileCall:
     def _drop_files(self) -> None:
         for file in self.written.values():
             self.open_files.push(file)
-        # Leaving with an error is what makes a store drop an unfinished file.
+        # A store drops an unfinished file when its context exits with an error.
         self.open_files.__exit__(EOFError, EOFError(), None)
 
 
-class _FileService(FilesServicer):
+class FileService(FilesServicer):
     def __init__(self, store: Store, cluster_id: str, locks: UploadLocks) -> None:
         self._store = store
         self._locks = locks
@@ -156,7 +149,7 @@ class _FileService(FilesServicer):
         return info
 
     def _pieces(self, request: pb.ReadRequest, open_files: ExitStack) -> Iterator[tuple[bytes, bool]]:
-        """Each piece, and whether more follow."""
+        """Each piece of the requested range, and whether more pieces follow."""
         file = open_files.enter_context(self._store.open(request.path))
         size = file.seek(0, os.SEEK_END)
         start = min(request.start, size) if request.start >= 0 else max(0, size + request.start)
@@ -169,7 +162,7 @@ class _FileService(FilesServicer):
         yield data, False
 
     def _write(self, call: _FileCall, file: BinaryIO | None, request: pb.WriteRequest) -> BinaryIO | None:
-        """Takes and gives the file that is not yet finished."""
+        """Write the request's pieces. `file` and the return value are the file that awaits more pieces."""
         for piece in request.pieces:
             if file is None:
                 if piece.path in call.written:  # The later content must win.
@@ -178,11 +171,10 @@ class _FileService(FilesServicer):
                 real_path = self._real_path(piece.path)
                 if not self._writable.fullmatch(real_path):
                     _refuse_own(piece.path, real_path)
-                # An attempt's output is made again if it is lost. Nobody would send another file again.
+                # A lost attempt output is recomputed, but nobody would resend any other file.
                 is_durable = not layout.is_attempt_output(real_path)
-                file = call.open_files.enter_context(
-                    self._store.create(piece.path, is_durable or piece.synced)
-                )
+                is_synced = is_durable or piece.synced
+                file = call.open_files.enter_context(self._store.create(piece.path, is_synced))
                 if is_durable:
                     call.durable.append(piece.path)
             file.write(piece.data)
@@ -195,7 +187,7 @@ class _FileService(FilesServicer):
         return file
 
     def _finish_written(self, call: _FileCall) -> None:
-        """Make the files appear, side by side, so that one wait for the disk covers many."""
+        """Close the complete files in parallel, so that one wait for the disk covers many."""
 
         def finish(path: str) -> None:
             try:
@@ -227,7 +219,7 @@ class _FileService(FilesServicer):
 def _refuse_own(path: str, real_path: str) -> None:
     if real_path == ".":
         raise StoreError(f"{path!r} is the whole store: name a file or folder inside it")
-    # In lower case, for file systems that ignore it.
+    # Compared in lower case, because some file systems ignore case.
     if real_path.partition("/")[0].lower() == layout.OWN_FOLDER:
         raise StoreError(
             f"{path!r} is in {layout.OWN_FOLDER}, the cluster's own folder: it cleans that itself"

@@ -1,6 +1,7 @@
-"""What jobs' functions have printed. It is kept in memory only, and the oldest text goes first."""
+"""What jobs' functions have printed. The text is kept in memory only, and the oldest text goes first."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,8 +32,7 @@ class Logs:
         # A position from before a restart lies below all new ones, so its watcher gets all the new text.
         self._origin = start_count * _POSITIONS_PER_START
         self._logs: dict[str, _Log] = {}
-        self._holding: dict[str, _Log] = {}
-        """The logs that still hold text; the one that was written to last comes last."""
+        self._holding: dict[str, _Log] = {}  # logs that still hold text, least recently written first
         self._cost = 0
 
     def add(self, chunk: LogChunk) -> None:
@@ -64,7 +64,7 @@ class Logs:
         return self._logs[job_id].end if job_id in self._logs else 0
 
     def read(self, job_id: str, position: int) -> tuple[list[LogChunk], int]:
-        """About UPDATE_BYTES of the text from `position` on, and the position after that."""
+        """About UPDATE_BYTES of the text from `position` on, and the position after that text."""
         log = self._logs.get(job_id)
         if log is None or position >= log.end:
             return [], position
@@ -83,9 +83,7 @@ class Logs:
                 position = start + len(text)
         return found, position
 
-    def job_ids(self) -> list[str]:
-        return list(self._logs)
-
-    def forget(self, job_id: str) -> None:
-        self._cost -= self._logs.pop(job_id).cost
-        self._holding.pop(job_id, None)
+    def keep_only(self, is_wanted: Callable[[str], bool]) -> None:
+        for job_id in [job_id for job_id in self._logs if not is_wanted(job_id)]:
+            self._cost -= self._logs.pop(job_id).cost
+            self._holding.pop(job_id, None)

@@ -1,4 +1,4 @@
-"""The gRPC face of the scheduler. No answer leaves before what it rests on is in the journal."""
+"""The scheduler over gRPC; see master.proto. An answer waits until the state behind it is journalled."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -25,6 +25,7 @@ from mapmill_master.scheduler.status import shorten
 Request = TypeVar("Request")
 Response = TypeVar("Response")
 Context = grpc.aio.ServicerContext[Any, Any]
+Heartbeats = AsyncIterator[pb.HeartbeatRequest]
 RpcHandler = Callable[["MasterService", Request, Context], Awaitable[Response]]
 
 UPDATE_SECONDS = 0.2
@@ -32,7 +33,7 @@ _TINY_JOB_SECONDS = 0.05
 _EARLY_RESULT_SECONDS = 0.05
 STALL_SECONDS = 3.0
 _LOG_CHECK_SECONDS = 10.0
-_REFUSAL_CHARACTERS = 600  # it travels percent-encoded in metadata, which may hold 8 KB
+_REFUSAL_CHARACTERS = 600  # a refusal travels percent-encoded in metadata, which may hold 8 KB
 _CODES = {
     PastLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
     Unknown: grpc.StatusCode.NOT_FOUND,
@@ -82,7 +83,7 @@ class MasterService:
                 if pinning.needs_stores(job):
                     await asyncio.to_thread(pinning.pin, job, self._stores)
             except Refusal:
-                if not self._scheduler.knows(job.id):  # else a repeat of this call got ahead, and published
+                if not self._scheduler.knows(job.id):  # else a retried call was admitted, and took the folder
                     raise
             with self._driver as scheduler:
                 scheduler.submit(job)
@@ -90,9 +91,8 @@ class MasterService:
             with self._watching(job.id) as ended:
                 await _wait_at_most(ended, _TINY_JOB_SECONDS)
         status = await self._status(job.id)
-        status.complete = (
-            job.awaited and status.state >= pb.JobStatus.SUCCEEDED and not self._logs.end(job.id)
-        )
+        has_ended = status.state >= pb.JobStatus.SUCCEEDED
+        status.complete = job.awaited and has_ended and not self._logs.end(job.id)
         return status
 
     @_rpc
@@ -109,7 +109,7 @@ class MasterService:
         return await self._answer(self._scheduler.status(job_id))
 
     async def _answer(self, answer: Response) -> Response:
-        """A client is told why it has to wait, and so does not hang in silence."""
+        """Give `answer` once it is durable, or raise Stalled so that the client learns why it waits."""
         durable = self._driver.once_durable(answer)
         while not durable.done():
             await asyncio.wait([durable], timeout=STALL_SECONDS)
@@ -125,16 +125,15 @@ class MasterService:
                 status, log_end = await self._status(job_id), self._logs.end(job_id)
                 logs, position = self._logs.read(job_id, position)
                 while position < log_end:
-                    await context.write(
-                        pb.JobUpdate(status=_as_running(status), logs=logs, log_position=position)
-                    )
+                    update = pb.JobUpdate(status=_as_running(status), logs=logs, log_position=position)
+                    await context.write(update)
                     logs, position = self._logs.read(job_id, position)
                 job = self._scheduler.jobs.get(job_id) if request.early_results else None
                 early, passed = job.early_results(passed) if job else ([], passed)
                 if logs or early or status != sent:
-                    await context.write(
-                        pb.JobUpdate(status=status, logs=logs, log_position=position, early_results=early)
-                    )
+                    update = pb.JobUpdate(status=status, logs=logs, log_position=position)
+                    update.early_results.extend(early)
+                    await context.write(update)
                     sent = status
                 if request.once or status.state >= pb.JobStatus.SUCCEEDED:
                     return
@@ -169,13 +168,13 @@ class MasterService:
         return pb.WorkerList(workers=self._view.workers())
 
     @_rpc
-    async def Heartbeat(self, beats: AsyncIterator[pb.HeartbeatRequest], context: Context) -> None:
+    async def Heartbeat(self, beats: Heartbeats, context: Context) -> None:
         beats = aiter(beats)
         first = await anext(beats, None)
         if first is None or not first.info.id:
             raise Refusal("a worker's first heartbeat must give its id")
         worker_id, streams = first.info.id, self._driver.streams
-        if worker_id in streams:  # the worker saw that link break before the master did
+        if worker_id in streams:  # the worker noticed its old stream break before the master did
             streams[worker_id].put_nowait(None)
         responses = streams[worker_id] = HeartbeatQueue()
         responses.put_nowait(pb.HeartbeatResponse())
@@ -189,15 +188,13 @@ class MasterService:
             listener.cancel()
             self._hang_up(worker_id, responses)
 
-    async def _listen(
-        self, worker_id: str, beats: AsyncIterator[pb.HeartbeatRequest], responses: HeartbeatQueue
-    ) -> None:
+    async def _listen(self, worker_id: str, beats: Heartbeats, responses: HeartbeatQueue) -> None:
         try:
             async for beat in beats:
                 with self._driver as scheduler:
                     scheduler.heartbeat(worker_id, beat, is_first=False)
         finally:
-            # A stream that ends in good order tells its worker to drop its attempts; a restart must not.
+            # Ending the stream cleanly makes the worker drop its attempts, which should survive a restart.
             if not self._driver.is_closing:
                 responses.put_nowait(None)
 
@@ -209,7 +206,7 @@ class MasterService:
 
     @_rpc
     async def PullTask(self, request: pb.PullTaskRequest, context: Context) -> Assignment:
-        caller: asyncio.Future[Assignment] = self._driver.new_caller()
+        caller: asyncio.Future[Assignment] = asyncio.Future()
         with self._driver as scheduler:
             scheduler.pull(caller, request.worker_id)
         try:
@@ -222,7 +219,7 @@ class MasterService:
         for chunk in request.logs:
             if self._scheduler.knows(chunk.job_id):
                 self._logs.add(chunk)
-        caller: asyncio.Future[Assignment] = self._driver.new_caller()
+        caller: asyncio.Future[Assignment] = asyncio.Future()
         with self._driver as scheduler:
             scheduler.report(caller, request)
         return await caller
@@ -234,9 +231,7 @@ class MasterService:
     async def drop_old_logs(self) -> None:
         while True:
             await asyncio.sleep(_LOG_CHECK_SECONDS)
-            for job_id in self._logs.job_ids():
-                if not self._scheduler.knows(job_id):
-                    self._logs.forget(job_id)
+            self._logs.keep_only(self._scheduler.knows)
 
 
 async def _wait_at_most(event: asyncio.Event, seconds: float) -> None:
@@ -246,13 +241,9 @@ async def _wait_at_most(event: asyncio.Event, seconds: float) -> None:
 
 
 def _as_running(status: pb.JobStatus) -> pb.JobStatus:
-    """To go with text that more text follows: a watcher may stop reading at the final status."""
+    """Hide a final state while printed text is still to be sent, because a watcher stops at that state."""
     if status.state < pb.JobStatus.SUCCEEDED:
         return status
-    return pb.JobStatus(
-        id=status.id,
-        name=status.name,
-        state=pb.JobStatus.RUNNING,
-        stages=status.stages,
-        submitted_at=status.submitted_at,
-    )
+    running = pb.JobStatus(id=status.id, name=status.name, stages=status.stages)
+    running.state, running.submitted_at = pb.JobStatus.RUNNING, status.submitted_at
+    return running

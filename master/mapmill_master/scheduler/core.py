@@ -1,10 +1,12 @@
-"""The scheduler's events.
+"""The scheduler: a state machine with no sockets, files, threads or real clock.
 
-It has no sockets, files, threads or clock. Its owner advances `clock`, calls one event, commits the writes in
-`outbox` to the journal, and carries out the decisions that the outbox then releases. `tick` must come several
-times a second. A `caller` is any object by which the owner can route a Reply.
+Its owner advances `clock`, calls one event method, commits the writes in `outbox` to the journal, and carries
+out the decisions that the outbox then releases. An event consults `policy/` and changes `state/`. `tick` must
+come several times a second. A `caller` is any object by which the owner can route a Reply.
 
-Only wins, losses and groupings are journalled. Attempts are not: after a restart, workers say what they hold.
+A job's stages are cut into tasks as their inputs finish. Workers pull attempts at those tasks, and the first
+attempt to report output wins. Wins, lost outputs and bucket groupings are journalled. Running attempts are
+not: after a restart, heartbeats say what each worker still runs.
 """
 
 from collections.abc import Iterable
@@ -82,7 +84,7 @@ class Scheduler:
         raise Unknown(f"there is no job {job_id[:64]!r}; the latest {ENDED_JOBS_KEPT:,} are remembered")
 
     def submit(self, job: Job) -> None:
-        """The job is valid and its input is pinned."""
+        """Admit a job that has been validated and pinned. A repeated id is ignored."""
         if self.knows(job.id):
             return
         if problem := self.workers.version_problem(job.code.python_version):
@@ -161,15 +163,14 @@ class Scheduler:
             self._offer_new_work()
 
     def disk_full(self) -> None:
-        """Fail the job that holds the most files, if any holds some."""
-        jobs = [
-            job for job in self.jobs.values() if job.stored_bytes and job.state is not JobState.PUBLISHING
-        ]
-        if jobs:
-            self.lifecycle.fail(max(jobs, key=lambda job: job.stored_bytes), DISK_FULL)
+        """Fail the job that holds the most files, unless no job holds any."""
+        jobs = (job for job in self.jobs.values() if job.state is not JobState.PUBLISHING)
+        largest = max(jobs, key=lambda job: job.stored_bytes, default=None)
+        if largest and largest.stored_bytes:
+            self.lifecycle.fail(largest, DISK_FULL)
 
     def begin_publishing(self, job_id: str) -> bool:
-        """Whether to go ahead. From here on it is too late to cancel."""
+        """Return whether the job may be published. If so, it can no longer be cancelled."""
         job = self.jobs.get(job_id)
         if job is None or not job.apply(JobEvent.BEGIN_PUBLISH):
             return False

@@ -9,21 +9,18 @@ from typing import NamedTuple
 
 from mapmill_common.proto.job_pb2 import Destination, StoredFile
 
-WHOLE = -1
-"""In place of a stage or a task: the entry about the whole job, or the whole stage."""
+WHOLE = -1  # in place of a stage or a task: the entry about the whole job, or the whole stage
 
 
 class Key(NamedTuple):
-    owner: str
-    """A job's id, or an upload's path."""
+    owner: str  # a job's id, or an upload's path
     stage: int = WHOLE
     task: int = WHOLE
 
 
 class Write(NamedTuple):
     key: Key
-    data: bytes | None
-    """None erases the entry, and all that stand under it."""
+    data: bytes | None  # None erases the entry, and the entries of its stages or tasks
 
 
 class Reply(NamedTuple):
@@ -37,7 +34,7 @@ class Stop(NamedTuple):
 
 
 class Dismiss(NamedTuple):
-    """End the heartbeat stream of a worker that has been given up."""
+    """End the heartbeat stream of a worker that has been declared lost."""
 
     worker_id: str
 
@@ -50,21 +47,21 @@ class Publish(NamedTuple):
 
 
 class Audit(NamedTuple):
-    """One file of a stage is gone. See whether more are, rather than learn it from one failure each."""
+    """Check which of a stage's files still exist, so that one failure reveals all the lost ones."""
 
     job_id: str
     paths: list[str]
 
 
 class Sweep(NamedTuple):
-    """Delete all that the job's folder holds but these names."""
+    """Delete every file in the job's folder except those named in `keep`."""
 
     job_id: str
     keep: frozenset[str]
 
 
 class Announce(NamedTuple):
-    """The job has ended."""
+    """Tell a job's watchers that the job has ended."""
 
     job_id: str
 
@@ -127,7 +124,7 @@ class Outbox:
         self.commits += 1
 
     def skip_commit(self) -> None:
-        """For a master whose state lives and dies with its memory."""
+        """Drop the writes and release the decisions, for a master that has no journal."""
         self._snapshots.clear()
         self.begin_commit()
         self.end_commit()

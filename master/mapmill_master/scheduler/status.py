@@ -1,4 +1,4 @@
-"""What a job looks like from outside."""
+"""A job's status and error messages, as clients see them."""
 
 from collections import Counter
 
@@ -15,7 +15,7 @@ _SKIPPED_CHARACTERS = 1_000
 
 
 def shorten(text: str, characters: int = MAX_ERROR_CHARACTERS) -> str:
-    """Both ends are kept: a traceback's last lines matter as much as its first."""
+    """Cut out the middle of long text, because a traceback's last lines matter as much as its first."""
     if len(text) <= characters:
         return text
     half = characters // 2 - 25
@@ -36,9 +36,8 @@ def state_of(job: JobRun) -> JobStatus.State:
 
 
 def status_of(job: JobRun) -> JobStatus:
-    status = JobStatus(
-        id=job.id, name=job.spec.name, state=state_of(job), submitted_at=job.entry.submitted_at
-    )
+    status = JobStatus(id=job.id, name=job.spec.name, submitted_at=job.entry.submitted_at)
+    status.state = state_of(job)
     status.skipped_count = min(job.skipped, job.spec.options.skip_bad_records)
     counters: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
@@ -64,9 +63,8 @@ def status_of(job: JobRun) -> JobStatus:
     for name, total in counters.items():
         status.counters[name] = max(-_LARGEST_COUNTER - 1, min(total, _LARGEST_COUNTER))
         if status.counters[name] != total:
-            status.warnings.append(
-                f"the counter {name!r} is {total}, which is more than its 64 bits can show"
-            )
+            warning = f"the counter {name!r} is {total}, which is more than its 64 bits can show"
+            status.warnings.append(warning)
     return status
 
 

@@ -6,15 +6,13 @@ from itertools import pairwise
 from mapmill_common.limits import FINE_BUCKETS
 from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.task_pb2 import Partition, Task
-from mapmill_master.graph import calls_function
-from mapmill_master.splitting.base import BUILT_IN_TASK_BYTES, Splits, divide_up
+from mapmill_master.splitting.base import Splits, divide_up, fewest_tasks
 
 FEW_PARTITIONS = 8
 SMALL_PARTITION_BYTES = 14 << 20
 MANY_PARTITIONS = 32
-"""Each partition reads from every map. So past this many, they first grow in size."""
-PARTITION_BYTES = 28 << 20
-"""A little less than what a task sorts without spilling."""
+"""Each partition reads from every map task, so past this count partitions grow in size before number."""
+PARTITION_BYTES = 28 << 20  # a little less than what a task sorts without spilling
 
 
 class PartitionSplits(Splits):
@@ -33,15 +31,13 @@ class PartitionSplits(Splits):
 
 
 def partition_count(stage: Stage, size: int, at_most: int) -> int:
-    few = (
-        FEW_PARTITIONS if calls_function(stage) else min(FEW_PARTITIONS, divide_up(size, BUILT_IN_TASK_BYTES))
-    )
+    few = fewest_tasks(stage, size, FEW_PARTITIONS)
     small = min(divide_up(size, SMALL_PARTITION_BYTES), MANY_PARTITIONS)
     return max(1, min(max(few, small, divide_up(size, PARTITION_BYTES)), at_most, FINE_BUCKETS))
 
 
 def group_buckets(stage: Stage, bucket_bytes: Sequence[int]) -> list[int]:
-    """Where each range ends. The ranges cover every bucket, since recomputed input may fill other ones."""
+    """The end of each partition's range. Empty buckets are covered too: recomputed input may fill them."""
     filled = [(bucket, size) for bucket, size in enumerate(bucket_bytes) if size]
     left = sum(bucket_bytes)
     groups_left = partition_count(stage, left, len(filled))

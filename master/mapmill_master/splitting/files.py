@@ -6,8 +6,7 @@ from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.splits import can_cut, default_split_size, name_of
 from mapmill_master.splitting.base import Splits, check_task_count, divide_up
 
-OPEN_COST_BYTES = 4096
-"""Opening a file counts as reading this much."""
+OPEN_COST_BYTES = 4096  # opening a file counts as reading this much
 
 _Range = tuple[int, int, int]  # file, start, end
 
@@ -45,10 +44,8 @@ class FileSplits(Splits):
             add(start=start, end=end).file.CopyFrom(self._files[file])
 
     def cache_names(self, index: int) -> list[str]:
-        ranges = ((self._files[file], start, end) for file, start, end in self._splits[index])
-        return [
-            range_name(
-                file.location, file.version, file.offset + file.size, file.offset + start, file.offset + end
-            )
-            for file, start, end in ranges
-        ]
+        names = []
+        for number, start, end in self._splits[index]:
+            file, at = self._files[number], self._files[number].offset
+            names.append(range_name(file.location, file.version, at + file.size, at + start, at + end))
+        return names

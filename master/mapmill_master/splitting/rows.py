@@ -9,13 +9,11 @@ from mapmill_common.cache_names import rows_name
 from mapmill_common.proto.job_pb2 import Blob, Stage, StoredInput
 from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.splits import MANY_TASKS, MIN_TASKS, task_bytes
-from mapmill_master.graph import calls_function
-from mapmill_master.splitting.base import BUILT_IN_TASK_BYTES, Splits, check_task_count, divide_up
+from mapmill_master.splitting.base import Splits, check_task_count, divide_up, fewest_tasks
 
 
 class RowFile(NamedTuple):
-    blob: Blob | str
-    """A string is a path in the store."""
+    blob: Blob | str  # a string is a path in the store
     rows: int
     size: int
 
@@ -44,14 +42,14 @@ class RowSplits(Splits):
         if split_size:
             count = divide_up(size, split_size)
         else:
-            few = MIN_TASKS if calls_function(stage) else min(MIN_TASKS, divide_up(size, BUILT_IN_TASK_BYTES))
+            few = fewest_tasks(stage, size, MIN_TASKS)
             count = max(few, min(divide_up(size, task_bytes(size)), MANY_TASKS))
         count = max(1, min(count, self._starts[-1]))
         check_task_count(count)
         return count
 
     def _even_by_size(self, count: int) -> list[int]:
-        """Takes the rows of each file to be of one size, and leaves no task empty."""
+        """Row bounds for equal bytes, assuming that one file's rows are equal in size. No task is empty."""
         offsets = [0, *accumulate(max(file.size, 1) for file in self._files)]
         rows = self._starts[-1]
         bounds = [0]

@@ -18,10 +18,9 @@ from mapmill_master.storage.upload_locks import UploadLocks
 
 T = TypeVar("T")
 
-CLEANING_SECONDS = 300.0
-"""How often the whole folder is looked over, for old uploads and for files that came late."""
+CLEANING_SECONDS = 300.0  # how often the cluster's folder is searched for old uploads and stray files
 _SWEEP_SECONDS = 0.2
-"""A sweep around a result waits, so as not to hold up the job's answer. A release often takes its place."""
+"""A sweep that keeps a result waits this long, so as not to delay the job's answer to its client."""
 _log = logging.getLogger("mapmill.master")
 
 
@@ -49,8 +48,8 @@ class Housekeeper:
             self._driver.spawn(self._publisher.publish(decision))
 
     def _start_sweeps(self) -> None:
-        decisions, self._sweeps = self._sweeps, {}
-        for decision in decisions.values():
+        while self._sweeps:
+            _, decision = self._sweeps.popitem()
             self._thread.submit(_log_errors, partial(self._sweep, decision))
 
     def _sweep(self, decision: Sweep) -> None:
@@ -70,10 +69,10 @@ class Housekeeper:
                 scheduler.files_lost(decision.job_id, lost, f"{lost[0]} is missing")
 
     async def make_room(self) -> None:
-        """For a full disk that the journal shares with the store.
+        """Free space on a full disk that the journal shares with the store.
 
-        Files go only once the journal says so, and the journal needs room for that. So they go early. Should
-        the master die in between, the job that comes back finds its files lost, and computes them again.
+        Files are normally deleted after a journal commit, but that commit needs room, so they go first. If
+        the master dies in between, the restored job finds its files lost, and computes them again.
         """
         self._start_sweeps()
         if not await self._sweep_early():
@@ -82,16 +81,12 @@ class Housekeeper:
             await self._sweep_early()
 
     async def _sweep_early(self) -> bool:
-        """Whether anything was deleted."""
-        decisions = [
-            decision for decision in self._driver.scheduler.outbox.held() if isinstance(decision, Sweep)
-        ]
-        decisions = [
-            decision for decision in decisions if await self._in_thread(partial(self._unwanted, decision))
-        ]
-        for decision in decisions:
-            await self._in_thread(partial(self._sweep, decision))
-        return bool(decisions)
+        """Carry out the sweeps that await a commit, and return whether anything was deleted."""
+        held = [each for each in self._driver.scheduler.outbox.held() if isinstance(each, Sweep)]
+        sweeps = [sweep for sweep in held if await self._in_thread(partial(self._unwanted, sweep))]
+        for sweep in sweeps:
+            await self._in_thread(partial(self._sweep, sweep))
+        return bool(sweeps)
 
     async def clean_periodically(self) -> None:
         while True:
@@ -108,7 +103,7 @@ class Housekeeper:
                 await self._in_thread(partial(self._delete_unless_renewed, info))
 
     def _delete_unless_renewed(self, listed: FileInfo) -> None:
-        """The listing ages while others are deleted, and a client may have asked for this upload since."""
+        """Delete an upload, unless a client has renewed it since the folder was listed."""
         with self._locks.of(listed.path):
             now = self._store.stat(listed.path)
             # S3 may give the same time to the second in one answer, and more finely in another.

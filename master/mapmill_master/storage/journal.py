@@ -19,7 +19,6 @@ _SCHEMA = (
     "CREATE TABLE cluster (id TEXT NOT NULL, start_count INTEGER NOT NULL)",
     "CREATE TABLE entries (owner TEXT, stage INTEGER, task INTEGER, data BLOB NOT NULL,"
     " PRIMARY KEY (owner, stage, task))",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 
 
@@ -28,7 +27,7 @@ class JournalError(ClusterError):
 
 
 class Journal:
-    """Use it from one thread at a time."""
+    """Opening a journal migrates it to the current format. Use it from one thread at a time."""
 
     def __init__(self, database: sqlite3.Connection, new_cluster_id: str) -> None:
         self._database = database
@@ -41,11 +40,11 @@ class Journal:
             database.execute("UPDATE cluster SET start_count = start_count + 1")
             row: tuple[str, int] = database.execute("SELECT id, start_count FROM cluster").fetchone()
             self.cluster_id, self.start_count = row
-            for version in range(_format_version(database), FORMAT_VERSION):
+            for version in range(_format_version(database) or FORMAT_VERSION, FORMAT_VERSION):
                 for owner, entries in groupby(list(self.entries()), lambda entry: entry[0].owner):
                     if "/" not in owner:  # A job's id, and not an upload's path.
                         self._apply(STEPS[version](self.cluster_id, owner, dict(entries)))
-                database.execute(f"PRAGMA user_version = {version + 1}")
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def entries(self) -> Iterator[tuple[Key, bytes]]:
         query = "SELECT owner, stage, task, data FROM entries ORDER BY owner, stage, task"
@@ -53,7 +52,7 @@ class Journal:
             yield Key(owner, stage, task), data
 
     def commit(self, writes: Sequence[Write]) -> None:
-        """All of the writes, durably, or none."""
+        """Make all of the writes durable, or none of them."""
         try:
             with self._database:
                 self._database.execute("BEGIN IMMEDIATE")
@@ -103,7 +102,7 @@ class StateFolder:
 
     def _open(self, stack: ExitStack) -> sqlite3.Connection:
         path = os.path.join(self._folder, FILE_NAME)
-        # Closing a connection can rewrite the file, so a newer one is turned down by its header alone.
+        # Closing a connection can rewrite the file, so a newer format is refused from the header alone.
         with suppress(FileNotFoundError), open(path, "rb") as file:
             if (header := file.read(64)).startswith(b"SQLite format 3\0"):
                 self._check_version(int.from_bytes(header[60:64]))
@@ -126,7 +125,7 @@ class StateFolder:
             )
 
     def commit(self, writes: Sequence[Write]) -> None:
-        """The reserve is for a job that fills the disk: its files go only once its failure is journalled."""
+        """Commit. If that fails, as on a full disk, delete the reserve file to make room, and try again."""
         try:
             self.journal.commit(writes)
         except (JournalError, DiskFull):

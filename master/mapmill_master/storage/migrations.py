@@ -45,6 +45,5 @@ def _has_every_win(key: Key, stage: StageEntry, entries: Entries) -> bool:
     return all(not stage.generation and key._replace(task=task) in entries for task in stage.losses)
 
 
-STEPS: dict[int, Callable[[str, str, Entries], Iterator[Write]]] = {1: _to_format_2}
-"""By the format that each step reads."""
+STEPS: dict[int, Callable[[str, str, Entries], Iterator[Write]]] = {1: _to_format_2}  # by the old format
 FORMAT_VERSION = max(STEPS) + 1

@@ -22,10 +22,9 @@ from mapmill_common.store.publishing import SUCCESS
 from mapmill_master.driver import Driver
 from mapmill_master.scheduler.outbox import Publish
 
-SETTLING_SECONDS = 60.0
-"""How long a job whose output is published waits for other programs to see it too."""
+SETTLING_SECONDS = 60.0  # how long a job waits for other programs to see its published output
 LATER_TRY_SECONDS = 300.0
-"""Far longer than a publisher's lease, so that these tries keep no other job from the folder."""
+"""The pause between tries after the job has ended. It outlasts an S3 lease, so other jobs get a turn."""
 _LATER_TRIES = 288
 _FIRST_PAUSE_SECONDS = 0.05
 _QUIET_SECONDS = 0.4
@@ -57,7 +56,7 @@ class OutputPublisher:
             await self._driver.once_durable(None)
 
     async def _publish(self, decision: Publish) -> list[str]:
-        """Gives the parts that must be recomputed first, if any."""
+        """Publish the parts, or return the paths of lost parts that must be recomputed first."""
         location, overwrite = decision.destination.folder, decision.destination.overwrite
         parts = [Part(part.part_name, self._stores.shared, part.blob.path) for part in decision.parts]
         finish = partial(_finish_if_held, self._stores, location, parts)
@@ -74,7 +73,7 @@ class OutputPublisher:
         return []
 
     async def _retry_until_known(self, decision: Publish, work: Callable[[], bool | None]) -> bool:
-        """Whether the output is published. `work` gives False if it is not."""
+        """Run and resume `work` until the store says whether the output is published, and return that."""
         folder, pause = decision.destination.folder, _FIRST_PAUSE_SECONDS
         deadline, has_said_why = None, False
         while True:
@@ -116,19 +115,19 @@ async def _settle_later(resume: Callable[[], object]) -> None:
             return
         except PublishingInterrupted as interruption:
             resume = interruption.resume
-        except Exception as error:  # The job has ended, and this must not end the master.
+        except Exception as error:  # The job has ended, so the error is only logged.
             _log.warning("cannot finish publishing: %s", error)
             return
 
 
 def _finish_if_held(stores: Stores, location: str, parts: list[Part]) -> bool:
-    """After a restart: whether the folder had appeared."""
+    """After a restart: if the destination already holds exactly these parts, finish up and return True."""
     try:
         store, folder = stores.resolve(location)
         is_held = _holds(store, folder, parts)
         if is_held:
             store.finish_publishing(folder, parts)
-    except FileNotFoundError:  # A part is lost, and is computed again before the next look.
+    except FileNotFoundError:  # A part is lost. The comparison is repeated once it is recomputed.
         return False
     except RequestFailed as error:
         again = partial(_finish_if_held, stores, location, parts)
@@ -138,9 +137,8 @@ def _finish_if_held(stores: Stores, location: str, parts: list[Part]) -> bool:
 
 def _holds(store: Store, folder: str, parts: list[Part]) -> bool:
     paths = {posixpath.basename(info.path): info.path for info in store.list(folder)}
-    return paths.keys() == {SUCCESS, *(part.name for part in parts)} and all(
-        _same_bytes(store, paths[part.name], part) for part in parts
-    )
+    has_same_names = paths.keys() == {SUCCESS, *(part.name for part in parts)}
+    return has_same_names and all(_same_bytes(store, paths[part.name], part) for part in parts)
 
 
 def _same_bytes(store: Store, path: str, part: Part) -> bool:

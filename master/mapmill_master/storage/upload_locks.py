@@ -1,4 +1,4 @@
-"""Keeps the deletion of an expired upload apart from a client's new use of it.
+"""Locks that keep an expired upload from being deleted while a client begins to use it again.
 
 The housekeeper looks at an upload's age and then deletes it. The file service renews an upload and then tells
 the client that it is there. Each holds the upload's lock over both steps.

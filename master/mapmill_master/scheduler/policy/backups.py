@@ -6,14 +6,14 @@ from mapmill_master.scheduler.state.stage import StageRun
 
 SLOWNESS = 1.5
 SLACK_SECONDS = 1.0
-"""Covers a cold executor and a busy machine, and keeps short tasks from ever being run twice."""
+"""Extra time for a cold executor or a busy machine. A task shorter than this never gets a backup."""
 MAX_BACKUPS = 2
 
 
 def stragglers(job: JobRun, stage: StageRun, attempts: AttemptTable, now: float) -> list[RunningAttempt]:
     if job.spec.options.no_backups or stage.spec.HasField("to_sql") or stage.has_work:
         return []
-    # Until half have finished, the finished ones are just the quick ones.
+    # Until half of the tasks have finished, the finished tasks are only the quick ones.
     if not stage.recent or stage.splits is None or len(stage.wins) < len(stage.running):
         return []
     middle = len(stage.recent) // 2

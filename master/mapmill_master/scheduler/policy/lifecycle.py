@@ -1,4 +1,4 @@
-"""Jobs from their submission to their end."""
+"""Admit jobs, restore them from the journal, and decide when each one publishes, fails or ends."""
 
 import heapq
 from collections import Counter
@@ -36,19 +36,17 @@ class Lifecycle:
 
     def __post_init__(self) -> None:
         self.jobs: dict[str, JobRun] = {}
-        self.ended: Counter[int] = Counter()
-        """By JobStatus.State, since the master started."""
+        self.ended: Counter[int] = Counter()  # jobs ended since the master started, by JobStatus.State
         self.has_new_work = False
         self._later_sweeps: list[tuple[float, str]] = []
 
     def admit(self, spec: Job) -> None:
-        check_limit(
-            len(self.jobs) + 1, MAX_UNFINISHED_JOBS, "unfinished jobs", "wait for some, or cancel them"
-        )
+        advice = "wait for some, or cancel them"
+        check_limit(len(self.jobs) + 1, MAX_UNFINISHED_JOBS, "unfinished jobs", advice)
         self._archive.resolve_results(spec)
         job = self._new_job(UnfinishedJob(job=spec, submitted_at=self._clock.now))
         job.start()
-        job.advance()  # may still refuse it, for its number of tasks
+        job.advance()  # raises PastLimit if the job has too many tasks
         job.save()
         self._register(job)
         self.progress(job)
@@ -63,7 +61,7 @@ class Lifecycle:
         self.has_new_work = True
 
     def restore(self, entries: Iterable[tuple[Key, bytes]]) -> None:
-        """The entries come in the order of their keys."""
+        """Rebuild jobs and uploads from the journal's entries, which must be sorted by key."""
         jobs, ended = [], []
         for owner, group in groupby(entries, lambda entry: entry[0].owner):
             (_, data), *stage_entries = group
@@ -90,12 +88,12 @@ class Lifecycle:
             stage_entry = StageEntry.FromString(tasks.pop(WHOLE))
             wins = {task: Win.of(WinEntry.FromString(data)) for task, data in tasks.items()}
             job.stages[index].restore(stage_entry, wins)
-        job.unreported_attempts = 1  # at least, for all that this start of the master knows
+        job.unreported_attempts = 1  # assume that the earlier master left at least one
         job.start()
         return job
 
     def progress(self, job: JobRun) -> None:
-        """Draw the consequences of a change to the job."""
+        """After any change to a job: plan its next stages, and fail, publish or end it if that is due."""
         try:
             self.has_new_work |= job.advance()
         except PastLimit as refusal:

@@ -22,11 +22,10 @@ FIRST_BATCH_TASKS = 8
 SMALL_TASK_BYTES = 16 << 10
 MAX_BATCH_ENTRIES = 100_000
 ENTRIES_PER_TICK = 4_000_000
-"""Every reduce task lists every map. Sent all at once, they would take memory for maps times reduces."""
-RETRY_WAIT_SECONDS = 1.0
-"""For how long a retry waits for a worker that has not failed it."""
+"""A budget for the size of assignments, since each reduce task's message lists every map task."""
+RETRY_WAIT_SECONDS = 1.0  # how long a retry waits for a worker that has not failed the task
 LAST_TRY_WAIT_SECONDS = 300.0
-"""The same for the last try of a task that only one worker has failed, since that worker may be broken."""
+"""How long a task's last try waits for a second worker, since the one that failed it may be broken."""
 _RETRIES_LOOKED_AT = 32
 
 
@@ -47,11 +46,10 @@ class Placement:
         self._turns = count(1)
         self._budget = ENTRIES_PER_TICK
         self._spent_at_commit = 0
-        self.waiting: dict[object, Pull] = {}
-        """Long polls by their caller, oldest first."""
+        self.waiting: dict[object, Pull] = {}  # open long polls by their caller, oldest first
 
     def refill_budget(self) -> None:
-        """But not while what used it up still waits for the journal."""
+        """Refill the per-tick budget, unless the assignments that spent it still await a journal commit."""
         if self._budget > 0 or self._spent_at_commit <= self._outbox.commits:
             self._budget = ENTRIES_PER_TICK
 
@@ -84,7 +82,7 @@ class Placement:
             del self.waiting[caller]
 
     def end_polls(self, of_worker: Worker | None = None) -> None:
-        """Answer with no tasks the polls of this worker, or else those that have waited long enough."""
+        """Send an empty answer to the polls of `of_worker`, or by default to polls that have timed out."""
         oldest = self._clock.awake - POLL_SECONDS
         for caller, pull in list(self.waiting.items()):
             if pull.worker is of_worker if of_worker else pull.since < oldest:
@@ -118,7 +116,7 @@ class Placement:
             self._outbox.decide(Reply(caller, assignment))
 
     def _assign_from(self, job: JobRun, stage: StageRun, worker: Worker) -> Assignment | None:
-        # A retry goes alone, so that a task that kills its worker takes no others' budgets with it.
+        # A retry is never batched, so that a task that kills its worker costs no other task a try.
         task, size = self._next_retry(job, stage, worker), 1
         if task is None:
             task = self._next_fresh(stage, worker)
@@ -137,9 +135,8 @@ class Placement:
             if worker.id not in retry.failed_on:
                 return task
             is_last = retry.failures + 1 >= job.spec.options.max_attempts and len(retry.failed_on) == 1
-            has_waited = self._clock.awake - since >= (
-                LAST_TRY_WAIT_SECONDS if is_last else RETRY_WAIT_SECONDS
-            )
+            timeout = LAST_TRY_WAIT_SECONDS if is_last else RETRY_WAIT_SECONDS
+            has_waited = self._clock.awake - since >= timeout
             if has_waited or not self._workers.has_other(job.python_version, retry.failed_on):
                 return task
         return None
@@ -158,7 +155,7 @@ class Placement:
             usual_seconds = sorted(stage.recent)[(len(stage.recent) - 1) // 2][0]
             worth = int(BATCH_SECONDS / max(usual_seconds, BATCH_SECONDS / MAX_BATCH_TASKS))
         else:
-            # Tasks with little input are likely short. If they are not, the slot soon hands the rest back.
+            # Tasks with little input are likely short. If not, the worker hands the rest of the batch back.
             worth = FIRST_BATCH_TASKS if 0 < stage.splits.sizes[first] < SMALL_TASK_BYTES else 1
         unfinished = min(stage.count, stage.task_cap or stage.count) - len(stage.wins)
         fair = unfinished // max(1, self._workers.slots)

@@ -1,4 +1,4 @@
-"""Keep the master's idea of what a worker runs in step with what the worker says."""
+"""Reconcile the attempts that the master has on record with those that a worker lists or reports."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from mapmill_master.scheduler.state.stage import StageRun
 from mapmill_master.scheduler.state.workers import Worker
 
 UNCLAIMED_SECONDS = 1.5
-"""An attempt that heartbeats this far apart both leave out never reached its worker."""
+"""If two heartbeats this far apart both omit an attempt, its assignment never reached the worker."""
 
 
 @dataclass
@@ -50,10 +50,9 @@ class Reconciler:
         has_failed = retry is not None and retry.failures > 0
         if has_failed or any(rival.number < self._attempts.first_number for rival in rivals):
             return False
-        self._attempts.stop(rivals)  # they began after the restart, so this one is ahead
-        self._attempts.start(
-            self._lifecycle.jobs[name.job_id], stage, name.task, worker, SlotUse(), name.number
-        )
+        self._attempts.stop(rivals)  # the rivals began after the restart, so they are behind
+        job = self._lifecycle.jobs[name.job_id]
+        self._attempts.start(job, stage, name.task, worker, SlotUse(), name.number)
         return True
 
     def stage_to_resume(self, name: AttemptId) -> StageRun | None:
@@ -79,5 +78,5 @@ class Reconciler:
             self._recovery.win(self._lifecycle.jobs[name.job_id], stage, name.task, report)
 
     def revoke(self, worker: Worker) -> None:
-        while worker.attempts:  # one's end can end its job, and so the others
+        while worker.attempts:  # losing one attempt can fail its job, which stops other attempts
             self._recovery.lost_with_worker(self._attempts.running[next(iter(worker.attempts))])

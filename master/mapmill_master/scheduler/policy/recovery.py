@@ -1,9 +1,12 @@
 """What follows from each way that an attempt can end.
 
+Each attempt writes its own immutable file, and only a task's one winner is ever read. So a task can always
+run again. If a winner's file is lost, the new file may differ, so every stage downstream starts again too.
+
 | Ending                    | Budget               | Then                                            |
 |---------------------------|----------------------|-------------------------------------------------|
 | output                    |                      | it wins, and its rivals are stopped             |
-| handed back, or never got | none                 | the task is queued again                        |
+| handed back, or not sent  | none                 | the task is queued again                        |
 | exception, crash, timeout | Options.max_attempts | it is retried, on another worker if one is free |
 | fatal                     |                      | the job fails                                   |
 | its worker was lost       | MAX_LOST_WORKERS     | it is retried                                   |
@@ -59,8 +62,7 @@ class Recovery:
 
     def win(self, job: JobRun, stage: StageRun, task: int, report: Report) -> None:
         stage.win(task, report.attempt.number, report.seconds, report.output)
-        if task in stage.running:
-            self._attempts.stop(self._attempts.of_task(stage, task))
+        self._attempts.stop(self._attempts.of_task(stage, task))
         job.note_win(stage, task)
         self._lifecycle.progress(job)
 
@@ -106,7 +108,7 @@ class Recovery:
             self._give_up(attempt, f"failed:\n{failure.message}")
         elif retry.failures < job.spec.options.max_attempts:
             self._try_again(attempt)
-        elif attempt.task not in stage.running:  # else its rival may still win
+        elif attempt.task not in stage.running:  # otherwise another attempt at the task may still win
             times = f" {retry.failures} times" if retry.failures > 1 else ""
             self._give_up(attempt, f"failed{times}:\n{failure.message}")
 
@@ -122,7 +124,7 @@ class Recovery:
         self._lifecycle.progress(attempt.job)
 
     def files_lost(self, job: JobRun, paths: list[str], problem: str) -> None:
-        """A path that is no winner's file any more is old news."""
+        """Rerun the tasks that wrote these files. A path that belongs to no current winner is ignored."""
         lost: dict[StageRun, list[int]] = {}
         for stage, task in filter(None, (_writer(job, path) for path in dict.fromkeys(paths))):
             if stage.entry.losses.get(task, 0) >= MAX_LOSSES:
@@ -133,7 +135,7 @@ class Recovery:
                 )
                 return
             lost.setdefault(stage, []).append(task)
-        # Later stages go first, while their winners still stand.
+        # Later stages go first, because reopening an earlier stage clears their wins.
         for stage in sorted(lost, key=lambda stage: -stage.index):
             downstream = job.downstream_of(stage)
             self._attempts.stop_stages(downstream)

@@ -1,9 +1,9 @@
 """Ended jobs and uploads, and the rule for when each is deleted.
 
-- A result goes when it is released; else, if it is leased, LEASE_SECONDS after its last renewal (never on an
-  embedded master, whose only client may sit in a debugger); else KEEP_SECONDS after it.
-- An upload goes when no job has used it for KEEP_SECONDS.
-- Neither goes while an unfinished job refers to it.
+- A result is deleted when it is released, or KEEP_SECONDS after its last renewal. A leased result gets only
+  LEASE_SECONDS, but never expires on an embedded master, whose only client may sit in a debugger.
+- An upload is deleted when no job has used it for KEEP_SECONDS.
+- Neither is deleted while an unfinished job refers to it.
 - Of the jobs that hold no result, the latest ENDED_JOBS_KEPT are remembered.
 """
 
@@ -29,8 +29,7 @@ _RENEWAL_SLACK_SECONDS = 3_600.0  # added to each journalled date, so that most 
 @dataclass(slots=True)
 class _KeptResult:
     leased: bool
-    keep_until: float
-    """On the clock's `awake` scale when it is leased."""
+    keep_until: float  # on the clock's `awake` scale if leased, and otherwise on its `now` scale
 
 
 class JobArchive:
@@ -42,8 +41,7 @@ class JobArchive:
         self._uploads_folder = upload_path(cluster_id, "")
         self.statuses: dict[str, bytes] = {}
         self._results: dict[str, _KeptResult] = {}
-        self._without_result: dict[str, None] = {}
-        """The jobs that hold no result, oldest first."""
+        self._without_result: dict[str, None] = {}  # ended jobs that hold no result, oldest first
         self._uploads: dict[str, float] = {}
         self._uses: dict[str, set[str]] = {}
         """The results, by job id, and the uploads, by path, that each unfinished job refers to."""
@@ -134,17 +132,14 @@ class JobArchive:
     def resolve_results(self, job: Job) -> None:
         """Replace each reference to an earlier job by the files of its result."""
         for stored in (stage.stored for stage in job.stages if stage.stored.job_id):
-            status = self.status(stored.job_id) if stored.job_id in self.statuses else None
+            job_id = stored.job_id
+            status = self.status(job_id) if job_id in self.statuses else None
             if status is None or status.state != JobStatus.SUCCEEDED:
-                raise Refusal(
-                    f"job {stored.job_id} has no result to read: it is unknown or has not succeeded"
-                )
+                raise Refusal(f"job {job_id} has no result to read: it is unknown or has not succeeded")
             if any(file.part_name for file in status.results):
-                raise Refusal(f"job {stored.job_id} wrote part files, which are read as files")
+                raise Refusal(f"job {job_id} wrote part files, which are read as files")
             if status.results_deleted:
-                raise Refusal(
-                    f"the result of job {stored.job_id} has expired or was released; compute it again"
-                )
+                raise Refusal(f"the result of job {job_id} has expired or was released; compute it again")
             stored.files.extend(status.results)
             stored.job_id = ""
 

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import count
 from typing import NamedTuple
 
 from mapmill_common.proto.job_pb2 import Stage
@@ -15,17 +16,15 @@ from mapmill_master.scheduler.state.stage import StageRun
 from mapmill_master.scheduler.state.workers import Worker
 
 NUMBERS_PER_START = 1 << 40
-"""Each start of the master has its own range, so no number is used twice and none needs a write."""
+"""Each start of the master has its own range of attempt numbers, so they are unique without a journal."""
 HISTORY_ATTEMPTS = 2_000
 
 
 class AttemptOutcome(StrEnum):
     WON = "won"
     FAILED = "failed"
-    LOST = "lost"
-    """With its worker."""
-    STOPPED = "stopped"
-    """Another attempt won, its input was lost, or its job ended."""
+    LOST = "lost"  # its worker was lost
+    STOPPED = "stopped"  # another attempt won, its input was lost, or its job ended
     HANDED_BACK = "handed_back"
 
 
@@ -44,8 +43,7 @@ class RunningAttempt:
     task: int
     worker: Worker
     slot: SlotUse
-    started_at: float
-    """On the clock's `awake` scale."""
+    started_at: float  # on the clock's `awake` scale
     is_retry: bool
     is_backup: bool
     sent_at_commit: int
@@ -60,8 +58,7 @@ class AttemptRecord(NamedTuple):
     task: int
     started_at: float
     ended_at: float | None
-    outcome: AttemptOutcome | None
-    """None, like `ended_at`, while it runs."""
+    outcome: AttemptOutcome | None  # None, like `ended_at`, while the attempt runs
     is_retry: bool
     is_backup: bool
 
@@ -73,7 +70,8 @@ class AttemptTable:
     def __init__(self, start_count: int, clock: Clock, outbox: Outbox) -> None:
         self._clock = clock
         self._outbox = outbox
-        self.first_number = self._next_number = start_count * NUMBERS_PER_START + 1
+        self.first_number = start_count * NUMBERS_PER_START + 1
+        self._numbers = count(self.first_number)
         self.running: dict[int, RunningAttempt] = {}
         self.history: deque[AttemptRecord] = deque(maxlen=HISTORY_ATTEMPTS)
         self.outcomes: Counter[AttemptOutcome] = Counter()
@@ -86,10 +84,8 @@ class AttemptTable:
     def start(
         self, job: JobRun, stage: StageRun, task: int, worker: Worker, slot: SlotUse, number: int = 0
     ) -> int:
-        """With a number, the attempt is one that an earlier start of the master handed out."""
-        if not number:
-            number = self._next_number
-            self._next_number += 1
+        """Record a new attempt, or adopt attempt `number` from before a restart. Returns the number."""
+        number = number or next(self._numbers)
         rivals = stage.running.setdefault(task, [])
         is_retry = stage.retries.pop(task, None) is not None or task in stage.entry.lost_outputs
         now, commit = self._clock.awake, self._outbox.release_commit
@@ -142,15 +138,6 @@ class AttemptTable:
     ) -> AttemptRecord:
         now, worker, stage = self._clock.now, attempt.worker, attempt.stage
         seconds = report.seconds if report and report.seconds else self._clock.awake - attempt.started_at
-        return AttemptRecord(
-            worker.id,
-            worker.info.name,
-            attempt.job.id,
-            stage.index,
-            attempt.task,
-            now - seconds,
-            now if outcome else None,
-            outcome,
-            attempt.is_retry,
-            attempt.is_backup,
-        )
+        ended_at = now if outcome else None
+        where = worker.id, worker.info.name, attempt.job.id, stage.index, attempt.task
+        return AttemptRecord(*where, now - seconds, ended_at, outcome, attempt.is_retry, attempt.is_backup)

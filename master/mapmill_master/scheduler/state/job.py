@@ -1,7 +1,7 @@
-"""An unfinished job: which of its stages can run, and when its result is whole.
+"""An unfinished job: which of its stages can run, and when its result is complete.
 
 A stage is planned when the result needs it and all its inputs have finished. When a file is lost, its task is
-reopened and every stage downstream goes back to being unplanned, so a planned stage always has whole input.
+reopened and every stage downstream becomes unplanned again, so a planned stage always has complete input.
 """
 
 from collections import deque
@@ -36,14 +36,12 @@ class JobRun:
             for index in stage.unfinished_inputs:
                 self.stages[index].readers.append(stage)
         self.results = [self.stages[index] for index in result_stages(spec)]
-        self.active: dict[int, StageRun] = {}
-        """The stages that are planned and unfinished."""
+        self.active: dict[int, StageRun] = {}  # the stages that are planned and unfinished
         self.slots = 0
         self.last_served = 0
-        self.unreported_attempts = 0  # were stopped or lost, and so may still write a file
-        self.error: str | None = None  # of a task that failed for good
-        self.all_skipped: StageRun | None = None
-        """A finished stage that skipping has left with nothing."""
+        self.unreported_attempts = 0  # stopped or lost attempts, which may still write a file
+        self.error: str | None = None  # why a task that the result needs failed for good
+        self.all_skipped: StageRun | None = None  # a finished stage all of whose records were skipped
         self._task_count = 0
         self._skipped = 0
         self._plannable: deque[StageRun] = deque()
@@ -58,7 +56,7 @@ class JobRun:
         self._outbox.write(Key(self.id), JobEntry(unfinished=self.entry).SerializeToString())
 
     def start(self) -> None:
-        """Call once, after any stages have been restored."""
+        """Ask for the result's stages. Call this after any stages have been restored."""
         if self.entry.outdated_splits:  # Every task has won, and only publishing is left.
             for stage in self.stages:
                 stage.count = len(stage.wins)
@@ -173,7 +171,7 @@ class JobRun:
         return files
 
     def early_results(self, passed: int) -> tuple[list[StoredFile], int]:
-        """The stored pairs of the leading finished tasks but the first `passed`, and how many tasks lead."""
+        """The files of the leading finished tasks after the first `passed`, and the new `passed`."""
         files, before = [], 0
         for stage in self.results:
             if not stage.spec.HasField("to_store"):
@@ -192,7 +190,9 @@ class JobRun:
         return StoredFile(blob=Blob(path=win.path), rows=win.rows, bytes=win.size, part_name=part_name)
 
     def _numbered_tasks(self) -> list[tuple[StageRun, int]]:
-        """An empty part counts where its number means something, or as the only one, to hold the header."""
+        """The tasks that get a part number. An empty task gets one if the job fixed the number of parts,
+        or if every task is empty, so that one part can hold the header.
+        """
         fixed = {
             stage.index
             for stage in self.results
@@ -204,6 +204,6 @@ class JobRun:
         return counted or tasks[:1]
 
     def dissolve(self) -> None:
-        """Break the cycles, so that an ended job's memory is freed now and not at some later collection."""
+        """Break reference cycles, so that an ended job's memory is freed without a garbage collection."""
         for stage in self.stages:
             stage.inputs, stage.readers = [], []

@@ -50,8 +50,7 @@ class StageRun:
         self.task_cap: int | None = None  # if set, only tasks with lower numbers may start
         self.entry = StageEntry()
         self.running: dict[int, list[int]] = {}  # the numbers of each task's attempts
-        self.recent: deque[tuple[float, int]] = deque(maxlen=_RECENT_TASKS)
-        """The seconds and the input size of the latest winners."""
+        self.recent: deque[tuple[float, int]] = deque(maxlen=_RECENT_TASKS)  # latest wins' seconds and bytes
         self._clear()
 
     def _clear(self) -> None:
@@ -62,10 +61,8 @@ class StageRun:
         self.totals = StageTotals()
         self.bucket_bytes: list[int] = []
         self.retry_states: dict[int, RetryState] = {}
-        self.retries: dict[int, float] = {}
-        """Tasks that wait for another try, and since when."""
-        self.failed_for_good: dict[int, str] = {}
-        """Tasks that failed for good, but whose pairs a job with a limit may not need."""
+        self.retries: dict[int, float] = {}  # tasks that wait for another try, and since when
+        self.failed_for_good: dict[int, str] = {}  # errors of tasks that the result may not need
         self.locality: LocalityQueues | None = None
         self._queue: list[int] = []
 
@@ -87,12 +84,12 @@ class StageRun:
         self._queue = [task for task in range(self.count) if task not in self.wins]
 
     def is_fresh(self, task: int) -> bool:
-        return not (
-            task in self.wins or task in self.running or task in self.retries or task in self.failed_for_good
-        )
+        if task in self.wins or task in self.running:
+            return False
+        return task not in self.retries and task not in self.failed_for_good
 
     def next_task(self) -> int | None:
-        """The lowest task that may start. Others stay in the heap until they reach its top."""
+        """The lowest task that may start. Tasks that have started leave the heap when they reach its top."""
         queue = self._queue
         while queue and not self.is_fresh(queue[0]):
             heapq.heappop(queue)
@@ -111,7 +108,7 @@ class StageRun:
 
     def win(self, task: int, number: int, seconds: float, output: Output) -> None:
         assert self.splits is not None
-        # A recomputed task is weighed once, so that a loss changes no partitions.
+        # Only a task's first win adds to the bucket sizes, so that a lost file changes no partitions.
         if output.buckets and not self.spec.to_shuffle.partitions and task not in self.entry.lost_outputs:
             self._add_bucket_sizes(output)
         path = output_path(self._folder, self.index, task, number)
@@ -136,7 +133,7 @@ class StageRun:
         self.bucket_bytes = totals
 
     def lose(self, tasks: list[int]) -> None:
-        """These tasks' files are gone."""
+        """Forget the wins of tasks whose files are gone, and queue those tasks again."""
         for task in tasks:
             self.entry.lost_outputs[task] = self.wins.pop(task).number
             self.entry.losses[task] += 1
@@ -152,7 +149,7 @@ class StageRun:
             self.totals.add(win.entry())
 
     def reset(self) -> None:
-        """Its input will be recomputed, and may then differ. Only the grouping of buckets is kept."""
+        """Forget all wins, since the stage's recomputed input may differ. The grouping of buckets stays."""
         self._clear()
         self.entry.generation += 1
         self.entry.ClearField("lost_outputs")
@@ -163,7 +160,7 @@ class StageRun:
         self._outbox.write_latest(Key(self._job_id, self.index), self._snapshot)
 
     def _snapshot(self) -> bytes:
-        # Messages that are put end to end read as one.
+        # Concatenated protobuf messages parse as one merged message.
         return self.entry.SerializeToString() + StageEntry(bucket_bytes=self.bucket_bytes).SerializeToString()
 
     def restore(self, entry: StageEntry, wins: dict[int, Win]) -> None:

@@ -1,4 +1,4 @@
-"""Winning attempts, and their sums."""
+"""Winning attempts, and a stage's totals over them."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -14,8 +14,7 @@ class Win(NamedTuple):
     rows: int
     size: int
     skipped: int
-    data: bytes
-    """The WinEntry, which takes a tenth of the memory as bytes."""
+    data: bytes  # the serialized WinEntry, which takes a tenth of the memory of a parsed one
 
     @classmethod
     def of(cls, entry: WinEntry) -> "Win":

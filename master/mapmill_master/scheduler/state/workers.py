@@ -24,10 +24,8 @@ class Worker:
     busy_slots: int = 0
     tasks_done: int = 0
     tasks_failed: int = 0
-    strikes: int = 0
-    """Tasks that it failed and others then finished, less those that it has finished since."""
-    races_lost: int = 0
-    """Tasks that another worker finished first."""
+    strikes: int = 0  # tasks that failed here and then succeeded elsewhere, less later successes here
+    races_lost: int = 0  # tasks that a backup on another worker finished first
     rests_until: float = 0.0
     is_leaving: bool = False
 
@@ -38,8 +36,7 @@ class Worker:
 class LostWorker(NamedTuple):
     info: WorkerInfo
     lost_at: float
-    attempts: int
-    """How many it held."""
+    attempts: int  # how many the worker was running
 
 
 class WorkerRegistry:
@@ -54,7 +51,7 @@ class WorkerRegistry:
 
     def join(self, info: WorkerInfo) -> Worker:
         own_info = WorkerInfo()
-        own_info.CopyFrom(info)  # or the whole first heartbeat would stay in memory
+        own_info.CopyFrom(info)  # a reference would keep the whole first heartbeat in memory
         worker = self.alive[info.id] = Worker(info.id, own_info, self._clock.awake)
         self.slots += info.slots
         self.versions[info.python_version] += 1
@@ -83,17 +80,16 @@ class WorkerRegistry:
         return worker.rests_until > self._clock.awake
 
     def has_other(self, python_version: str, than: set[str]) -> bool:
-        """Whether some worker but these could take a job's tasks."""
+        """Whether a worker whose id is not in `than` could take a job's tasks."""
         return any(
             worker.id not in than and worker.runs(python_version) and not self.is_resting(worker)
             for worker in self.alive.values()
         )
 
     def may_serve(self, worker: Worker, python_version: str) -> bool:
-        """A resting worker is still better than none."""
-        return worker.runs(python_version) and not (
-            self.is_resting(worker) and self.has_other(python_version, {worker.id})
-        )
+        """Whether the worker may take a job's tasks. A resting worker may, if no other worker can."""
+        is_excused = self.is_resting(worker) and self.has_other(python_version, {worker.id})
+        return worker.runs(python_version) and not is_excused
 
     def version_problem(self, python_version: str) -> str | None:
         if not python_version or not self.alive or python_version in self.versions:
