@@ -215,3 +215,41 @@ def test_large_values_after_many_small_ones_do_not_make_a_large_batch(sqlite):
     count = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 6000) "
     query = SqlQuery(url=sqlite.url, query=f"{count} SELECT IIF(n > 5000, ZEROBLOB(20000), NULL) AS b FROM c")
     assert max(batch.values.nbytes for batch in query_rows(query, query_ranges(query))) < 3_000_000
+
+
+@pytest.mark.parametrize("alias", ["AS late", 'AS "late"', "late"])
+def test_a_column_that_follows_the_clock_is_read_as_one_range(database, alias):
+    make_numbers(database, range(80))
+    second = "STRFTIME('%s', 'now')" if database.is_sqlite else "EXTRACT(SECOND FROM NOW())"
+    sql = f"SELECT n, (n + {second}) {alias} FROM t WHERE n >= 0 ORDER BY n, late"
+    assert list(map(len, by_range(database.url, sql, "late"))) == [80]
+    assert list(map(len, by_range(database.url, sql, "n"))) == [10] * 8
+
+
+@pytest.mark.parametrize(("items", "expected"), [([], (0, 1, 1)), ([1, 2], (1, 0, 1))])
+def test_a_list_fills_any_and_all(database, items, expected):
+    [row] = rows(database.url, "SELECT 1=ANY(:ns) AS a, 1 <> all (:ns) AS b, 3!=ALL(:ns) AS c", ns=items)
+    assert tuple(row.values()) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("sql", "limit"),
+    [
+        ("SELECT GROUP_CONCAT(REPEAT('x', 1000)) FROM seq_1_to_2000", "group_concat_max_len"),
+        ("SELECT REPEAT('x', 20000000)", "max_allowed_packet"),
+        (
+            "WITH RECURSIVE c(n) AS (SELECT 1 UNION SELECT n + 1 FROM c WHERE n < 5000) SELECT n FROM c",
+            "max_recursive_iterations",
+        ),
+    ],
+)
+def test_a_result_that_mariadb_cuts_short_is_refused(mariadb, sql, limit):
+    with pytest.raises(InputError, match=f"short.*raise its {limit}"):
+        rows(mariadb.url, sql)
+    assert rows(mariadb.url, "SELECT 1 / 0 AS other_warning") == [{"other_warning": None}]
+
+
+def test_a_statement_that_gives_no_columns_is_refused(sqlite):
+    with pytest.raises(InputError, match="gives no columns"):
+        rows(sqlite.url, "PRAGMA cache_size = 10")

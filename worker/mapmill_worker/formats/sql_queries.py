@@ -11,7 +11,9 @@ from mapmill_common.scalars import from_message
 from mapmill_worker.formats.sql_databases import Database
 
 _LAST_SEMICOLON = re.compile(r";\s*((--|#)[^\n']*\s*)*\Z")
-_IN_LIST = r"(?P<negated>\bNOT\s+)?\bIN\s*(?P<open>\(\s*)?:(?P<name>\w+)(?(open)\s*\))"
+# PostgreSQL's users write = ANY and <> ALL, which for a list mean the same as IN and NOT IN.
+_IN = r"(?P<negated>\bNOT\s+IN|(?:<>|!=)\s*ALL)|\bIN|(?<![<>!])=\s*ANY"
+_IN_LIST = rf"(?:{_IN})\s*(?P<open>\(\s*)?:(?P<name>\w+)(?(open)\s*\))"
 
 
 class Query:
@@ -51,4 +53,4 @@ class Query:
         if not self._is_list(name := found["name"]):
             return found[0]
         operator = "NOT IN" if found["negated"] else "IN"
-        return self.database.written_out(operator, self._params[name]) or f"{operator} :{name}"
+        return " " + (self.database.written_out(operator, self._params[name]) or f"{operator} :{name}")

@@ -24,7 +24,14 @@ _DENSE_SPAN = 1.25
 # With these, each run of a query may give other rows. An ORDER BY does not help where it has ties.
 _LEFT_TO_CHANCE = re.compile(
     r"(?<![.:\w])(?:(?:LIMIT|OFFSET|TOP)\s*[\d:(]|FETCH\s+(?:FIRST|NEXT)\b|TABLESAMPLE\b|DISTINCT\s+ON\b"
-    r"|(?:RAND|RANDOM|RANDOMBLOB|NEWID|UUID|UUIDV\d|GEN_RANDOM_UUID)\s*\(|ROW_NUMBER\s*\(\s*\)\s*OVER\s*\(\s*\))",
+    r"|(?:RAND|RANDOM|RANDOMBLOB|NEWID|UUID|UUIDV\d|GEN_RANDOM_UUID)\s*\(|ROW_NUMBER\s*\(\s*\)\s*OVER\s*\(\s*\))"
+    r"|@\w+\s*:=",
+    re.IGNORECASE,
+)
+_CLOCK = re.compile(
+    r"\b(?:NOW|AGE(?=\s*\()|SYSDATE|CUR(?:DATE|TIME)|GETDATE|LOCALTIME(?:STAMP)?"
+    r"|(?:CURRENT|UTC)_(?:DATE|TIME|TIMESTAMP)|(?:CLOCK|STATEMENT|TRANSACTION)_TIMESTAMP)\b"
+    r"|\b(?:UNIX_TIMESTAMP|UNIXEPOCH|JULIANDAY)\s*\(\s*\)",
     re.IGNORECASE,
 )
 
@@ -63,7 +70,7 @@ def _bounds(message: SqlQuery) -> list[Any]:
             found: Any = query.execute(f"SELECT COUNT({column}), {ends} FROM {query.subquery}").one()
             count, least, most = found
             code = re.sub(database.NOT_CODE, " ", query.whole, flags=re.DOTALL)
-            if not count or _LEFT_TO_CHANCE.search(code):
+            if not count or _LEFT_TO_CHANCE.search(code) or _may_follow_clock(query.whole, message.split_on):
                 return []
             ranges = min(max(count // _RANGE_ROWS, _MIN_RANGES), _MAX_RANGES)
             if type(least) is type(most) is int and count <= most - least + 1 <= count * _DENSE_SPAN:
@@ -84,6 +91,17 @@ def _bounds(message: SqlQuery) -> list[Any]:
         if not count:
             raise
     return []
+
+
+def _may_follow_clock(sql: str, column: str) -> bool:
+    """Whether the query reads the clock and computes the column, whose rows could move between ranges.
+
+    A stored column is still split, since many queries read the clock only to choose or to stamp their rows.
+    """
+    name = rf"[\"`\[]?(?<!\w){re.escape(column)}(?!\w)[\"`\]]?"
+    alias = rf"(?:\bAS|[)']|\b(?!(?:SELECT|DISTINCT|BY)\b)\w+)\s*{name}\s*(?:,|\bFROM\b)"
+    # PostgreSQL names a column that has no alias after its function.
+    return bool(_CLOCK.search(sql) and re.search(rf"{alias}|{name}\(", sql, re.IGNORECASE))
 
 
 def _every_nth(query: Query, step: int) -> list[Any]:

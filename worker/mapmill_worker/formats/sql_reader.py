@@ -41,9 +41,9 @@ def query_rows(message: SqlQuery, ranges: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def _batches(database: Database, result: sa.CursorResult[Any]) -> Iterator[Batch]:
+    if not result.returns_rows:
+        raise InputError("the query gives no columns; write a SELECT that names some")
     names = list(map(str, result.keys()))
-    if not names:
-        raise InputError("the query gives no columns; name some after SELECT")
     for name, count in Counter(names).items():
         if count > 1:
             raise InputError(f"the query gives {count} columns named {name!r}; rename them with AS")

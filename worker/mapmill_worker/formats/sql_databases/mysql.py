@@ -11,7 +11,7 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from mapmill_common.errors import OutputError
+from mapmill_common.errors import InputError, OutputError
 from mapmill_common.records.kinds import refusal
 from mapmill_common.records.shapes import Shape
 from mapmill_worker.formats.sql_databases.base import (
@@ -58,6 +58,8 @@ _KEEPS = {
     r"datetime\(6\)": {"datetime"},
     r"\w*blob|varbinary.*": {"bytes"},
 }
+# A result that passes one of these limits is cut, with only a warning of this number.
+_CUTTING_LIMITS = {1260: "group_concat_max_len", 1301: "max_allowed_packet", 1931: "max_recursive_iterations"}
 # The protocol's numbers for TIMESTAMP, DATE, DATETIME and NEWDATE.
 _DATE_TYPES = (7, 10, 12, 14)
 _IN_TABLE = "table_schema = COALESCE(:schema, DATABASE()) AND table_name = :name"
@@ -152,6 +154,11 @@ class MySql(Database):
             raise
         finally:
             result.close()
+        for _, number, message in self.run("SHOW WARNINGS").all():
+            if limit := _CUTTING_LIMITS.get(number):
+                raise InputError(
+                    f"the server cut the query's result short ({message}); raise its {limit}, or ask for less"
+                )
 
     def check_loaded(self, column: Sequence[Any], values: Sequence[Any]) -> None:
         # The driver gives the text of a date that it cannot load.
