@@ -80,7 +80,9 @@ class Search:
     ) -> Iterator[_Match]:
         part = pattern[0] if pattern else ""
         left = pattern if part == "**" else pattern[1:]
-        is_match = re.compile(fnmatch.translate(part)).match
+        # As with a whole path, a name that exists, such as "logs [2024]", is no glob.
+        is_name = "[" in part and any(base_name(child) == part for child in children)
+        is_match = re.compile(rf"{re.escape(part)}\Z" if is_name else fnmatch.translate(part)).match
         for child in children:
             base = base_name(child)
             if part and not is_match(base):

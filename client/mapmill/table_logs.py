@@ -15,7 +15,8 @@ from mapmill_common.store.base import FileInfo, Store
 _SIGNS = {
     "a Delta Lake table": r"_delta_log",
     "a Hudi table": r"\.hoodie|\.hoodie_partition_metadata.*",
-    "a transactional Hive table": r"(?:delete_)?delta_\d{7,}_\d{7,}(?:_v?\d+)*",
+    # Two longer numbers with nothing after them are more likely the dates of somebody's own export.
+    "a transactional Hive table": r"(?:delete_)?delta_(?:\d{7}_\d{7}|\d{7,}_\d{7,}(?:_\d{4}|_v\d{7,})+)",
     "the output of Spark's structured streaming": r"_spark_metadata",
 }
 _ANY_SIGN = re.compile("|".join(f"({sign})" for sign in _SIGNS.values()))

@@ -113,6 +113,8 @@ def test_a_file_that_several_paths_lead_to_is_read_once():
         ("metadata/v2.gz.metadata.json", "Iceberg"),
         ("_spark_metadata/0", "structured streaming"),
         ("delete_delta_0000002_0000002_0000/bucket_00000", "Hive"),
+        ("delta_0000001_0000009/bucket_00000", "Hive"),
+        ("delta_12000001_12000009_v0000042/bucket_00000", "Hive"),
         ("snapshot/LATEST schema/schema-0 manifest/list-0", "Paimon"),
     ],
 )
@@ -130,7 +132,14 @@ def test_a_table_with_a_log_is_refused_by_name(log, kind):
 
 def test_folders_that_only_have_a_tables_names_are_read():
     make("set/data/a.txt", "set/metadata/a.metadata.json", "set/schema/b")
-    assert len(names("set")) == 3
+    make("set/delta_20240101_20240102/c", "set/delta_1704067200_1704153600/d")
+    assert len(names("set")) == 5
+
+
+def test_a_folder_with_brackets_in_its_name_is_no_glob():
+    make("logs [2024]/a.txt", "logs 2/b.txt", "v1/c.txt", "v2/d.txt")
+    assert names("logs [2024]/*.txt") == ["logs [2024]/a.txt"]
+    assert names("v[12]/*.txt") == ["v1/c.txt", "v2/d.txt"]
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no such names")

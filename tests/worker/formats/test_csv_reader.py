@@ -286,6 +286,10 @@ def test_csv_spectrum_at_every_block_size(shared_data, monkeypatch):
         ("float", "1e400", "range"),
         ("float", "1e-400", "range"),
         ("float", "9007199254740993", "last digits"),
+        ("float", "9007199254740993.0", "last digits"),
+        ("date", "2024-02-30", "day .*range"),
+        ("date", "0000-00-00", "year"),
+        ("datetime", "2016-12-31T23:59:60Z", "second must be"),
         ("date", "2024-W05", "like 2024-05-31"),
         ("date", "2024050112", "like 2024-05-31"),
         ("datetime", "2024-05-01T00:00:00.123456789", "microsecond"),
@@ -304,6 +308,7 @@ def test_pipes_within_fields_are_text():
     assert rows("id,tags\n1,a|b\n2,c|d\n") == [{"id": "1", "tags": "a|b"}, {"id": "2", "tags": "c|d"}]
     assert rows("tags\na|b\nc\nd|e|f\n") == [{"tags": "a|b"}, {"tags": "c"}, {"tags": "d|e|f"}]
     assert rows("n,P>|z|\n1,2\n3,4\n5\n", skipped=[]) == [{"n": "1", "P>|z|": "2"}, {"n": "3", "P>|z|": "4"}]
+    assert rows("sp|P1\t10\nsp|P2\t20\n", no_header=True) == [["sp|P1", "10"], ["sp|P2", "20"]]
     with pytest.raises(InputError, match=r"pipes give 1, 2, 2 fields.*skip_rows="):
         rows("Sales\na|b\n1|2\n")
     with pytest.raises(InputError, match="commas and pipes both fit"):
@@ -363,3 +368,16 @@ def test_json_lines_are_not_taken_for_a_table():
     with pytest.raises(InputError, match=r"in\.jsonl: .*use read_jsonl"):
         read(b'{"a": 1, "b": 2}\n{"a": 3, "b": 4}\n', csv_format(), "in.jsonl")
     assert read(b"a,b\n1,2\n", csv_format(delimiter=","), "in.jsonl") == [{"a": "1", "b": "2"}]
+
+
+@pytest.mark.parametrize(
+    ("folder", "columns"),
+    [("day=1/../t", {}), ("offer=10%deal", {"offer": "10%deal"}), ("at=10%3A%C3%A9", {"at": "10:é"})],
+)
+def test_only_a_files_own_folders_give_columns_and_they_lose_no_letters(folder, columns):
+    assert read(b"a\n1\n", csv_format(), f"{folder}/part.csv") == [{"a": "1", **columns}]
+
+
+def test_utf16_with_no_byte_order_mark_is_told_to_name_its_order():
+    with pytest.raises(InputError, match=r"no byte order mark.*utf-16-le"):
+        read("a,b\n".encode("utf-16-le"), csv_format(encoding="utf-16"), "in.csv")

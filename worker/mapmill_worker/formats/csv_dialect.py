@@ -56,7 +56,9 @@ def quote_advice(source: Source, text: str) -> str:
 
 def _pipes_may_part(widths: dict[str, list[int]]) -> bool:
     """Fields often hold pipes with no quotes around them, so pipes count only where most rows agree."""
-    counts = widths["|"]
+    counts, tabs = widths["|"], widths.get("\t", [])
+    if len(set(tabs)) == 1:
+        return False  # Fields seldom hold tabs, let alone equally many in each row.
     if counts[0] > 1:
         return 2 * counts.count(counts[0]) >= len(counts)
     if any(other[0] > 1 for other in widths.values()):

@@ -28,6 +28,7 @@ _HOUR = r"\d\d(?:Z|\+\d\d(?::?[0-5]\d)?)?"
 _MOMENT = f"{_DAY}(?:[Tt _](?:{_CLOCK}(?:{_ZONE})?|{_HOUR}))?"
 _FORMS = {"date": _DAY, "datetime": _MOMENT}
 _is_day = re.compile(_DAY).fullmatch
+_is_whole = re.compile(r"[+-]?\d+(?:\.0*)?").fullmatch
 _is_moment = re.compile(_MOMENT).fullmatch
 
 _NUMBER_FORM = "a number has a point before its decimals, and no other separator, sign of money or unit"
@@ -93,7 +94,7 @@ def _float(text: str) -> float:
     if (math.isinf(number) and exact.is_finite()) or (not number and exact):
         raise _Inexact("it is out of a float's range, but Decimal holds it")
     # Some languages print a large float as its shortest digits, and then zeros.
-    if text.lstrip("+-").isdigit() and int(exact) != number and exact != parse_decimal(repr(number)):
+    if _is_whole(text) and int(exact) != number and exact != parse_decimal(repr(number)):
         raise _Inexact("a float would change its last digits, but int or Decimal holds it")
     return number
 
@@ -101,12 +102,18 @@ def _float(text: str) -> float:
 def _date(text: str) -> date:
     if not _is_day(text):
         raise ValueError(text)
-    return date.fromisoformat(text)
+    try:
+        return date.fromisoformat(text)
+    except ValueError as error:
+        raise _Inexact(error) from None
 
 
 def _datetime(text: str) -> datetime:
     if _is_moment(text):
-        return datetime.fromisoformat(text)
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError as error:
+            raise _Inexact(error) from None
     if _is_moment(re.sub(r"(?<=[.,]\d{6})\d+", "", text)):
         raise _Inexact("a datetime holds nothing finer than a microsecond")
     raise ValueError(text)

@@ -10,12 +10,20 @@ _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 def folder_columns(path: bytes) -> dict[str, str | None]:
     if b"=" not in path:
         return {}
-    pairs = (folder.partition("=") for folder in os.path.dirname(path).decode(errors="replace").split("/"))
+    # The file day=1/../a.csv is in no such folder.
+    folders = os.path.normpath(os.path.dirname(path)).decode(errors="replace").split("/")
     return {
-        unquote(name): None if value == _NULL_FOLDER else unquote(value)
-        for name, mark, value in pairs
+        _unescaped(name): None if value == _NULL_FOLDER else _unescaped(value)
+        for name, mark, value in (folder.partition("=") for folder in folders)
         if name and mark
     }
+
+
+def _unescaped(text: str) -> str:
+    try:
+        return unquote(text, errors="strict")
+    except UnicodeDecodeError:  # The sign in 10%deal starts no escape, though it may look like one.
+        return text
 
 
 def with_folder_columns(records: list[Any], path: bytes) -> list[Any]:

@@ -198,7 +198,11 @@ def _transcoded(source: Source, data: Iterator[bytes]) -> Iterator[bytes]:
         for text in codecs.iterdecode(data, source.format.encoding, _MARK_BAD_BYTES):
             yield text.encode(errors="surrogatepass")
     except UnicodeError as error:
-        raise source.error(f"{source.undecodable()} ({error})", line=1) from None
+        problem = f"{source.undecodable()} ({error})"
+        if "BOM" in str(error):
+            name = codecs.lookup(source.format.encoding).name
+            problem = f'the file has no byte order mark; pass encoding="{name}-le" or encoding="{name}-be"'
+        raise source.error(problem, line=1) from None
 
 
 def whole_lines(data: Iterable[bytes]) -> Iterator[bytes]:
