@@ -47,8 +47,13 @@ def _not_utf8(path: str) -> str:
 def _text(path: PathLike) -> str:
     if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)) or "\0" in text:
         raise UsageError(f"a path is a str or a Path, and not empty; got {path!r}")
-    if is_plain(text) and (scheme := re.match(r"[a-z][a-z0-9+]+://", text)):
+    if is_plain(text) and (scheme := re.match(r"[a-z][a-z0-9+]+://", text, re.IGNORECASE)):
         raise UsageError(f"{scheme[0]} is not supported; use a plain path, shared:// or s3://")
+    if scheme := re.match(r"(s3|shared):/(?!/)", text):
+        raise UsageError(
+            f"{text!r} lacks a slash, as Path() and os.path.normpath() drop one; "
+            f"give a str that starts with {scheme[1]}://"
+        )
     return os.path.expanduser(text) if text.startswith("~/") else text
 
 

@@ -156,3 +156,16 @@ def test_a_link_to_itself_is_an_input_error():
     Path("in/loop").symlink_to("loop")
     with pytest.raises(mm.InputError, match=r"cannot read .*in/loop: Too many levels"):
         names("in")
+
+
+@pytest.mark.parametrize(
+    ("place", "cause"),
+    [(Path("s3://b/out"), "lacks a slash"), (Path("shared://out"), "lacks a slash"), ("S3://b/out", "s3://")],
+)
+def test_a_misspelt_location_is_not_taken_for_a_local_folder(place, cause):
+    make("in/a")
+    with pytest.raises(mm.UsageError, match=cause):
+        mm.read_text(place)
+    with pytest.raises(mm.UsageError, match=cause):
+        mm.read_text("in").write_text(place)
+    assert os.listdir() == ["in"]

@@ -152,3 +152,15 @@ def test_keys_that_may_not_read_the_commit_get_no_mix_of_old_and_new_parts(s3, r
     s3.client.delete_object(Bucket="test", Key="hidden/_SUCCESS")  # as while it is overwritten
     with pytest.raises(mm.MapmillError, match="_mapmill/commit"):
         lines("s3://test/hidden")
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"), [("InvalidObjectState", "archived"), ("RequestTimeTooSkewed", "clock")]
+)
+def test_a_403_that_has_another_cause_is_not_blamed_on_the_keys(s3, relay, code, cause):
+    s3.put("cold/a.txt", b"a\n")
+    relay.rule = lambda sent: (
+        refusal(403, code) if sent.method == "GET" and sent.key == "cold/a.txt" else sent.forward()
+    )
+    with pytest.raises(mm.MapmillError, match=rf"cold/a\.txt: .*{cause}"):
+        lines("s3://test/cold/a.txt")

@@ -26,6 +26,11 @@ _ONE_REQUEST_BYTES = 64 << 20
 _TRANSFER = TransferConfig(multipart_threshold=_ONE_REQUEST_BYTES, use_threads=False)
 _CUT_SHORT = (exceptions.IncompleteReadError, exceptions.ResponseStreamingError, exceptions.ReadTimeoutError)
 _KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+# These have the status 403 too, though nothing is wrong with the keys.
+_OTHER_REFUSALS = {
+    "InvalidObjectState": "the object is archived, as in Glacier; restore it first",
+    "RequestTimeTooSkewed": "this machine's clock is too far from the server's; set it right",
+}
 
 
 class Bucket:
@@ -172,8 +177,11 @@ class Bucket:
         try:
             yield
         except exceptions.ClientError as error:
-            if error.response.get("Error", {}).get("Code") == "NoSuchBucket":
+            code = error.response.get("Error", {}).get("Code")
+            if code == "NoSuchBucket":
                 raise StoreError(f"{url}: there is no bucket {self.name!r}") from None
+            if code in _OTHER_REFUSALS:
+                raise StoreError(f"{url}: {_OTHER_REFUSALS[code]} ({code})") from None
             if _status(error) == 404:
                 raise os_error(errno.ENOENT, url) from None
             if _status(error) not in (401, 403):
