@@ -74,24 +74,24 @@ def test_an_upload_that_is_used_again_just_as_it_is_deleted_is_there(master, mon
             return master.shared / cluster.link.uploads.put_bytes(b"content")
 
     def slow_delete(store, path):
-        doomed.set()
+        deleting.set()
         assert client_has_asked.wait(PATIENCE)
         delete(store, path)
         deleted.set()
 
     def noted_lock(locks, path):
-        if doomed.is_set():
+        if deleting.is_set():
             client_has_asked.set()
         return lock(locks, path)
 
-    doomed, client_has_asked, deleted = (threading.Event() for _ in range(3))
+    deleting, client_has_asked, deleted = (threading.Event() for _ in range(3))
     delete, lock = FolderStore.delete, UploadLocks.of
     os.utime(upload(), (0, 0))
     master.stop()
     monkeypatch.setattr(FolderStore, "delete", slow_delete)
     monkeypatch.setattr(UploadLocks, "of", noted_lock)
     master.start()  # Its first round finds the upload expired.
-    assert doomed.wait(PATIENCE)
+    assert deleting.wait(PATIENCE)
     with ThreadPoolExecutor(1) as pool:
         again = pool.submit(upload)
         again.add_done_callback(lambda _: client_has_asked.set())

@@ -101,19 +101,19 @@ def pull_all(rig):
     return list(iter(lambda: rig.pull("a"), None))
 
 
-def test_a_limit_runs_tasks_in_a_growing_window_until_the_leading_ones_hold_enough():
+def test_a_limit_runs_tasks_in_growing_steps_until_the_leading_ones_hold_enough():
     rig = Rig("a")
     rig.submit(map_job(100, limit=3))
     for size in (1, 4):
-        window = pull_all(rig)
-        assert [task.limit for task in window] == [3] * size
-        rig.report("a", *(done(task, rows=0) for task in window))
-    window = pull_all(rig)
-    assert len(window) == 16
-    rig.report("a", done(window[3], rows=3, counters={"n": 1}), done(window[1], rows=2))
+        step = pull_all(rig)
+        assert [task.limit for task in step] == [3] * size
+        rig.report("a", *(done(task, rows=0) for task in step))
+    step = pull_all(rig)
+    assert len(step) == 16
+    rig.report("a", done(step[3], rows=3, counters={"n": 1}), done(step[1], rows=2))
     assert rig.state() == "RUNNING"
-    rig.report("a", done(window[0], rows=1))
-    assert result_paths(rig.status()) == [path_of(window[0]), path_of(window[1])]
+    rig.report("a", done(step[0], rows=1))
+    assert result_paths(rig.status()) == [path_of(step[0]), path_of(step[1])]
     assert len(rig.stopped()) == 13 and not rig.status().counters
 
 

@@ -53,8 +53,8 @@ class Recovery:
         worker, stage = attempt.worker, attempt.stage
         worker.tasks_done += 1
         worker.strikes = max(0, worker.strikes - 1)
-        for rival in self._attempts.of_task(stage, attempt.task):
-            rival.worker.races_lost += rival.number < attempt.number
+        for rival in stage.running.get(attempt.task, ()):
+            self._attempts.running[rival].worker.races_lost += rival < attempt.number
         retry = stage.retry_states.pop(attempt.task, None)
         if retry and worker.id not in retry.failed_on:
             for worker_id in retry.failed_on:
@@ -62,7 +62,8 @@ class Recovery:
 
     def win(self, job: JobRun, stage: StageRun, task: int, report: Report) -> None:
         stage.win(task, report.attempt.number, report.seconds, report.output)
-        self._attempts.stop(self._attempts.of_task(stage, task))
+        if task in stage.running:
+            self._attempts.stop(self._attempts.of_task(stage, task))
         job.note_win(stage, task)
         self._lifecycle.progress(job)
 
