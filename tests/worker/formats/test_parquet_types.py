@@ -114,6 +114,14 @@ def test_any_type_is_written_as_its_values_are_or_is_refused_by_name(kind):
     assert outcomes["same"] > 50 and outcomes["refused"] and outcomes["beyond Python"]
 
 
+def test_a_list_of_views_of_an_extension_type_is_read():
+    items = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([1, 0], pa.int8()))
+    views = pa.ListViewArray.from_arrays([0, 1], [1, 1], pa.StructArray.from_arrays([items], ["a"]))
+    lists = pa.ListArray.from_arrays([0, 2, 2], views, mask=pa.array([False, True]))
+    assert to_python(lists[:1]) == [[[{"a": True}], [{"a": False}]]]
+    assert to_python(lists[1:]) == [None]  # pyarrow cannot make an empty array of this type.
+
+
 def test_any_type_reads_as_pyarrow_reads_it_or_is_refused_by_name():
     outcomes = outcomes_of(outcome, range(400))
     assert outcomes["same"] > 250 and outcomes["refused"] > 20
