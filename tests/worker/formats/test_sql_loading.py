@@ -1,13 +1,16 @@
 """Values that a driver cannot load exactly, and how many rows it loads at once."""
 
 import tracemalloc
+from contextlib import closing
 from datetime import timedelta
+from itertools import islice
 
 import pytest
 
 from mapmill_common.errors import InputError, OutputError
 from mapmill_common.proto.formats_pb2 import SqlQuery
 from mapmill_worker.formats.sql import query_ranges, query_rows
+from mapmill_worker.formats.sql_connection import DatabaseAway
 from tests.worker.formats.tables import rows, write
 
 
@@ -81,3 +84,25 @@ def test_large_values_after_many_small_ones_are_not_loaded_all_at_once(database,
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.slow
+def test_no_statement_is_left_running_while_functions_work_on_a_batch(postgres):
+    query = SqlQuery(
+        url=postgres.url, query="SELECT REPEAT('x', 900 - n / 10) FROM generate_series(1, 9000) n"
+    )
+    with closing(query_rows(query, query_ranges(query))) as batches:
+        next(batches)
+        for batch in islice(batches, 3):
+            [(last,)] = postgres.run("SELECT query FROM pg_stat_activity WHERE query LIKE 'FETCH%'")
+            assert last.startswith(f"FETCH FORWARD {len(batch)} ")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [("1 / (n - n)", InputError), ("pg_terminate_backend(pg_backend_pid())::int", DatabaseAway)],
+)
+def test_a_fault_in_the_middle_of_a_result_is_not_taken_for_its_end(postgres, fault, error):
+    with pytest.raises(error):
+        rows(postgres.url, f"SELECT CASE n WHEN 300 THEN {fault} END FROM generate_series(1, 900) n")

@@ -21,6 +21,7 @@ from mapmill_worker.formats.sql_databases import Database
 from mapmill_worker.formats.sql_queries import Query
 from mapmill_worker.formats.sql_ranges import Range
 
+_LARGEST_BATCH_BYTES = BATCH_BYTES * 3 // 2
 _VALUE_BYTES = 32
 _SMALL = {NoneType, bool, int, float, Decimal, date, time, datetime, timedelta, UUID}
 _STRINGS = {NoneType, str, bytes, memoryview}
@@ -49,17 +50,22 @@ def _batches(database: Database, result: sa.CursorResult[Any]) -> Iterator[Batch
             raise InputError(f"the query gives {count} columns named {name!r}; rename them with AS")
     cursor = result.cursor
     described = cursor.description
-    held, most = _Rows(names), 1
+    held, asked, left = _Rows(names), 1, 1
     # This takes the row that SQLAlchemy has read ahead. For the others, its row objects would cost too much.
     fetched: Sequence[Sequence[Any]] = result.fetchmany(1)
     while fetched:
         row_bytes = held.add(fetched) // len(fetched)
-        cursor.arraysize = most = max(1, min(most * 8, BATCH_BYTES // row_bytes))
-        size = min(most, database.fetch_rows)
-        if held.size + size * row_bytes > BATCH_BYTES:
+        fitting, left = max(1, BATCH_BYTES // row_bytes), left - len(fetched)
+        if left > 0:
+            # A pause before the server has sent the rows that it was asked for counts towards its timeout.
+            is_full = held.size > _LARGEST_BATCH_BYTES
+        else:
+            cursor.arraysize = left = asked = min(asked * 8, fitting)
+            is_full = held.size + asked * row_bytes > BATCH_BYTES
+        if is_full:
             yield held.batch(database, described)
             held = _Rows(names)
-        fetched = cursor.fetchmany(size)
+        fetched = cursor.fetchmany(min(left, fitting, database.fetch_rows))
     if held.size:
         yield held.batch(database, described)
 

@@ -1,13 +1,15 @@
 """How psycopg is made to load rows: a few at a time, and exactly or not at all."""
 
-from collections.abc import Generator
-from itertools import islice
+import selectors
+from contextlib import suppress
 from typing import Any
 
 import psycopg
-from psycopg.abc import AdaptContext, Buffer
-from psycopg.adapt import Loader, Transformer
-from psycopg.pq import Format
+from psycopg.abc import AdaptContext, Buffer, Transformer
+from psycopg.adapt import Loader
+from psycopg.errors import error_from_result
+from psycopg.pq import ExecStatus, Format, TransactionStatus
+from psycopg.pq.abc import PGresult
 from psycopg.sql import SQL, Identifier
 
 from mapmill_worker.formats.sql_databases.base import FETCH_ROWS, unloadable
@@ -43,38 +45,66 @@ class _Cursor(psycopg.ServerCursor[Any]):
     One statement for all rows would run into `statement_timeout` while slow functions hold it up.
     """
 
-    _rows: Generator[Any] | None = None
+    _loaders: Transformer | None = None
 
     def fetchmany(self, size: int = 0) -> list[Any]:
-        rows: list[Any] = []
-        if self._rows:
-            rows = self._take(self._rows, size)
-        if not rows:
-            self._part = self.connection.cursor()
-            fetch = SQL("FETCH FORWARD {} FROM {}").format(max(size, self.arraysize), Identifier(self.name))
-            at_once = min(self.arraysize, FETCH_ROWS) if psycopg.capabilities.has_stream_chunked() else 1
-            self._rows = self._part.stream(fetch, size=at_once)  # type: ignore[assignment]
-            assert self._rows
-            rows = self._take(self._rows, size)
-        return rows
+        """It gives the next rows that have come, however many are asked for."""
+        return self._next_rows() or self._ask(max(size, self.arraysize))
 
     def close(self) -> None:
-        if self._rows:
-            self._rows.close()  # It holds the connection's lock.
+        if self.connection.pgconn.transaction_status == TransactionStatus.ACTIVE:
+            with suppress(psycopg.Error):
+                self.connection.cancel_safe()
+                while self._next_result():
+                    pass
         super().close()
 
-    def _take(self, rows: Generator[Any], size: int) -> list[Any]:
+    def _ask(self, count: int) -> list[Any]:
+        # The driver's own `stream` loads one row at a time, which makes a read a sixth slower.
+        wire = self.connection.pgconn
+        fetch = SQL("FETCH FORWARD {} FROM {}").format(count, Identifier(self.name))
+        wire.send_query(fetch.as_bytes(self.connection))
+        if psycopg.capabilities.has_stream_chunked():
+            wire.set_chunked_rows_mode(FETCH_ROWS)
+        else:
+            wire.set_single_row_mode()
+        while wire.flush():
+            self._wait(selectors.EVENT_WRITE)
+        return self._next_rows()
+
+    def _next_rows(self) -> list[Any]:
+        """Empty once all the rows that were asked for have been given."""
+        while result := self._next_result():
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise error_from_result(result, self.connection.info.encoding)
+            if result.ntuples:
+                return self._loaded(result)
+        return []
+
+    def _next_result(self) -> PGresult | None:
+        wire = self.connection.pgconn
+        while wire.is_busy():
+            self._wait(selectors.EVENT_READ)
+            wire.consume_input()
+        return wire.get_result()
+
+    def _wait(self, event: int) -> None:
+        with selectors.PollSelector() as selector:
+            selector.register(self.connection.pgconn.socket, event)
+            selector.select()
+
+    def _loaded(self, result: PGresult) -> list[Any]:
+        is_first = not self._loaders
+        loaders = self._loaders = self._loaders or psycopg.adapt.Transformer(self.connection)
+        loaders.set_pgresult(result, set_loaders=is_first)
         try:
-            return list(islice(rows, size))
+            return loaders.load_rows(0, result.ntuples, tuple)
         except _LOAD_ERRORS:
-            self._name_unloadable_column()
+            self._name_unloadable_column(loaders, result)
             raise
 
-    def _name_unloadable_column(self) -> None:
-        """The driver does not say where it failed, so its last rows are loaded again value by value."""
-        if not (result := self._part.pgresult):
-            return
-        loaders = Transformer(self.connection)
+    def _name_unloadable_column(self, loaders: Transformer, result: PGresult) -> None:
+        """The driver does not say where it failed, so the rows are loaded again value by value."""
         for at, column in enumerate(self.description or ()):
             load = loaders.get_loader(column.type_code, Format.TEXT).load
             for row in range(result.ntuples):
