@@ -5,74 +5,63 @@ store has seen can be undone by the master's death. Writes made during one commi
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mapmill_common.proto.job_pb2 import Destination, StoredFile
 
-WHOLE = -1
-"""In place of a stage or a task: the entry about the whole job, or the whole stage."""
+WHOLE = -1  # in place of a stage or a task: the entry about the whole job, or the whole stage
 
 
 class Key(NamedTuple):
-    owner: str
-    """A job's id, or an upload's path."""
+    owner: str  # a job's id, or an upload's path
     stage: int = WHOLE
     task: int = WHOLE
 
 
 class Write(NamedTuple):
     key: Key
-    data: bytes | None
-    """None erases the entry, and all that stand under it."""
+    data: bytes | None  # None erases the entry, and the entries of its stages or tasks
 
 
-@dataclass(slots=True)
-class Reply:
+class Reply(NamedTuple):
     caller: object
     answer: object
 
 
-@dataclass(slots=True)
-class Stop:
+class Stop(NamedTuple):
     worker_id: str
     numbers: list[int]
 
 
-@dataclass(slots=True)
-class Dismiss:
-    """End the heartbeat stream of a worker that has been given up."""
+class Dismiss(NamedTuple):
+    """End the heartbeat stream of a worker that has been declared lost."""
 
     worker_id: str
 
 
-@dataclass(slots=True)
-class Publish:
+class Publish(NamedTuple):
     job_id: str
     destination: Destination
     parts: list[StoredFile]
     resumed: bool
 
 
-@dataclass(slots=True)
-class Audit:
-    """One file of a stage is gone. See whether more are, rather than learn it from one failure each."""
+class Audit(NamedTuple):
+    """Check which of a stage's files still exist, so that one failure reveals all the lost ones."""
 
     job_id: str
     paths: list[str]
 
 
-@dataclass(slots=True)
-class Sweep:
-    """Delete all that the job's folder holds but these names."""
+class Sweep(NamedTuple):
+    """Delete every file in the job's folder except those named in `keep`."""
 
     job_id: str
     keep: frozenset[str]
 
 
-@dataclass(slots=True)
-class Announce:
-    """The job has ended."""
+class Announce(NamedTuple):
+    """Tell a job's watchers that the job has ended."""
 
     job_id: str
 
@@ -84,7 +73,7 @@ class Outbox:
     def __init__(self) -> None:
         self.commits = 0
         self._writes: list[Write] = []
-        self._snapshots: dict[Key, Callable[[], bytes | None]] = {}
+        self._snapshots: dict[Key, Callable[[], bytes]] = {}
         self._held: list[Decision] = []
         self._committing: list[Decision] | None = None
         self._ready: list[Decision] = []
@@ -92,8 +81,12 @@ class Outbox:
     def write(self, key: Key, data: bytes | None) -> None:
         self._writes.append(Write(key, data))
 
-    def write_latest(self, key: Key, snapshot: Callable[[], bytes | None]) -> None:
-        """For an entry that changes often: it is taken once for each commit, unless it is None by then."""
+    def erase_job(self, job_id: str) -> None:
+        self._snapshots = {key: take for key, take in self._snapshots.items() if key.owner != job_id}
+        self.write(Key(job_id), None)
+
+    def write_latest(self, key: Key, snapshot: Callable[[], bytes]) -> None:
+        """For an entry that changes often: `snapshot` is called once, when the next commit begins."""
         self._snapshots[key] = snapshot
 
     def decide(self, decision: Decision) -> None:
@@ -119,8 +112,7 @@ class Outbox:
 
     def begin_commit(self) -> list[Write]:
         assert self._committing is None
-        snapshots = (Write(key, snapshot()) for key, snapshot in self._snapshots.items())
-        writes = self._writes + [write for write in snapshots if write.data is not None]
+        writes = self._writes + [Write(key, snapshot()) for key, snapshot in self._snapshots.items()]
         self._writes, self._snapshots = [], {}
         self._committing, self._held = self._held, []
         return writes
@@ -132,7 +124,7 @@ class Outbox:
         self.commits += 1
 
     def skip_commit(self) -> None:
-        """For a master whose state lives and dies with its memory."""
+        """Drop the writes and release the decisions, for a master that has no journal."""
         self._snapshots.clear()
         self.begin_commit()
         self.end_commit()
