@@ -16,8 +16,8 @@ import pyarrow as pa
 import mapmill as mm
 from benchmarks import scheduler
 from benchmarks.reporting import table
+from mapmill_common.blocks.rows import weight
 from mapmill_common.limits import FINE_BUCKETS
-from mapmill_common.records.rows import weight
 from mapmill_common.splits import TASK_BYTES, default_split_size
 from mapmill_master.storage.journal import StateFolder
 from mapmill_worker.shuffle.read.buckets import RUN_BLOCK_BYTES

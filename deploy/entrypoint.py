@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from mapmill_common.secret import stored_secret
+from mapmill_common.rpc.secret import stored_secret
 
 SHARED_SECRET = Path("/run/mapmill/secret")
 

@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from mapmill_common.databases import parse_url
+from mapmill_common.database_urls import parse_url
 from tests.mariadb import mariadb_server
 from tests.postgres import postgres_server
 

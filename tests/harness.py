@@ -16,7 +16,7 @@ import pytest
 
 from mapmill.cluster import connect
 from mapmill_common.proto.master_pb2 import ListWorkersRequest
-from mapmill_common.secret import new_secret
+from mapmill_common.rpc.secret import new_secret
 
 MAPMILL = [sys.executable, "-m", "mapmill"]
 PATIENCE_SECONDS = 60

@@ -27,7 +27,7 @@ from pyarrow import csv
 from benchmarks.answers import parts
 from benchmarks.reporting import CORES
 from benchmarks.wide import functions, reading, sources
-from mapmill_common.records.dicts import dicts_of
+from mapmill_common.encoding.dicts import dicts_of
 
 Work = Callable[[], Any]
 Floor = tuple[str, Work | None, Work | None]

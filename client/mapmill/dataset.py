@@ -157,7 +157,7 @@ class Dataset(Generic[K, V]):
 
     def to_arrow(self, keys: bool | None = None) -> "pa.Table":
         """A table with the columns that the writers would give."""
-        from mapmill_common.records.tables import to_table
+        from mapmill_common.schema.arrow_tables import to_table
 
         omits_keys = self._omits_keys(keys)
         return to_table(result_batches(self._stored()), omits_keys)
@@ -169,7 +169,7 @@ class Dataset(Generic[K, V]):
         """The n pairs with the largest values, largest first, ties by key."""
         n = whole_number("n", n, least=0, most=sys.maxsize)
         job = self._from(nodes.Step(self._plan.node, "top", size=n))._stored()
-        from mapmill_common.records import ranking
+        from mapmill_common.values import ranking
 
         return ranking.top(result_batches(job), n)
 

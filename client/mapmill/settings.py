@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mapmill.arguments import whole_number
 from mapmill.options import memory_budget
-from mapmill_common.secret import SECRET_FILE, stored_secret
+from mapmill_common.rpc.secret import SECRET_FILE, stored_secret
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 

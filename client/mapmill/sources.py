@@ -11,9 +11,9 @@ from mapmill.dataset import Dataset
 from mapmill.paths.expansion import Paths, PathsLike
 from mapmill.planning import nodes
 from mapmill.planning.pairs_file import GrowingFile
+from mapmill_common.encoding.gather import gather
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.formats_pb2 import FileFormat
-from mapmill_common.records.gather import gather
 from mapmill_common.splits import MIN_TASKS
 
 K = TypeVar("K")
@@ -25,8 +25,8 @@ _INLINE_BYTES = 512 << 10
 
 def from_pairs(data: Mapping[K, V] | Iterable[tuple[K, V]], splits: int | None = None) -> Dataset[K, V]:
     """The pairs of a mapping or of an iterable, as they are now. `splits` is the number of tasks."""
-    from mapmill_common.records.blocks import BlockWriter
-    from mapmill_common.records.rows import from_batch
+    from mapmill_common.blocks.files import BlockWriter
+    from mapmill_common.blocks.rows import from_batch
 
     count = 0 if splits is None else whole_number("splits", splits, least=1)
     file = GrowingFile(_INLINE_BYTES // max(count, MIN_TASKS))

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from mapmill.arguments import one_of
-from mapmill_common.databases import parse_url, sqlite_path
+from mapmill_common.database_urls import parse_url, sqlite_path
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.formats_pb2 import SinkSpec, SourceSpec, SqlValue
-from mapmill_common.scalars import to_message
+from mapmill_common.values.scalars import to_message
 
 _IF_EXISTS = {"fail": SinkSpec.FAIL, "append": SinkSpec.APPEND, "replace": SinkSpec.REPLACE}
 

@@ -17,7 +17,7 @@ class Client:
     def conn(self, server: str = LOOPBACK, port: int = DEFAULT_PORT) -> None:
         """Work for the server until its job is over. With no server there, say so and return."""
         from mapmill.launchers.external_worker import visit
-        from mapmill_common.connection import MasterAway, SecretRefused
+        from mapmill_common.rpc.connection import MasterAway, SecretRefused
 
         address = address_of(server, port)
         try:

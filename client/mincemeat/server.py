@@ -12,7 +12,7 @@ from mapmill.session.current import check_can_start, chosen_session
 from mapmill.session.session import Session
 from mapmill.settings import worker_size
 from mapmill_common.errors import UsageError
-from mapmill_common.secret import check_reach
+from mapmill_common.rpc.secret import check_reach
 from mincemeat.ports import DEFAULT_PORT, LOOPBACK, address_of
 
 Pair = tuple[Any, Any]

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from mapmill_common.encoding.batch import Batch
 from mapmill_common.proto.formats_pb2 import SinkSpec, SourceSpec
-from mapmill_common.records.batch import Batch
 
 
 class Source(ABC):

@@ -10,8 +10,8 @@ from typing import Any
 
 import grpc
 
-from mapmill_common.channels import SERVER_OPTIONS, bind
 from mapmill_common.proto import files_pb2_grpc, master_pb2, master_pb2_grpc
+from mapmill_common.rpc.channels import SERVER_OPTIONS, bind
 from mapmill_common.store.locations import Stores, open_store
 from mapmill_master.driver import Driver
 from mapmill_master.monitor.view import MasterView

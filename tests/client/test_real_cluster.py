@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import mapmill as mm
-from mapmill_common.secret import new_secret
+from mapmill_common.rpc.secret import new_secret
 from tests.harness import MAPMILL, RealCluster, read_folder, run, run_script, write_script
 
 

@@ -5,12 +5,12 @@ from contextlib import closing
 import grpc
 import pytest
 
-from mapmill_common import tls
-from mapmill_common.connection import ClusterChanged, Connection, MasterAway, SecretRefused
 from mapmill_common.errors import ClusterError, UsageError
 from mapmill_common.proto.master_pb2 import DescribeRequest, ListJobsRequest
 from mapmill_common.proto.master_pb2_grpc import MasterStub
-from mapmill_common.secret import new_secret
+from mapmill_common.rpc import tls
+from mapmill_common.rpc.connection import ClusterChanged, Connection, MasterAway, SecretRefused
+from mapmill_common.rpc.secret import new_secret
 from tests.harness import RealCluster, free_port, wait_until
 from tests.isolation import require_only_loopback
 

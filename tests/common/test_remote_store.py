@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from mapmill_common import layout
-from mapmill_common.connection import Connection
 from mapmill_common.errors import InputError, OutputExists, StoreError
+from mapmill_common.rpc.connection import Connection
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.remote import RemoteStore
 from tests.harness import RealCluster, wait_until

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from mapmill_common.errors import InputError, OutputError, OutputExists, StoreError
-from mapmill_common.store import s3_settling
 from mapmill_common.store.base import Part, PublishingInterrupted
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import Stores, open_store
-from mapmill_common.store.s3_bucket import Bucket
+from mapmill_common.store.s3 import settling as s3_settling
+from mapmill_common.store.s3.bucket import Bucket
 from tests.isolation import ISOLATED
 from tests.s3_relay import Request, refusal, s3_relay
 

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from mapmill_common.channels import bind
-from mapmill_common.connection import Connection
 from mapmill_common.errors import UsageError
-from mapmill_common.secret import is_short, key_material, new_secret, stored_secret
+from mapmill_common.rpc.channels import bind
+from mapmill_common.rpc.connection import Connection
+from mapmill_common.rpc.secret import is_short, key_material, new_secret, stored_secret
 
 
 def test_processes_that_start_together_get_one_private_secret(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 import mapmill as mm
-from mapmill_common.secret import new_secret
+from mapmill_common.rpc.secret import new_secret
 from tests.deploy.compose import build_image
 from tests.harness import free_port, read_folder, wait_until
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import mapmill as mm
 from mapmill.cli import app, services
 from mapmill_common import context, limits
-from mapmill_common.records.kinds import MAX_COLUMNS
+from mapmill_common.schema.value_types import MAX_COLUMNS
 from mapmill_master.scheduler.policy.retention import KEEP_SECONDS
 
 PATH = Path(__file__).parents[2] / "docs" / "api.md"

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 import mapmill as mm
+from mapmill_common.blocks.files import BlockReader
 from mapmill_common.proto.job_pb2 import Blob
-from mapmill_common.records.blocks import BlockReader
 from mapmill_common.store.folder import FolderStore
 from tests.faults.gates import Gate
 from tests.harness import RealCluster, read_folder, wait_until

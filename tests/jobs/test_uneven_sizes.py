@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 
 import mapmill as mm
+from mapmill_common.blocks.rows import all_values, for_shuffle, make_rows, slices
+from mapmill_common.encoding.batch import BATCH_BYTES, Batch
+from mapmill_common.encoding.gather import gather
 from mapmill_common.proto.job_pb2 import Join
-from mapmill_common.records.batch import BATCH_BYTES, Batch
-from mapmill_common.records.gather import gather
-from mapmill_common.records.rows import all_values, for_shuffle, make_rows, slices
 from mapmill_worker.shuffle.read import value_changes
 from mapmill_worker.shuffle.read.buckets import detached
 from mapmill_worker.shuffle.read.disk_values import DiskValues

@@ -5,10 +5,10 @@ import queue
 import threading
 from concurrent.futures import Future
 
-from mapmill_common.channels import open_channel
 from mapmill_common.layout import output_path
 from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.master_pb2_grpc import MasterStub
+from mapmill_common.rpc.channels import open_channel
 from mapmill_master.server import MasterSettings, serve
 from tests.master.jobs import done
 

@@ -9,11 +9,11 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from mapmill_common.channels import CLUSTER_ID_KEY
 from mapmill_common.limits import MAX_ERROR_CHARACTERS
 from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.job_pb2 import Job, Stage
 from mapmill_common.proto.task_pb2 import Failure, LogChunk
+from mapmill_common.rpc.channels import CLUSTER_ID_KEY
 from mapmill_common.store.folder import FolderStore
 from mapmill_master.refusals import DiskFull
 from mapmill_master.rpc import master_service

@@ -8,7 +8,7 @@ import time
 import pytest
 
 import mapmill as mm
-from mapmill_common.secret import new_secret
+from mapmill_common.rpc.secret import new_secret
 from mapmill_master.scheduler.state.workers import SILENCE_SECONDS
 from tests.harness import RealCluster, is_gone, wait_until
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from mapmill_common.blocks.files import BlockReader
+from mapmill_common.blocks.rows import Rows, value_count
+from mapmill_common.encoding.buffers import Numbers
+from mapmill_common.encoding.columns import to_python
 from mapmill_common.errors import InputError
 from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import SkippedRecord, StagePlan, Task, TaskStats
-from mapmill_common.records.blocks import BlockReader
-from mapmill_common.records.buffers import Numbers
-from mapmill_common.records.columns import to_python
-from mapmill_common.records.rows import Rows, value_count
 from mapmill_common.store.locations import Stores
 from mapmill_worker.input_files import InputFiles
 from mapmill_worker.spill import SpillSpace

@@ -55,7 +55,7 @@ def _shared_store(setup: Setup) -> Store:
         return (
             FolderStore(setup.shared, temporary=True) if setup.temporary_store else open_store(setup.shared)
         )
-    from mapmill_common.connection import Connection
+    from mapmill_common.rpc.connection import Connection
     from mapmill_common.store.remote import RemoteStore
 
     # A master that is away is no fault of the task, and the supervisor ends an attempt that is given up.

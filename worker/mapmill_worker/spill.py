@@ -7,8 +7,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from mapmill_common.records.blocks import BlockReader, BlockWriter
-from mapmill_common.records.rows import Rows
+from mapmill_common.blocks.files import BlockReader, BlockWriter
+from mapmill_common.blocks.rows import Rows
 
 Span = tuple[int, int]
 """Rows from a start up to an end."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mapmill import settings
 from mapmill.cli.flags import StateFlag
-from mapmill_common.secret import new_secret, stored_secret
+from mapmill_common.rpc.secret import new_secret, stored_secret
 
 
 def secret(*, new: bool = False, state: StateFlag = None) -> None:
@@ -26,7 +26,7 @@ def certs(folder: Path, /, *, state: StateFlag = None) -> None:
     Args:
         folder: Where to write them.
     """
-    from mapmill_common.tls import write_certs
+    from mapmill_common.rpc.tls import write_certs
 
     print(*write_certs(cluster_secret(state), folder), sep="\n")
 

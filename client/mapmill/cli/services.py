@@ -12,7 +12,7 @@ from mapmill.arguments import whole_number
 from mapmill.cli.flags import MasterFlag, StateFlag
 from mapmill.cli.secret import cluster_secret
 from mapmill.options import memory_budget
-from mapmill_common.secret import is_loopback
+from mapmill_common.rpc.secret import is_loopback
 from mapmill_common.sizes import parse_size
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import grpc
 
-from mapmill_common.connection import Connection
 from mapmill_common.proto.master_pb2 import DescribeRequest
+from mapmill_common.rpc.connection import Connection
 from mapmill_worker.supervisor.worker import Supervisor, WorkerSettings
 
 _LOOK_SECONDS = 0.2

@@ -7,10 +7,10 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from mapmill.launchers.base import Launcher
-from mapmill_common.connection import Connection
 from mapmill_common.errors import ClusterError, UsageError
 from mapmill_common.proto.master_pb2 import ListWorkersRequest
-from mapmill_common.secret import new_secret
+from mapmill_common.rpc.connection import Connection
+from mapmill_common.rpc.secret import new_secret
 from mapmill_common.store.locations import is_plain
 from mapmill_worker.reaper import Reaper
 

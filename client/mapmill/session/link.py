@@ -11,10 +11,10 @@ from mapmill.session.leases import Leases
 from mapmill.session.upload_claims import Claims
 from mapmill.session.upload_packs import Packs
 from mapmill.session.uploads import Uploads
-from mapmill_common.connection import ClusterChanged, Connection, MasterAway, NotFound
 from mapmill_common.errors import ClusterError
 from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.master_pb2 import JobRef, JobStatus, JobUpdate, WatchJobRequest
+from mapmill_common.rpc.connection import ClusterChanged, Connection, MasterAway, NotFound
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import Stores
 from mapmill_common.store.remote import RemoteStore

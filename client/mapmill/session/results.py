@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any
 
 from mapmill.session.jobs import JobHandle, wait_for_results
+from mapmill_common.encoding.batch import Batch
 from mapmill_common.errors import JobFailed, MapmillError, UsageError
 from mapmill_common.proto.job_pb2 import StoredFile
-from mapmill_common.records.batch import Batch
 from mapmill_common.tracebacks import user_traceback
 
 
@@ -21,8 +21,8 @@ def result_batches(job: JobHandle) -> Iterator[Batch]:
 
 def _file_reader(job: JobHandle) -> Callable[[StoredFile], Iterator[Batch]]:
     # Imported while the job runs, so that the wait hides what pyarrow takes.
-    from mapmill_common.records.blocks import BlockReader
-    from mapmill_common.records.rows import to_batch
+    from mapmill_common.blocks.files import BlockReader
+    from mapmill_common.blocks.rows import to_batch
 
     return lambda file: map(
         to_batch, BlockReader.open(job.cluster.stores.shared, file.blob).rows(0, file.rows)
@@ -68,9 +68,9 @@ def _load(
 
 
 def _pairs(batch: Batch) -> Iterator[tuple[Any, Any]]:
-    from mapmill_common.records.blame import located
-    from mapmill_common.records.columns import to_python
-    from mapmill_common.records.unfit import UnfitValue
+    from mapmill_common.encoding.columns import to_python
+    from mapmill_common.encoding.unfit_values import UnfitValue
+    from mapmill_common.values.unfit_origin import located
 
     try:
         return zip(to_python(batch.keys), to_python(batch.values), strict=True)

@@ -20,7 +20,7 @@ from mapmill_common.store.locations import SHARED, is_plain
 
 J = TypeVar("J", bound=JobHandle)
 
-_RESULT_READER = "mapmill_common.records.blocks"
+_RESULT_READER = "mapmill_common.blocks.files"
 
 
 def submit(cluster: Session, planned: pb.Job, handle: type[J]) -> J:

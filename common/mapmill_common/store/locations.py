@@ -27,7 +27,7 @@ def _split_s3(location: str) -> tuple[str, str]:
 
 
 def _open_s3(bucket: str, root: str | None = None) -> Store:
-    from mapmill_common.store.s3 import S3Store
+    from mapmill_common.store.s3.store import S3Store
 
     return S3Store(bucket, root)
 

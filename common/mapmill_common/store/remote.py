@@ -8,9 +8,9 @@ from typing import BinaryIO
 
 import grpc
 
-from mapmill_common.connection import Connection
 from mapmill_common.errors import StoreError
 from mapmill_common.proto import files_pb2 as pb
+from mapmill_common.rpc.connection import Connection
 from mapmill_common.store.base import Fetch, FileInfo, Part, Store
 from mapmill_common.store.ranges import open_ranges, openable
 from mapmill_common.store.spool import spooled

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from mapmill_common.proto.job_pb2 import Stage
 from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
 from mapmill_common.proto.task_pb2 import Report
-from mapmill_common.web import DURATION_BUCKETS
+from mapmill_common.rpc.http_server import DURATION_BUCKETS
 from mapmill_master.monitor.view import ClusterTotals
 from mapmill_master.scheduler.state.attempts import AttemptOutcome, AttemptRecord
 

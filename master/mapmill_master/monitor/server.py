@@ -13,9 +13,9 @@ from urllib.parse import parse_qs, urlsplit
 
 from prometheus_client import MetricsHandler
 
-from mapmill_common.channels import split_address
+from mapmill_common.rpc.channels import split_address
+from mapmill_common.rpc.http_server import WebServer
 from mapmill_common.store.base import Store
-from mapmill_common.web import WebServer
 from mapmill_master.monitor.metrics import MasterMetrics, disk_of
 from mapmill_master.monitor.page_state import page_state
 from mapmill_master.monitor.view import MasterView

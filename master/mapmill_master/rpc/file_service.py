@@ -14,10 +14,10 @@ from typing import Any, BinaryIO, TypeVar
 import grpc
 
 from mapmill_common import layout
-from mapmill_common.channels import CLUSTER_ID_KEY, ERRNO_KEY
 from mapmill_common.errors import InputError, MapmillError, OutputError, OutputExists, StoreError
 from mapmill_common.proto import files_pb2 as pb
 from mapmill_common.proto.files_pb2_grpc import FilesServicer
+from mapmill_common.rpc.channels import CLUSTER_ID_KEY, ERRNO_KEY
 from mapmill_common.store.base import FileInfo, Store
 from mapmill_common.store.ranges import openable
 from mapmill_master.storage.upload_locks import UploadLocks

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import grpc
 
 from mapmill_common import VERSION
-from mapmill_common.channels import CLUSTER_ID_KEY, STALLED
 from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.job_pb2 import Job
 from mapmill_common.proto.task_pb2 import Assignment, LogChunk
+from mapmill_common.rpc.channels import CLUSTER_ID_KEY, STALLED
 from mapmill_common.store.locations import Stores
 from mapmill_master.admission import pinning
 from mapmill_master.admission.validation import validate

@@ -1,7 +1,8 @@
 from itertools import product
 
-from mapmill_common.records import columns, rows
-from mapmill_common.records.gather import gather
+from mapmill_common.blocks import rows
+from mapmill_common.encoding import columns
+from mapmill_common.encoding.gather import gather
 
 VALUES = [1, 2, True, 1.0, -0.0, None, "a", b"a", (1,), 2**70]
 

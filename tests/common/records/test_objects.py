@@ -13,8 +13,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pytest
 
-from mapmill_common.records import columns, objects, rows
-from mapmill_common.records.gather import gather
+from mapmill_common.blocks import rows
+from mapmill_common.encoding import columns
+from mapmill_common.encoding import plain_objects as objects
+from mapmill_common.encoding.gather import gather
 
 
 @dataclass

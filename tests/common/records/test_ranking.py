@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from mapmill_common.records import ranking
-from mapmill_common.records.batch import Batch
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.values import ranking
 
 
 def in_batches(values, size):

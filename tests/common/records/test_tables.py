@@ -3,11 +3,11 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.columns import encode, to_python
+from mapmill_common.encoding.tags import holds_pickles
 from mapmill_common.errors import OutputError
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.columns import encode, to_python
-from mapmill_common.records.marks import holds_pickles
-from mapmill_common.records.tables import to_arrow_array, to_table
+from mapmill_common.schema.arrow_tables import to_arrow_array, to_table
 
 
 @pytest.mark.parametrize("form", [list, encode])

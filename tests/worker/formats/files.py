@@ -6,12 +6,12 @@ from collections import Counter
 
 import pytest
 
+from mapmill_common.encoding.batch import Batch, Origin
+from mapmill_common.encoding.columns import to_python
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonlFormat, ParquetFormat, PartFormat
 from mapmill_common.proto.job_pb2 import InputFile
 from mapmill_common.proto.task_pb2 import FileRange
-from mapmill_common.records.batch import Batch, Origin
-from mapmill_common.records.columns import to_python
 from mapmill_worker.formats.readers import line_of, range_reader
 from mapmill_worker.formats.writers import describer, write_part
 

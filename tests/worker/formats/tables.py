@@ -1,8 +1,8 @@
 """Writing and reading a database as a task does."""
 
+from mapmill_common.encoding.columns import encode, to_python
 from mapmill_common.proto.formats_pb2 import SinkSpec, SourceSpec
-from mapmill_common.records.columns import encode, to_python
-from mapmill_common.scalars import to_message
+from mapmill_common.values.scalars import to_message
 from mapmill_worker.formats.sql import query_ranges, query_rows, write_table
 from tests.worker.formats.files import batches_of, summaries_of
 

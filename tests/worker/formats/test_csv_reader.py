@@ -8,8 +8,11 @@ from decimal import Decimal
 import pytest
 
 from mapmill_common.errors import InputError
-from mapmill_worker.formats import csv_dialect, csv_reader, csv_rows, lines
-from mapmill_worker.formats.csv_arrow import ArrowParser
+from mapmill_worker.formats import lines
+from mapmill_worker.formats.csv import delimiter as csv_dialect
+from mapmill_worker.formats.csv import reader as csv_reader
+from mapmill_worker.formats.csv import row_parser as csv_rows
+from mapmill_worker.formats.csv.arrow_parser import ArrowParser
 from tests.worker.formats.files import csv_format, limited, line, read
 
 CLEAN = [{"id": "007", "name": "Ann, B"}, {"id": "8", "name": "é"}]

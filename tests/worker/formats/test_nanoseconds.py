@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mapmill_common.records.batch import Batch
+from mapmill_common.encoding.batch import Batch
 from tests.worker.formats.files import write_batches
 
 TIMES = {

@@ -6,11 +6,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mapmill_common.encoding.batch import BATCH_BYTES
+from mapmill_common.encoding.columns import encode
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import FileFormat, ParquetFormat
 from mapmill_common.proto.task_pb2 import FileRange
-from mapmill_common.records.batch import BATCH_BYTES
-from mapmill_common.records.columns import encode
 from mapmill_worker.formats.readers import range_reader
 from tests.worker.formats.files import PARQUET, read, write_values
 

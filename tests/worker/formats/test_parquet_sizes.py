@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mapmill_common.encoding.batch import BATCH_BYTES
+from mapmill_common.encoding.columns import encode
 from mapmill_common.proto.task_pb2 import FileRange
-from mapmill_common.records.batch import BATCH_BYTES
-from mapmill_common.records.columns import encode
-from mapmill_worker.formats import parquet_sizes
-from mapmill_worker.formats.parquet_encodings import longest_entry, prefix_lengths, row_starts
-from mapmill_worker.formats.parquet_file import ParquetFile
-from mapmill_worker.formats.parquet_pages import Chunk
+from mapmill_worker.formats.parquet import batch_sizes as parquet_sizes
+from mapmill_worker.formats.parquet.batches import ParquetFile
+from mapmill_worker.formats.parquet.encodings import longest_entry, prefix_lengths, row_starts
+from mapmill_worker.formats.parquet.pages import Chunk
 from mapmill_worker.formats.readers import range_reader
 from tests.worker.formats.files import PARQUET
 
@@ -99,7 +99,7 @@ def test_the_reader_gives_batches_of_one_size_whatever_was_decoded_at_once():
 
 
 def test_pages_that_cannot_be_measured_are_read_a_few_rows_at_a_time(monkeypatch):
-    monkeypatch.setattr("mapmill_worker.formats.parquet_pages._CODECS", {"SNAPPY": "unknown"})
+    monkeypatch.setattr("mapmill_worker.formats.parquet.pages._CODECS", {"SNAPPY": "unknown"})
     assert list(map(len, reads(stored([str(n) for n in range(640)])))) == [64] * 10
 
 

@@ -10,14 +10,14 @@ import pyarrow.parquet as pq
 import pytest
 from mapmill_worker.shuffle.ordering import sort_rows
 
+from mapmill_common.blocks.files import BlockReader, BlockWriter
+from mapmill_common.blocks.rows import for_shuffle, to_batch, windows
+from mapmill_common.encoding.batch import Batch, Origin
+from mapmill_common.encoding.columns import to_python
 from mapmill_common.errors import InputError, OutputError
 from mapmill_common.proto.job_pb2 import InputFile
 from mapmill_common.proto.task_pb2 import FileRange
-from mapmill_common.records.batch import Batch, Origin
-from mapmill_common.records.blame import blaming
-from mapmill_common.records.blocks import BlockReader, BlockWriter
-from mapmill_common.records.columns import to_python
-from mapmill_common.records.rows import for_shuffle, to_batch, windows
+from mapmill_common.values.unfit_origin import blaming
 from mapmill_worker.formats.readers import range_reader
 from tests.worker.formats.arrow_values import column
 from tests.worker.formats.files import PARQUET, write_batches, write_values

@@ -4,12 +4,13 @@ import tracemalloc
 
 import pytest
 
-from mapmill_common.records import pieces
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.columns import encode
-from mapmill_common.records.schema import Depth, Schema
-from mapmill_worker.formats import csv_writer, parquet_writer
-from mapmill_worker.formats.csv_writer import CsvSchema
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.columns import encode
+from mapmill_common.schema import sparse_rows as pieces
+from mapmill_common.schema.output_schema import Depth, Schema
+from mapmill_worker.formats.csv import writer as csv_writer
+from mapmill_worker.formats.csv.writer import CsvSchema
+from mapmill_worker.formats.parquet import writer as parquet_writer
 from tests.worker.formats.files import PARQUET, csv_format, read, write_values
 
 WIDTH = 100

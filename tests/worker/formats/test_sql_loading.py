@@ -9,8 +9,8 @@ import pytest
 
 from mapmill_common.errors import InputError, OutputError
 from mapmill_common.proto.formats_pb2 import SourceSpec
+from mapmill_worker.connectors.sql.connection import DatabaseAway
 from mapmill_worker.formats.sql import query_ranges, query_rows
-from mapmill_worker.formats.sql_connection import DatabaseAway
 from tests.worker.formats.tables import rows, write
 
 

@@ -15,8 +15,8 @@ from uuid import UUID
 import pytest
 
 from mapmill_common.errors import OutputError
-from mapmill_worker.formats import sql_writer
-from mapmill_worker.formats.sql_connection import transaction
+from mapmill_worker.connectors.sql import sink as sql_writer
+from mapmill_worker.connectors.sql.connection import transaction
 from tests.worker.formats.tables import rows, write
 
 SEED, VALUES = os.environ.get("SQL_SEED", "0"), int(os.environ.get("SQL_VALUES", 20))

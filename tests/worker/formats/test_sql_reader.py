@@ -7,8 +7,8 @@ import pytest
 
 from mapmill_common.errors import InputError, MapmillError
 from mapmill_common.proto.formats_pb2 import SourceSpec
+from mapmill_worker.connectors.sql.connection import DatabaseAway
 from mapmill_worker.formats.sql import query_ranges, query_rows
-from mapmill_worker.formats.sql_connection import DatabaseAway
 from tests.harness import free_port
 from tests.postgres import PASSWORD
 from tests.worker.formats.tables import by_range, rows, write

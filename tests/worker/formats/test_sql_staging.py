@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from mapmill_common.errors import OutputError, OutputExists
-from mapmill_worker.formats.sql_connection import DatabaseAway
+from mapmill_worker.connectors.sql.connection import DatabaseAway
 from tests.worker.formats.tables import write
 
 pytestmark = pytest.mark.slow
@@ -64,7 +64,7 @@ def test_a_job_that_committed_but_never_published_does_not_pass_for_done(mariadb
         raise InterruptedError
 
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr("mapmill_worker.formats.sql_staging.StagingCommitLog._publish", die)
+        patch.setattr("mapmill_worker.connectors.sql.staging.StagingCommitLog._publish", die)
         write(mariadb, ROWS, "killed")
     write(mariadb, [{"n": 3}], "other")
     with pytest.raises(OutputExists):

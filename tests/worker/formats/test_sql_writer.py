@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 
 from mapmill_common.errors import OutputError, OutputExists
-from mapmill_worker.formats import sql_commits
-from mapmill_worker.formats.sql_connection import DatabaseAway
-from mapmill_worker.formats.sql_databases import BY_BACKEND
+from mapmill_worker.connectors.sql import commit_log as sql_commits
+from mapmill_worker.connectors.sql.connection import DatabaseAway
+from mapmill_worker.connectors.sql.databases import BY_BACKEND
 from tests.databases import Database
 from tests.postgres import PASSWORD
 from tests.worker.formats.tables import write

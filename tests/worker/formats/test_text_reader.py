@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mapmill_common.encoding.batch import BATCH_ROWS, Origin
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import FileFormat, TextFormat, WholeFileFormat
 from mapmill_common.proto.job_pb2 import InputFile
 from mapmill_common.proto.task_pb2 import FileRange
-from mapmill_common.records.batch import BATCH_ROWS, Origin
 from mapmill_worker.formats import lines
 from mapmill_worker.formats.readers import line_of, range_reader
 from tests.worker.formats.files import JSON, JSONL, TEXT, csv_format, limited, line, read

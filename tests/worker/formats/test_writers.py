@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.columns import encode
 from mapmill_common.errors import OutputError
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.columns import encode
-from mapmill_worker.formats import parquet_writer
+from mapmill_worker.formats.parquet import writer as parquet_writer
 from tests.worker.formats.files import JSONL, PARQUET, csv_format, read, write, write_batches, write_values
 
 KINDS = ["TEXT", "CSV", "JSONL", "PARQUET"]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from mapmill_common.records.buffers import bytes_array
+from mapmill_common.encoding.buffers import bytes_array
 from mapmill_worker.shuffle.sort.in_memory import seem_to_repeat, sort_order
 
 SHAPES = {

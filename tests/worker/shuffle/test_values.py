@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import mapmill as mm
-from mapmill_common.records.gather import gather
-from mapmill_common.records.rows import from_batch
+from mapmill_common.blocks.rows import from_batch
+from mapmill_common.encoding.gather import gather
 from mapmill_worker.shuffle.read import disk_values, value_changes
 from mapmill_worker.spill import Spill, SpillSpace
 

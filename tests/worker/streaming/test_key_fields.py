@@ -6,10 +6,10 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mapmill_common.blocks.rows import make_rows
+from mapmill_common.encoding.buffers import bytes_array
 from mapmill_common.proto.streaming_pb2 import KeyCut, KeyPart, StreamingShuffle
-from mapmill_common.records.buffers import bytes_array
-from mapmill_common.records.rows import make_rows
-from mapmill_worker.formats.text_reader import byte_lines
+from mapmill_worker.formats.text.reader import byte_lines
 from mapmill_worker.streaming.bundles import bundles
 from mapmill_worker.streaming.fields import keyed
 from mapmill_worker.streaming.keys import order_codes, partitions_of

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapmill_common.records import buffers
-from mapmill_common.records.batch import Column
-from mapmill_common.records.buffers import TEXT
-from mapmill_common.records.columns import list_array, native_column, to_python
-from mapmill_common.records.kinds import CONTAINERS, classify, refusal
+from mapmill_common.encoding import buffers
+from mapmill_common.encoding.batch import Column
+from mapmill_common.encoding.buffers import TEXT
+from mapmill_common.encoding.columns import list_array, native_column, to_python
+from mapmill_common.schema.value_types import CONTAINERS, classify, refusal
 from mapmill_worker.formats.json_text import json_texts, scalar_text
 from mapmill_worker.formats.time_text import time_texts, with_time_texts
 

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO, cast
 
-from mapmill_common.records.batch import BATCH_BYTES
+from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.splits import compression_of
-from mapmill_worker.formats.source import Source
+from mapmill_worker.formats.file_range import Source
 
 # Arrow has no setting for either, and tells them from damage only by zstd's words.
 _SOUND_BUT_UNREADABLE = {

@@ -8,8 +8,8 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from mapmill_common.decimals import DEFAULTS
-from mapmill_common.records.kinds import check_names, classify, plain, refusal
+from mapmill_common.schema.value_types import check_names, classify, plain, refusal
+from mapmill_common.values.decimals import DEFAULTS
 from mapmill_worker.formats.time_text import duration_text
 
 _BETWEEN = "\0between\0"

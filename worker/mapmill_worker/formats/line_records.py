@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mapmill_common.records.batch import BATCH_ROWS, Column
+from mapmill_common.encoding.batch import BATCH_ROWS, Column
+from mapmill_worker.formats.file_range import Source
 from mapmill_worker.formats.lines import check_start, line_blocks, lines_before
-from mapmill_worker.formats.source import Source
 
 
 class Gap(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from mapmill_common.records.batch import BATCH_BYTES
+from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.splits import can_cut, compression_of
+from mapmill_worker.formats.file_range import Source
 from mapmill_worker.formats.not_text import why_not_text
-from mapmill_worker.formats.source import Source
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LOOKAHEAD_BYTES = 4096

@@ -1,7 +1,7 @@
 """Say why a file is not text, going by its ending and by a NUL in its first line. Nothing is guessed."""
 
 from mapmill_common.splits import COMPRESSED_ENDINGS, compression_of
-from mapmill_worker.formats.source import Source
+from mapmill_worker.formats.file_range import Source
 
 _OTHER_FORMATS = {
     "zip jar": "a zip archive; unpack it first",

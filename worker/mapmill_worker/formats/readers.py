@@ -7,13 +7,13 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO, Protocol
 
+from mapmill_common.encoding.batch import BATCH_ROWS, Column, Origin
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import FileFormat
 from mapmill_common.proto.task_pb2 import FileRange, SkippedRecord
-from mapmill_common.records.batch import BATCH_ROWS, Column, Origin
 from mapmill_common.splits import name_of
-from mapmill_worker.formats.source import Source
-from mapmill_worker.formats.text_reader import TEXT, WHOLE
+from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.text.reader import TEXT, WHOLE
 
 
 class Reader(Protocol):
@@ -61,19 +61,19 @@ def _reader(file_format: FileFormat) -> Reader:
         case "whole":
             return WHOLE
         case "csv":
-            from mapmill_worker.formats.csv_reader import CSV
+            from mapmill_worker.formats.csv.reader import CSV
 
             return CSV
         case "jsonl":
-            from mapmill_worker.formats.jsonl_reader import JSONL
+            from mapmill_worker.formats.json.lines_reader import JSONL
 
             return JSONL
         case "json":
-            from mapmill_worker.formats.json_reader import JSON
+            from mapmill_worker.formats.json.array_reader import JSON
 
             return JSON
         case "parquet":
-            from mapmill_worker.formats.parquet_reader import PARQUET
+            from mapmill_worker.formats.parquet.reader import PARQUET
 
             return PARQUET
         case _:

@@ -5,17 +5,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from mapmill_common.records import buffers
-from mapmill_common.records.batch import Column
-from mapmill_common.records.columns import to_python
-from mapmill_common.records.marks import is_pickled, is_tuple
-from mapmill_common.records.nanoseconds import (
+from mapmill_common.encoding import buffers
+from mapmill_common.encoding.batch import Column
+from mapmill_common.encoding.columns import to_python
+from mapmill_common.encoding.nanoseconds import (
     counts_nanoseconds,
     holds_nanoseconds,
     in_microseconds,
     nanoseconds_of,
 )
-from mapmill_common.records.nesting import in_common_form
+from mapmill_common.encoding.nested_arrays import in_common_form
+from mapmill_common.encoding.tags import is_pickled, is_tuple
 
 _MICROSECONDS_END = len("00:00:00.000000")
 _DAY_END = len("1970-01-01T")

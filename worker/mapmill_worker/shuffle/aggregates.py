@@ -12,13 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mapmill_common.errors import UsageError
-from mapmill_common.records import columns
-from mapmill_common.records.arithmetic import fixed_arithmetic
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.buffers import FLOAT, INT, Numbers, from_numpy, to_numpy
-from mapmill_common.records.gather import gather
-from mapmill_common.records.rows import (
+from mapmill_common.blocks.rows import (
     Rows,
     compared,
     concat,
@@ -29,6 +23,12 @@ from mapmill_common.records.rows import (
     windows,
     with_columns,
 )
+from mapmill_common.encoding import columns
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.buffers import FLOAT, INT, Numbers, from_numpy, to_numpy
+from mapmill_common.encoding.gather import gather
+from mapmill_common.errors import UsageError
+from mapmill_common.values.arithmetic import fixed_arithmetic
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.exact_sum import total_of
 from mapmill_worker.shuffle.sort.groups import LargeGroup, whole_groups

@@ -8,9 +8,9 @@ from decimal import Decimal
 from itertools import chain, groupby
 from operator import itemgetter
 
-from mapmill_common.decimals import DEFAULTS
+from mapmill_common.encoding.batch import BATCH_BYTES, Batch
 from mapmill_common.errors import InputError
-from mapmill_common.records.batch import BATCH_BYTES, Batch
+from mapmill_common.values.decimals import DEFAULTS
 
 Values = Iterable[bytes]
 

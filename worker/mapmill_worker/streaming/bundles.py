@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.buffers import Numbers, bytes_scalar, from_numpy, to_numpy, to_offsets
 from mapmill_common.proto.streaming_pb2 import KeyCut
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.buffers import Numbers, bytes_scalar, from_numpy, to_numpy, to_offsets
-from mapmill_worker.formats.text_reader import byte_lines, ended_lines
+from mapmill_worker.formats.text.reader import byte_lines, ended_lines
 from mapmill_worker.shuffle.sort.in_memory import integer_order
 from mapmill_worker.streaming.fields import keyed
 

@@ -5,12 +5,12 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 
+from mapmill_common.encoding.batch import Batch
 from mapmill_common.proto.streaming_pb2 import Command
-from mapmill_common.records.batch import Batch
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.lines import whole_lines
-from mapmill_worker.formats.text_reader import byte_lines
-from mapmill_worker.formats.text_writer import write_raw_lines
+from mapmill_worker.formats.text.reader import byte_lines
+from mapmill_worker.formats.text.writer import write_raw_lines
 from mapmill_worker.streaming.aggregate import aggregated
 from mapmill_worker.streaming.bundles import bundles
 from mapmill_worker.streaming.fields import keyed

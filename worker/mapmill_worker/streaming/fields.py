@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.buffers import Numbers, bytes_scalar, from_numpy, from_offsets, to_offsets
 from mapmill_common.proto.streaming_pb2 import KeyCut, KeyPart
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.buffers import Numbers, bytes_scalar, from_numpy, from_offsets, to_offsets
 
 TAB = b"\t"
 

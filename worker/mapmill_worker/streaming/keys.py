@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mapmill_common.blocks.rows import Rows, make_rows, slices
+from mapmill_common.encoding.batch import BATCH_BYTES
+from mapmill_common.encoding.buffers import Numbers, bytes_scalar, from_offsets, to_numpy
+from mapmill_common.encoding.sort_keys import inverted, key_codes
 from mapmill_common.proto.streaming_pb2 import KeyPart, StreamingShuffle
-from mapmill_common.records.batch import BATCH_BYTES
-from mapmill_common.records.buffers import Numbers, bytes_scalar, from_offsets, to_numpy
-from mapmill_common.records.keys import inverted, key_codes
-from mapmill_common.records.rows import Rows, make_rows, slices
 from mapmill_worker.formats.cells import mask
 from mapmill_worker.streaming.fields import TAB, Fields
 

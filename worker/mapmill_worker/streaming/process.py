@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import IO, cast
 
+from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.errors import InputError
 from mapmill_common.proto.streaming_pb2 import Command
-from mapmill_common.records.batch import BATCH_BYTES
 from mapmill_worker.attempt import Attempt, CommandFailed
 from mapmill_worker.reaper import Reaper
 from mapmill_worker.streaming.environment import environment, input_of, link_shipped_files

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from mapmill_common.blocks.rows import Rows, from_batch, slices, to_batch, windows, with_columns
+from mapmill_common.encoding.batch import BATCH_BYTES, Batch
 from mapmill_common.proto.streaming_pb2 import StreamingShuffle
-from mapmill_common.records.batch import BATCH_BYTES, Batch
-from mapmill_common.records.rows import Rows, from_batch, slices, to_batch, windows, with_columns
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.sort.in_memory import sort_rows
 from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES

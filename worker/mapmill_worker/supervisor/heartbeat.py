@@ -14,10 +14,10 @@ from typing import Any
 
 import grpc
 
-from mapmill_common.connection import ClusterChanged, Connection, NotFound, SecretRefused
 from mapmill_common.errors import MapmillError
 from mapmill_common.proto.master_pb2 import HeartbeatRequest, PullTaskRequest, ReportTaskRequest, WorkerInfo
 from mapmill_common.proto.task_pb2 import Assignment, AttemptId, LogChunk, Report
+from mapmill_common.rpc.connection import ClusterChanged, Connection, NotFound, SecretRefused
 from mapmill_worker.cache.reports import Holdings
 from mapmill_worker.supervisor.resources import LoadMeter
 

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, MetricsHandler
 
 from mapmill_common.proto.task_pb2 import Failure, Report
-from mapmill_common.web import DURATION_BUCKETS, WebServer
+from mapmill_common.rpc.http_server import DURATION_BUCKETS, WebServer
 from mapmill_worker.messages import Outcome
 from mapmill_worker.supervisor.resources import LoadMeter
 from mapmill_worker.supervisor.slot import Slot

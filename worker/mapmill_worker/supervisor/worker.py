@@ -17,10 +17,10 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from mapmill_common import layout
-from mapmill_common.connection import ClusterChanged, Connection
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.master_pb2 import WorkerInfo
 from mapmill_common.proto.task_pb2 import Report
+from mapmill_common.rpc.connection import ClusterChanged, Connection
 from mapmill_common.store.locations import is_plain, open_store
 from mapmill_common.store.remote import RemoteStore
 from mapmill_worker.cache.disk_cache import DiskCache

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mapmill_common.blocks.rows import from_batch, to_batch, windows
+from mapmill_common.encoding import columns
+from mapmill_common.encoding.batch import BATCH_ROWS, Batch
+from mapmill_common.encoding.tags import is_pickled
 from mapmill_common.errors import UsageError
-from mapmill_common.records import columns
-from mapmill_common.records.batch import BATCH_ROWS, Batch
-from mapmill_common.records.marks import is_pickled
-from mapmill_common.records.rows import from_batch, to_batch, windows
-from mapmill_common.records.tables import to_arrow_array
+from mapmill_common.schema.arrow_tables import to_arrow_array
 from mapmill_worker.attempt import Attempt
 
 _CALL_BYTES = 8 << 20

@@ -3,9 +3,9 @@
 import pickle
 from typing import Any
 
+from mapmill_common.encoding import plain_objects as objects
+from mapmill_common.encoding.gather import as_pair
 from mapmill_common.pickling import ValuePickler
-from mapmill_common.records import objects
-from mapmill_common.records.gather import as_pair
 from mapmill_worker.shuffle.read.disk_values import DiskValues
 from mapmill_worker.user_code.pair_steps import Pairs, PairStep
 from mapmill_worker.user_code.snapshot import SCALARS, is_fixed

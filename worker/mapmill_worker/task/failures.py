@@ -6,9 +6,9 @@ import traceback
 from contextlib import closing
 from typing import Any, NamedTuple
 
+from mapmill_common.encoding.batch import Origin
 from mapmill_common.errors import DamagedFile, InputError, OutputError, UsageError
 from mapmill_common.proto.task_pb2 import Failure, SkippedRecord
-from mapmill_common.records.batch import Origin
 from mapmill_common.store.locations import Stores
 from mapmill_common.tracebacks import user_traceback
 from mapmill_worker.attempt import CommandFailed

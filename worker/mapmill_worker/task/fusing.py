@@ -6,9 +6,9 @@ from operator import length_hint
 from time import perf_counter
 from typing import Any
 
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.columns import to_python
-from mapmill_common.records.gather import gather
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.columns import to_python
+from mapmill_common.encoding.gather import gather
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.task.copies import Copier, handed_on
 from mapmill_worker.task.failures import Record, RecordFailed, is_bad_record, skipped_record

@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from mapmill_common.blocks.rows import to_batch
+from mapmill_common.encoding.batch import Batch, Origin, Repeated
 from mapmill_common.errors import InputError
 from mapmill_common.proto.task_pb2 import RowRange
-from mapmill_common.records.batch import Batch, Origin, Repeated
-from mapmill_common.records.rows import to_batch
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.readers import range_reader
 from mapmill_worker.input_files import shown_name

@@ -7,12 +7,12 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
+from mapmill_common.blocks.files import BlockWriter
+from mapmill_common.blocks.rows import from_batch
+from mapmill_common.encoding.batch import Batch
 from mapmill_common.layout import output_path
 from mapmill_common.proto.blocks_pb2 import BlockIndex
 from mapmill_common.proto.task_pb2 import Output
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.blocks import BlockWriter
-from mapmill_common.records.rows import from_batch
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.writers import describer, write_part
 from mapmill_worker.shuffle.write.runs import write_runs

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from mapmill_common.blocks.rows import Rows, for_shuffle, make_rows, slices, windows
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.buffers import Numbers
+from mapmill_common.encoding.sort_keys import key_codes
 from mapmill_common.proto.job_pb2 import Function, ShuffleOutput
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.buffers import Numbers
-from mapmill_common.records.keys import key_codes
-from mapmill_common.records.rows import Rows, for_shuffle, make_rows, slices, windows
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle import aggregates
 from mapmill_worker.shuffle.read.grouping import grouped

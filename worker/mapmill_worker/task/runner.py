@@ -3,13 +3,13 @@
 from functools import lru_cache
 from time import perf_counter
 
+from mapmill_common.blocks.files import BlockReader
 from mapmill_common.context import RunningTask, running_task
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import Output, Report, StagePlan, Task
-from mapmill_common.records.blame import blaming
-from mapmill_common.records.blocks import BlockReader
 from mapmill_common.store.locations import Stores
+from mapmill_common.values.unfit_origin import blaming
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.input_files import InputFiles
 from mapmill_worker.spill import SpillSpace

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from mapmill_common.blocks.rows import from_batch, to_batch
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.buffers import from_numpy
+from mapmill_common.encoding.gather import gather
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.job_pb2 import Step
-from mapmill_common.records import ranking
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.buffers import from_numpy
-from mapmill_common.records.gather import gather
-from mapmill_common.records.rows import from_batch, to_batch
+from mapmill_common.values import ranking
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.task.fusing import run_fused
 from mapmill_worker.task.reducers import reducer_steps

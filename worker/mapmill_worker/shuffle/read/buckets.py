@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from mapmill_common.blocks.files import BlockReader
+from mapmill_common.blocks.rows import Rows
 from mapmill_common.layout import output_path
 from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import StageOutputs
-from mapmill_common.records.blocks import BlockReader
-from mapmill_common.records.rows import Rows
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.write.key_samples import RUN_BLOCK_BYTES
 

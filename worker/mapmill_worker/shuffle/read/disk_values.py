@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 import pyarrow as pa
 
-from mapmill_common.records import columns
-from mapmill_common.records.gather import gather
-from mapmill_common.records.rows import from_batch, object_weight, windows
+from mapmill_common.blocks.rows import from_batch, object_weight, windows
+from mapmill_common.encoding import columns
+from mapmill_common.encoding.gather import gather
 from mapmill_worker.shuffle.read.value_changes import Loans
 from mapmill_worker.shuffle.sort.groups import LARGE_GROUP_BYTES
 from mapmill_worker.shuffle.sort.merge import FAN_IN

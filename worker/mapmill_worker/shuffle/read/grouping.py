@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from mapmill_common.blocks.rows import Rows, all_values
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.buffers import from_numpy
+from mapmill_common.encoding.columns import to_python
+from mapmill_common.encoding.unfit_values import UnfitValue
 from mapmill_common.errors import InputError
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.blame import located
-from mapmill_common.records.buffers import from_numpy
-from mapmill_common.records.columns import to_python
-from mapmill_common.records.rows import Rows, all_values
-from mapmill_common.records.unfit import UnfitValue
+from mapmill_common.values.unfit_origin import located
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.read.disk_values import DiskValues
 from mapmill_worker.shuffle.sort.groups import Groups, LargeGroup, whole_groups

@@ -10,12 +10,12 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from mapmill_common.blocks.row_sizes import item_bytes
+from mapmill_common.blocks.rows import Rows, concat, windows, with_columns
+from mapmill_common.encoding.batch import BATCH_ROWS, Batch
+from mapmill_common.encoding.buffers import Numbers, from_numpy, to_numpy
+from mapmill_common.encoding.columns import tuple_column
 from mapmill_common.proto.job_pb2 import Join
-from mapmill_common.records.batch import BATCH_ROWS, Batch
-from mapmill_common.records.buffers import Numbers, from_numpy, to_numpy
-from mapmill_common.records.columns import tuple_column
-from mapmill_common.records.rows import Rows, concat, windows, with_columns
-from mapmill_common.records.sizes import item_bytes
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.sort.groups import SLICE_BYTES, Groups, LargeGroup, whole_groups
 from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES, sorted_rows

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from mapmill_common.blocks.files import BlockReader
+from mapmill_common.blocks.rows import Rows, compared, has_codes
+from mapmill_common.encoding.sort_keys import key_codes, string_in
 from mapmill_common.proto.blocks_pb2 import Run
-from mapmill_common.records.blocks import BlockReader
-from mapmill_common.records.keys import key_codes, string_in
-from mapmill_common.records.rows import Rows, compared, has_codes
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.read.buckets import detached, map_outputs
 from mapmill_worker.shuffle.write.key_samples import SAMPLE_BYTES, SAMPLES_PER_RUN

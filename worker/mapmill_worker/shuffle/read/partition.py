@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from mapmill_common.records.batch import Batch
-from mapmill_common.records.rows import Rows, slices, to_batch, windows
+from mapmill_common.blocks.rows import Rows, slices, to_batch, windows
+from mapmill_common.encoding.batch import Batch
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle import aggregates
 from mapmill_worker.shuffle.read.buckets import bucket_rows

@@ -22,11 +22,11 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
+from mapmill_common.encoding import mixed_types as mixed
+from mapmill_common.encoding.columns import to_python
+from mapmill_common.encoding.tags import is_pickled, is_plain_pickles, is_tuple
 from mapmill_common.errors import UsageError
 from mapmill_common.pickling import ValuePickler
-from mapmill_common.records import mixed
-from mapmill_common.records.columns import to_python
-from mapmill_common.records.marks import is_pickled, is_plain_pickles, is_tuple
 
 _FIXED = frozenset(
     {NoneType, bool, int, float, complex, str, bytes, Decimal, UUID, date, datetime, time, timedelta}

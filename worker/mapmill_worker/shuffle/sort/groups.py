@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mapmill_common.records.buffers import Numbers, from_numpy
-from mapmill_common.records.rows import (
+from mapmill_common.blocks.rows import (
     Rows,
     all_values,
     bundle_bounds,
@@ -18,6 +17,7 @@ from mapmill_common.records.rows import (
     object_weight,
     slices,
 )
+from mapmill_common.encoding.buffers import Numbers, from_numpy
 from mapmill_worker.shuffle.sort.in_memory import group_starts
 from mapmill_worker.spill import Spill, SpillSpace
 

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapmill_common.records.buffers import INT, Numbers, from_numpy, to_numpy, to_offsets
-from mapmill_common.records.rows import Rows, compared, take
+from mapmill_common.blocks.rows import Rows, compared, take
+from mapmill_common.encoding.buffers import INT, Numbers, from_numpy, to_numpy, to_offsets
 
 _FEW_ROWS = 256
 _ROUNDS = 16

@@ -8,8 +8,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from mapmill_common.records.blocks import BLOCK_BYTES
-from mapmill_common.records.rows import Rows, compared, concat, key_form, weight, with_codes
+from mapmill_common.blocks.files import BLOCK_BYTES
+from mapmill_common.blocks.rows import Rows, compared, concat, key_form, weight, with_codes
 from mapmill_worker.shuffle.sort.in_memory import sort_rows
 from mapmill_worker.spill import Spill, SpillSpace
 

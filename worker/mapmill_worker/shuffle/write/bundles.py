@@ -6,9 +6,9 @@ Hashing, sorting and merging then cost time for each bundle and not for each val
 import numpy as np
 import pyarrow as pa
 
-from mapmill_common.records.buffers import INT, from_numpy, to_numpy
-from mapmill_common.records.rows import Rows, compared, take, weight, with_bundles
-from mapmill_common.records.sizes import bytes_between, item_bytes
+from mapmill_common.blocks.row_sizes import bytes_between, item_bytes
+from mapmill_common.blocks.rows import Rows, compared, take, weight, with_bundles
+from mapmill_common.encoding.buffers import INT, from_numpy, to_numpy
 from mapmill_worker.shuffle.sort.in_memory import integer_order, seem_to_repeat
 
 # A merge holds a row of every run, so a key with very many values gets several bundles.

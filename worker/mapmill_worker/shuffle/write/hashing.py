@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from mapmill_common.records import keys
-from mapmill_common.records.buffers import INT, Numbers, to_numpy, to_offsets
-from mapmill_common.records.rows import Rows, has_codes
+from mapmill_common.blocks.rows import Rows, has_codes
+from mapmill_common.encoding import sort_keys as keys
+from mapmill_common.encoding.buffers import INT, Numbers, to_numpy, to_offsets
 from mapmill_worker.shuffle.sort.in_memory import word_reader
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)

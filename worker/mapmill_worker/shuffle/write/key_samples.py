@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mapmill_common.blocks.files import BlockWriter
+from mapmill_common.blocks.rows import Rows, take, with_codes
 from mapmill_common.proto.blocks_pb2 import Run
-from mapmill_common.records.blocks import BlockWriter
-from mapmill_common.records.rows import Rows, take, with_codes
 
 # A reduce task reads a small share of each run, but in whole blocks, so these are small.
 RUN_BLOCK_BYTES = 128 << 10

@@ -4,13 +4,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from mapmill_common.limits import FINE_BUCKETS
-from mapmill_common.proto.job_pb2 import ShuffleOutput
-from mapmill_common.proto.task_pb2 import Output
-from mapmill_common.records.blocks import BlockWriter
-from mapmill_common.records.buffers import Numbers
-from mapmill_common.records.keys import inverted
-from mapmill_common.records.rows import (
+from mapmill_common.blocks.files import BlockWriter
+from mapmill_common.blocks.rows import (
     Rows,
     bundle_bounds,
     is_bundled,
@@ -21,6 +16,11 @@ from mapmill_common.records.rows import (
     with_codes,
     with_columns,
 )
+from mapmill_common.encoding.buffers import Numbers
+from mapmill_common.encoding.sort_keys import inverted
+from mapmill_common.limits import FINE_BUCKETS
+from mapmill_common.proto.job_pb2 import ShuffleOutput
+from mapmill_common.proto.task_pb2 import Output
 from mapmill_worker.shuffle.sort.in_memory import integer_order, sort_rows
 from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES
 from mapmill_worker.shuffle.write.bundles import bundled

@@ -1,0 +1,1 @@
+"""Pairs as they are shuffled and stored."""

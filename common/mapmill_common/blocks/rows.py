@@ -1,0 +1,187 @@
+"""Pairs as an Arrow record batch, which is how they are shuffled and stored.
+
+The columns are `key` and `value`. For a shuffle, keys that are not all str, all bytes or all 64-bit
+integers have their `code` beside them, and it is the code that is compared. On the way to a reducer, a
+`bundle` of values may stand in for `value`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from mapmill_common.blocks.row_sizes import bytes_between, field_count
+from mapmill_common.encoding import columns
+from mapmill_common.encoding.batch import Batch
+from mapmill_common.encoding.buffers import BYTES, INT, TEXT, Numbers, from_numpy, to_numpy
+from mapmill_common.encoding.sort_keys import key_codes
+from mapmill_common.encoding.unfit_values import UnfitValue
+
+Rows: TypeAlias = pa.RecordBatch
+Weigh: TypeAlias = Callable[[Rows], int]
+
+# What sorting or grouping needs for each row, besides the row.
+_WORK_BYTES_PER_ROW = 24
+# Even None takes its place in a list.
+_BYTES_PER_VALUE = 8
+# Part of what an item of a tuple or a dict takes in Python, however little it takes in a column.
+_BYTES_PER_FIELD = 24
+
+
+def make_rows(**named: pa.Array) -> Rows:
+    return pa.RecordBatch.from_arrays(list(named.values()), names=list(named))
+
+
+def with_columns(rows: Rows, **named: pa.Array) -> Rows:
+    return make_rows(**dict(zip(rows.schema.names, rows.columns, strict=True)) | named)
+
+
+def from_batch(batch: Batch) -> Rows:
+    return make_rows(
+        key=columns.encode(batch.keys, batch.key_kind), value=columns.encode(batch.values, batch.value_kind)
+    )
+
+
+def to_batch(rows: Rows) -> Batch:
+    return Batch(rows["key"], rows["value"])
+
+
+def for_shuffle(batch: Batch) -> Rows:
+    keys = batch.keys
+    keys = columns.native_column(keys, batch.key_kind) if isinstance(keys, list) else columns.encode(keys)
+    values = columns.encode(batch.values, batch.value_kind)
+    if keys is None:
+        codes = key_codes(batch.keys)  # first, as it has the better error for a wrong key
+        return make_rows(key=columns.encode(batch.keys), value=values, code=codes)
+    rows = make_rows(key=keys, value=values)
+    return rows if keys.type in (TEXT, BYTES, INT) and not keys.null_count else with_codes(rows)
+
+
+def has_codes(rows: Rows) -> bool:
+    return rows.schema.get_field_index("code") >= 0  # type: ignore[no-any-return]
+
+
+def is_bundled(rows: Rows) -> bool:
+    return rows.schema.get_field_index("bundle") >= 0  # type: ignore[no-any-return]
+
+
+def with_bundles(keys: Rows, values: pa.Array, bounds: Numbers) -> Rows:
+    return keys.append_column("bundle", pa.LargeListArray.from_arrays(from_numpy(bounds), values))
+
+
+def _as_bundles(rows: Rows) -> Rows:
+    if is_bundled(rows):
+        return rows
+    return with_bundles(rows.drop_columns("value"), rows["value"], np.arange(len(rows) + 1))
+
+
+def all_values(rows: Rows) -> pa.Array:
+    return columns.encode(rows["bundle"].flatten()) if is_bundled(rows) else rows["value"]
+
+
+def bundle_bounds(rows: Rows) -> Numbers:
+    """Where each bundle starts among all their values, and where the last one ends."""
+    offsets = to_numpy(rows["bundle"].offsets)
+    return offsets - offsets[0]  # type: ignore[no-any-return]
+
+
+def value_count(rows: Rows) -> int:
+    return int(bundle_bounds(rows)[-1]) if is_bundled(rows) else len(rows)
+
+
+def with_codes(rows: Rows) -> Rows:
+    return rows if has_codes(rows) else with_columns(rows, code=key_codes(rows["key"]))
+
+
+def compared(rows: Rows) -> pa.Array:
+    """The column that decides grouping and order."""
+    return rows["code" if has_codes(rows) else "key"]
+
+
+def key_form(rows: Rows) -> pa.DataType | None:
+    """Rows can be compared with each other as they are only when this is the same."""
+    return None if has_codes(rows) else rows.schema.field("key").type
+
+
+def take(rows: Rows, positions: Numbers) -> Rows:
+    if not is_bundled(rows):
+        return rows.take(from_numpy(positions))
+    old = bundle_bounds(rows)  # Arrow takes from lists several times more slowly than this.
+    sizes = np.diff(old)[positions]
+    bounds = np.append(0, sizes.cumsum())
+    places = np.repeat(old[positions] - bounds[:-1], sizes)
+    places += np.arange(len(places))
+    values = rows["bundle"].flatten().take(from_numpy(places))
+    return with_bundles(take(rows.drop_columns("bundle"), positions), values, bounds)
+
+
+def concat(pieces: Sequence[Rows], keyed: bool = True) -> Rows:
+    """With `keyed`, the keys can still be compared afterwards."""
+    if len(pieces) == 1:
+        return pieces[0]
+    schema = pieces[0].schema
+    if all(schema.equals(piece.schema, check_metadata=True) for piece in pieces):
+        return pa.concat_batches(pieces)
+    if keyed and len(set(map(key_form, pieces))) > 1:
+        pieces = [with_codes(piece) for piece in pieces]
+    if any(map(is_bundled, pieces)):
+        pieces = [_as_bundles(piece) for piece in pieces]
+    return make_rows(
+        **{name: columns.concat([piece[name] for piece in pieces]) for name in pieces[0].schema.names}
+    )
+
+
+def weight(rows: Rows) -> int:
+    return rows.nbytes + _WORK_BYTES_PER_ROW * len(rows) + _BYTES_PER_VALUE * value_count(rows)  # type: ignore[no-any-return]
+
+
+def object_weight(rows: Rows) -> int:
+    """For rows whose values become Python objects all at once."""
+    kind = (
+        rows.schema.field("bundle").type.value_type if is_bundled(rows) else rows.schema.field("value").type
+    )
+    return weight(rows) + _BYTES_PER_FIELD * field_count(kind) * value_count(rows)
+
+
+def windows(
+    pieces: Iterable[Rows], limit_bytes: int, keyed: bool = True, weigh: Weigh = weight
+) -> Iterator[Rows]:
+    """Pieces joined up to a logical size. Free memory plays no part, or results would depend on it."""
+    held: list[Rows] = []
+    size = 0
+    for piece in pieces:
+        if len(piece):
+            held.append(piece)
+            size += weigh(piece)
+        del piece  # or it would stay while the next is made
+        if size >= limit_bytes:
+            size = 0
+            yield from _emptied(held, keyed)
+    if held:
+        yield from _emptied(held, keyed)
+
+
+def _emptied(held: list[Rows], keyed: bool) -> Iterator[Rows]:
+    try:
+        held[:] = [concat(held, keyed)]
+    except UnfitValue:
+        # Unlike pieces are joined by way of Python. Those that need no sorting can stay apart.
+        if keyed:
+            raise
+    while held:
+        yield held.pop(0)
+
+
+def slices(rows: Rows, limit_bytes: int, weigh: Weigh = weight) -> Iterator[Rows]:
+    count = value_count(rows)
+    starts: Iterable[int] = range(0, count, max(1, count * limit_bytes // max(1, weigh(rows))))
+    if is_bundled(rows):
+        starts = dict.fromkeys((bundle_bounds(rows).searchsorted(np.array(starts), "right") - 1).tolist())
+    bounds = [*starts, len(rows)]
+    # Large values may stand together, as one key's do, so that a slice is far above the average.
+    sizes = bytes_between(rows.columns, np.array(bounds)).tolist() if len(bounds) > 2 else [0]
+    for (start, end), size in zip(pairwise(bounds), sizes, strict=False):
+        piece = rows.slice(start, end - start)
+        yield from slices(piece, limit_bytes, weigh) if size > 2 * limit_bytes else [piece]

@@ -1,0 +1,1 @@
+"""The columns and types that pairs get in an output table."""

@@ -1,0 +1,1 @@
+"""Rules for single values that the client and the workers share."""

@@ -1,0 +1,1 @@
+"""Sources and sinks that are not made of files."""

@@ -1,0 +1,61 @@
+"""One transaction on a database, whose errors become ours and lose the URL's password on the way."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import quote, quote_plus
+
+import sqlalchemy as sa
+
+from mapmill_common.database_urls import parse_url
+from mapmill_common.errors import InputError, MapmillError, OutputError
+from mapmill_worker.connectors.sql.databases import BY_BACKEND, Database
+
+_SECRET_OPTION = re.compile("pass|pwd|secret|token|odbc_connect", re.IGNORECASE)
+
+
+class DatabaseAway(MapmillError):
+    """The database cannot be reached, or is locked. Another attempt may succeed."""
+
+
+@contextmanager
+def transaction(url_text: str, writing: bool) -> Iterator[Database]:
+    """It commits when the block ends. Unless it is for `writing`, the database refuses changes."""
+    url = parse_url(url_text)
+    kind = BY_BACKEND.get(url.get_backend_name(), Database)
+    refused = OutputError if writing else InputError
+    place = f"database {url.set(query={}).render_as_string(hide_password=True)}"
+    # A driver raises what it likes for an option in the URL that it cannot use.
+    wrong_option = (TypeError, ValueError, AttributeError, OSError)
+    try:
+        engine = kind.engine(url, writing)
+    except (ImportError, sa.exc.NoSuchModuleError) as error:
+        raise refused(_hidden(url, f"the workers have no driver for {url.drivername}: {error}")) from None
+    except (sa.exc.ArgumentError, *wrong_option) as error:
+        raise refused(f"{place}: {_hidden(url, str(error))}") from None
+    try:
+        try:
+            connection = engine.connect()
+        except wrong_option as error:
+            raise refused(f"{place}: {_hidden(url, str(error))}") from None
+        with connection:
+            database = kind(connection)
+            database.begin(writing)
+            yield database
+            connection.commit()
+    except (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
+        cause = getattr(error, "orig", None) or error
+        ours = DatabaseAway if kind.may_pass(cause) else refused
+        raise ours(f"{place}: {_hidden(url, str(cause).strip())}") from None
+    finally:
+        engine.dispose()
+
+
+def _hidden(url: sa.URL, message: str) -> str:
+    secrets = [url.password or ""]
+    for option, values in url.normalized_query.items():
+        secrets += values if _SECRET_OPTION.search(option) else ()
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        for spelling in secret, repr(secret)[1:-1], quote(secret, safe=""), quote_plus(secret):
+            message = message.replace(spelling, "***")
+    return message

@@ -1,0 +1,166 @@
+"""Values in the form that a column takes, and the refusal of any that it would change.
+
+No list of types says what a column rounds. The database is given the values on trial, and what it makes of
+them is compared with what was written. Only values that a column is known to keep are spared that.
+"""
+
+import math
+import reprlib
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+
+from mapmill_common.encoding.batch import Column
+from mapmill_common.encoding.columns import to_python
+from mapmill_common.errors import OutputError
+from mapmill_common.schema.infer import Shape
+from mapmill_common.schema.value_types import CONTAINERS, classify, items_of, refusal
+from mapmill_common.values.arithmetic import fixed_arithmetic
+from mapmill_worker.connectors.sql.databases import Database, Family, TableColumn, TableName
+from mapmill_worker.connectors.sql.databases.base import NESTED, Unloadable
+from mapmill_worker.connectors.sql.equality import same
+from mapmill_worker.formats.json_text import json_texts
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = _brief.maxlong = 100
+_MOST_DIMENSIONS = 6
+_REMEMBERED = 10_000
+_HASHABLE = {"str", "int", "float", "date", "time", "datetime", "UUID"}
+
+
+class ColumnWriter:
+    """For the values of one column, whose kinds are those of `shape`."""
+
+    def __init__(self, database: Database, table: TableName, column: TableColumn, shape: Shape) -> None:
+        self._database, self._table, self._column, self._shape = database, table, column, shape
+        self._proven: set[Any] = set()
+
+    def stored_values(self, column: Column) -> list[Any]:
+        """What to give the driver."""
+        try:
+            values, kinds = self._meant(column)
+            if self._column.fills_null and None in values:
+                raise refusal(self._column.name, "cannot be NULL, but a row has no value for it")
+            if not self._is_kept(values, kinds):
+                self._try(values)
+            if kinds <= {str} or self._shape.kinds <= self._database.NATIVE:
+                return values
+            return list(map(self._database.storable, values))
+        except (ValueError, OverflowError) as error:
+            problem = f"holds a value that a database cannot hold exactly: {error}"
+            raise refusal(self._column.name, problem) from None
+
+    def _meant(self, column: Column, depth: int = 0) -> tuple[list[Any], frozenset[type]]:
+        """The values as they should come back, such as text from a column of text, and their types."""
+        name, family = self._column.name, self._column.family
+        column, kinds = classify(column, name)
+        values = to_python(column)
+        nested = CONTAINERS
+        if self._column.is_array and kinds & {list, tuple} and depth < _MOST_DIMENSIONS:
+            items = iter(self._meant(items_of([v for v in values if type(v) in (list, tuple)]), depth + 1)[0])
+            values = [[next(items) for _ in v] if type(v) in (list, tuple) else v for v in values]
+            nested = frozenset({dict})
+        as_json = kinds & (nested | {bool} if family is Family.JSON else nested)
+        if as_json:
+            texts = iter(json_texts([value for value in values if type(value) in as_json], name))
+            values = [next(texts) if type(value) in as_json else value for value in values]
+            kinds = kinds - as_json | {str}
+        if bytes in kinds and family is Family.TEXT and "bytes" not in self._column.keeps:
+            # A server would store their hexadecimal spelling, or read them as text.
+            raise self._misfit(next(value for value in values if type(value) is bytes))
+        if str in kinds:
+            self._check_text(values if kinds == {str} else [value for value in values if type(value) is str])
+        if family is Family.TEXT and (others := kinds - {str, bytes, list, tuple}):
+            text = self._database.text
+            values = [v if v is None or type(v) in (str, bytes, list) else text(v) for v in values]
+            kinds = kinds - others | {str}
+        elif family is Family.NUMBER and kinds & {bool, float, Decimal} and not self._keeps_all():
+            values = list(map(_whole if self._column.is_integer else _counted, values))
+        return values, kinds
+
+    def _check_text(self, texts: list[str | None]) -> None:
+        try:
+            data = "".join(filter(None, texts)).encode()
+        except UnicodeEncodeError:
+            problem = "holds text with a lone surrogate, which a database cannot hold"
+            raise refusal(self._column.name, problem) from None
+        if not self._database.HOLDS_NUL and b"\0" in data:
+            problem = "holds text with a NUL character, which this database cannot hold"
+            raise refusal(self._column.name, problem)
+
+    def _keeps_all(self) -> bool:
+        return self._shape.kinds <= self._column.keeps and not self._shape.nanoseconds
+
+    def _is_kept(self, values: list[Any], kinds: frozenset[type]) -> bool:
+        if kinds == {str} and (longest := self._column.keeps_text):
+            return longest == math.inf or max(map(len, filter(None, values)), default=0) <= longest
+        if not self._keeps_all():
+            return False
+        # Some columns lack NaN and infinity, and another zone can take a moment out of Python's years.
+        if float in kinds:
+            floats = values if kinds == {float} else [value for value in values if type(value) is float]
+            if not math.isfinite(sum(filter(None, floats))):
+                return False
+        if "zoned datetime" in self._shape.kinds:
+            return all(1 < value.year < 9999 for value in values if isinstance(value, datetime))
+        return True
+
+    def _try(self, values: list[Any]) -> None:
+        # Equal values of two kinds, such as 1 and True, may be stored differently, and some have no hash.
+        by_value = len(self._shape.kinds) == 1 and self._shape.kinds <= _HASHABLE
+        distinct = dict(zip(values if by_value else map(repr, values), values, strict=True))
+        untried = [value for key, value in distinct.items() if value is not None and key not in self._proven]
+        if not untried:
+            return
+        with fixed_arithmetic():
+            try:
+                pairs = list(self._database.try_storing(self._table, self._column, untried))
+            except sa.exc.DBAPIError as error:
+                if not error.orig or self._database.may_pass(error.orig):
+                    raise
+                problem = f"has the type {self._column.type}, and trying its values failed: {error.orig}"
+                raise refusal(self._column.name, problem) from None
+            except Unloadable as error:
+                problem = f"has the type {self._column.type}, and could not be read back: {error.reason}"
+                raise refusal(self._column.name, problem) from None
+            for written, stored in pairs:
+                if not self._same(written, stored):
+                    raise self._misfit(written, f" and would store {_shown(stored)}")
+        if len(self._proven) < _REMEMBERED:
+            self._proven.update(key for key in distinct if type(key) is not str or len(key) < 100)
+
+    def _same(self, written: Any, stored: Any) -> bool:
+        if type(stored) is str and stored == self._database.storable(written):
+            return True
+        if self._column.is_integer and type(written) is int and type(stored) is float:
+            return False  # SQLite does this past 64 bits.
+        if self._shape.kinds & NESTED and isinstance(stored, date | time | timedelta):
+            return False  # A server may pass over the brackets, and read [1] as one second.
+        return same(written, stored, self._column.family)
+
+    def _misfit(self, value: Any, detail: str = "") -> OutputError:
+        return refusal(
+            self._column.name,
+            f"has the type {self._column.type}, which cannot hold {_shown(value)} exactly{detail}; "
+            "round or convert it first",
+        )
+
+
+def _shown(value: Any) -> str:
+    # Python refuses to print an integer of some thousands of digits.
+    return _brief.repr(Decimal(value) if type(value) is int and value.bit_length() > 1000 else value)
+
+
+def _counted(value: Any) -> Any:
+    return int(value) if type(value) is bool else value
+
+
+def _whole(value: Any) -> Any:
+    """A column of integers takes 2 but not the text 2.0."""
+    if type(value) in (float, Decimal):
+        number = Decimal(value)
+        if number.is_finite() and number.adjusted() < 20 and int(value) == value:
+            return int(value)
+    return _counted(value)
