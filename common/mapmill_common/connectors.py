@@ -6,6 +6,7 @@ from typing import Any
 
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.proto.formats_pb2 import SinkSpec, SourceSpec
+from mapmill_common.schema.output_schema import Schema
 
 
 class Source(ABC):
@@ -28,8 +29,8 @@ class Sink(ABC):
         self.spec = spec
 
     @abstractmethod
-    def write(self, batches: Iterable[Batch], summaries: Iterable[bytes], job_id: str) -> None:
-        """Write all of a job's pairs and commit them, or leave nothing. `summaries` make a `Schema`.
+    def write(self, batches: Iterable[Batch], schema: Schema, job_id: str) -> None:
+        """Write all of a job's pairs and commit them, or leave nothing. `schema` has their columns.
 
         A retry may follow an attempt that had committed, and must then add nothing. `job_id` tells.
         """

@@ -12,7 +12,7 @@ _SPOILT_BY_A_COPY = {("numpy", "memmap"), ("argparse", "ArgumentParser")}
 _known_to_load: WeakSet[type] = WeakSet()
 
 
-class Unloadable(Exception):
+class BadCopy(Exception):
     def __init__(self, value: Any, problem: str) -> None:
         super().__init__(f"a pickled {type(value).__name__} {problem}")
         self.value = value
@@ -22,7 +22,7 @@ def check_loads(value: Any) -> None:
     """One instance of each class is tried, since a trial takes as long as the pickle itself."""
     kind = type(value)
     if (kind.__module__, kind.__name__) in _SPOILT_BY_A_COPY:
-        raise Unloadable(value, "does not work as the original")
+        raise BadCopy(value, "does not work as the original")
     if kind in _known_to_load:
         return
     try:
@@ -32,5 +32,5 @@ def check_loads(value: Any) -> None:
     try:
         loading.load(io.BytesIO(data), is_definition=True)
     except Exception as error:
-        raise Unloadable(value, f"fails to load with {error!r}") from None
+        raise BadCopy(value, f"fails to load with {error!r}") from None
     _known_to_load.add(kind)

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from mapmill.capture.loadability import Unloadable
+from mapmill.capture.loadability import BadCopy
 from mapmill.capture.modules import loaded_own_modules
 from mapmill.capture.pickler import StepPickler, is_imported_own, name_of, place_of
 from mapmill.capture.rebinding import is_rebound
@@ -26,7 +26,7 @@ def work_around(pickler: StepPickler, function: Any, error: Exception) -> bool:
     """Add to the pickler's exceptions, and say whether another try may get further."""
     exceptions, bindings = pickler.exceptions, pickler.open_bindings
     within = bindings[-1].value if bindings else function
-    culprits = [error.value] if isinstance(error, Unloadable) else _unpicklable(within)
+    culprits = [error.value] if isinstance(error, BadCopy) else _unpicklable(within)
     wanted = {id(culprit) for culprit in culprits} - exceptions.remade.keys()
     found = list(_places(wanted, pickler))
     changed = [place for _, place, space in found if is_rebound(place, space.variables, pickler.codes)]
@@ -34,7 +34,7 @@ def work_around(pickler: StepPickler, function: Any, error: Exception) -> bool:
     if wanted and len(found) == len(wanted) and not changed and not any(map(isgenerator, culprits)):
         exceptions.remade.update((identity, place) for identity, place, _ in found)
         return True
-    if isinstance(error, Unloadable) and not found:
+    if isinstance(error, BadCopy) and not found:
         exceptions.unchecked.add(type(error.value))  # It may well load as a part of what holds it.
         return True
     may_be_left_out = bindings and (pickler.is_optional or any(binding.optional for binding in bindings))

@@ -12,7 +12,7 @@ from typing import Annotated, BinaryIO
 
 from cyclopts import App, Parameter
 
-from mapmill.cli.flags import LOCAL, JsonFlag, Target
+from mapmill.cli.flags import LOCAL, ClusterFlags, JsonFlag
 from mapmill.cli.output import clock, print_json, print_table
 from mapmill_common.errors import InputError, UsageError
 from mapmill_common.sizes import format_size
@@ -26,7 +26,7 @@ app = App(name="fs", help="List, copy and delete files in the store. `shared://`
 
 
 @app.command
-def ls(path: str = "", /, *, json: JsonFlag = False, target: Target = LOCAL) -> None:
+def ls(path: str = "", /, *, json: JsonFlag = False, target: ClusterFlags = LOCAL) -> None:
     """List a folder, or show one file.
 
     Args:
@@ -44,7 +44,7 @@ def ls(path: str = "", /, *, json: JsonFlag = False, target: Target = LOCAL) -> 
 
 
 @app.command
-def put(source: Path, path: str = "", /, *, target: Target = LOCAL) -> None:
+def put(source: Path, path: str = "", /, *, target: ClusterFlags = LOCAL) -> None:
     """Copy a file or folder into the store. Files of the same name are replaced.
 
     Args:
@@ -62,7 +62,7 @@ def put(source: Path, path: str = "", /, *, target: Target = LOCAL) -> None:
 
 
 @app.command
-def get(path: str, destination: str = ".", /, *, target: Target = LOCAL) -> None:
+def get(path: str, destination: str = ".", /, *, target: ClusterFlags = LOCAL) -> None:
     """Copy a file or folder out of the store. Files of the same name are replaced.
 
     Args:
@@ -78,7 +78,7 @@ def get(path: str, destination: str = ".", /, *, target: Target = LOCAL) -> None
 
 
 @app.command
-def cat(path: str, /, *more: str, target: Target = LOCAL) -> None:
+def cat(path: str, /, *more: str, target: ClusterFlags = LOCAL) -> None:
     """Print files as they are. For a folder, print those that a job would read: all the parts of an output.
 
     Args:
@@ -99,7 +99,7 @@ def rm(
     /,
     *more: str,
     recursive: Annotated[bool, Parameter(alias="-r")] = False,
-    target: Target = LOCAL,
+    target: ClusterFlags = LOCAL,
 ) -> None:
     """Delete files.
 

@@ -23,7 +23,7 @@ JsonFlag = Annotated[bool, Parameter(help="Print JSON, for scripts.", show_defau
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Target:
+class ClusterFlags:
     master: MasterFlag = settings.DEFAULT_ADDRESS
     state: StateFlag = None
 
@@ -31,4 +31,4 @@ class Target:
         return connect(self.master, settings.known_secret(self.state))
 
 
-LOCAL = Target()
+LOCAL = ClusterFlags()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from mapmill.cli.flags import LOCAL, JsonFlag, Target
+from mapmill.cli.flags import LOCAL, ClusterFlags, JsonFlag
 from mapmill.cli.output import print_json
 from mapmill.cluster import Cluster
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
 
 
-def jobs(*, json: JsonFlag = False, target: Target = LOCAL) -> None:
+def jobs(*, json: JsonFlag = False, target: ClusterFlags = LOCAL) -> None:
     """List the jobs, oldest first."""
     from mapmill.cli import reports
 
@@ -26,7 +26,7 @@ def jobs(*, json: JsonFlag = False, target: Target = LOCAL) -> None:
         reports.print_jobs(found)
 
 
-def workers(*, json: JsonFlag = False, target: Target = LOCAL) -> None:
+def workers(*, json: JsonFlag = False, target: ClusterFlags = LOCAL) -> None:
     """List the workers, with their load."""
     from mapmill.cli import reports
 
@@ -38,7 +38,7 @@ def workers(*, json: JsonFlag = False, target: Target = LOCAL) -> None:
         reports.print_workers(found)
 
 
-def status(job: str | None = None, /, *, json: JsonFlag = False, target: Target = LOCAL) -> int:
+def status(job: str | None = None, /, *, json: JsonFlag = False, target: ClusterFlags = LOCAL) -> int:
     """Show a job's stages, where their time went, and its error; or what the whole cluster is doing.
 
     FUNCTIONS and ENGINE are summed over the finished tasks. SKEW is the slowest task's time against the mean.
@@ -62,7 +62,7 @@ def status(job: str | None = None, /, *, json: JsonFlag = False, target: Target 
 
 
 def logs(
-    job: str, /, *, follow: Annotated[bool, Parameter(alias="-f")] = False, target: Target = LOCAL
+    job: str, /, *, follow: Annotated[bool, Parameter(alias="-f")] = False, target: ClusterFlags = LOCAL
 ) -> None:
     """Print what a job's functions have printed.
 
@@ -83,7 +83,7 @@ def logs(
             check_succeeded(cluster.link.status(job))
 
 
-def cancel(job: str, /, *, json: JsonFlag = False, target: Target = LOCAL) -> None:
+def cancel(job: str, /, *, json: JsonFlag = False, target: ClusterFlags = LOCAL) -> None:
     """Stop a job. One that has ended stays as it is.
 
     Args:

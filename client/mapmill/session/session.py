@@ -25,7 +25,7 @@ _INLINE_BLOB_BYTES = 64 << 10
 scope: Scope[Session] = Scope("cluster")
 
 
-class Write(Protocol):
+class PendingWrite(Protocol):
     settled: bool
 
     def wait(self) -> object: ...
@@ -39,7 +39,7 @@ class Session:
         self._lock = threading.Lock()
         self._link: Link | None = None
         self._closed = False
-        self._writes: list[Write] = []
+        self._writes: list[PendingWrite] = []
         self._blocks = ExitStack()
         exit_and_fork.close_at_exit(self)
 
@@ -101,7 +101,7 @@ class Session:
                 return self.link.uploads.put_own_file(os.fspath(local_path), own_name)
             return self.link.uploads.put_files([os.fspath(local_path)])[0].path
 
-    def finish_before_closing(self, write: Write) -> None:
+    def finish_before_closing(self, write: PendingWrite) -> None:
         with self._lock:
             self._writes = [*(other for other in self._writes if not other.settled), write]
 
@@ -132,7 +132,7 @@ class Session:
                         self._link.close()
 
 
-def _finish(writes: list[Write]) -> None:
+def _finish(writes: list[PendingWrite]) -> None:
     """Wait for every write that nobody has waited for, and raise the first failure."""
     failures: list[Exception] = []
     for write in writes:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 
-class Handler(NamedTuple):
+class HandlerSpec(NamedTuple):
     level: int
     form: tuple[Any, ...] | None
     """The arguments of its formatter."""
@@ -17,7 +17,7 @@ class Handler(NamedTuple):
 
 class Logging(NamedTuple):
     disabled_to: int
-    loggers: dict[str, tuple[int, bool, bool, list[Handler]]]
+    loggers: dict[str, tuple[int, bool, bool, list[HandlerSpec]]]
     """The level, whether it propagates, whether it is disabled, and the handlers of each that is set up."""
 
 
@@ -82,7 +82,7 @@ def _real_handlers(logger: logging.Logger) -> list[logging.Handler]:
     return [handler for handler in logger.handlers if type(handler) is not logging.NullHandler]
 
 
-def _handler(handler: logging.Handler, with_files: bool) -> Handler:
+def _handler(handler: logging.Handler, with_files: bool) -> HandlerSpec:
     target = "stdout" if getattr(handler, "stream", None) is sys.stdout else "stderr"
     if with_files and isinstance(handler, logging.FileHandler):
         target = handler.baseFilename
@@ -90,10 +90,10 @@ def _handler(handler: logging.Handler, with_files: bool) -> Handler:
     if type(formatter) is logging.Formatter:
         marks: dict[type, str] = {logging.StrFormatStyle: "{", logging.StringTemplateStyle: "$"}
         form = formatter._fmt, formatter.datefmt, marks.get(type(formatter._style), "%"), False
-    return Handler(handler.level, form, target)
+    return HandlerSpec(handler.level, form, target)
 
 
-def _opened(wanted: Handler) -> logging.Handler:
+def _opened(wanted: HandlerSpec) -> logging.Handler:
     handler: logging.Handler = logging.StreamHandler(sys.stdout if wanted.target == "stdout" else sys.stderr)
     if wanted.target not in ("stdout", "stderr"):
         with suppress(OSError):  # What is logged then reaches the client.

@@ -17,9 +17,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mapmill_common.encoding import buffers
-from mapmill_common.encoding import mixed_types as mixed
-from mapmill_common.encoding import plain_objects as objects
+from mapmill_common.encoding import buffers, mixed_types, plain_objects
 from mapmill_common.encoding.batch import WIDEST_STRUCT, Column, Repeated
 from mapmill_common.encoding.buffers import BYTES, FLOAT, INT, TEXT
 from mapmill_common.encoding.dicts import dicts_of
@@ -72,7 +70,7 @@ def encode(column: Column, known_kind: type | None = None) -> pa.Array:
     if native is None:
         native = _object_column(column)
     if native is None:
-        native = mixed.number_column(column)
+        native = mixed_types.number_column(column)
     return _pickled(column) if native is None else native
 
 
@@ -102,7 +100,7 @@ def native_column(values: list[Any], known_kind: type | None = None) -> pa.Array
     if not values:
         return pa.nulls(0)
     kind = type(values[0])
-    if not known_kind and len(mixed.first_kinds(values) - {NoneType}) > 1:
+    if not known_kind and len(mixed_types.first_kinds(values) - {NoneType}) > 1:
         return None
     try:
         if type(values) is Repeated and kind is str:
@@ -155,9 +153,13 @@ def _fields(values: list[Any], places: Iterable[Any]) -> list[pa.Array]:
 def _object_column(values: list[Any]) -> pa.Array | None:
     """It passes for pickles: its first field holds the objects' fields, and its second their class."""
     cls = type(values[0])
-    if len(values) < _FEWEST_DICTS or not objects.fields_kind(cls) or not _all_are(cls, map(type, values)):
+    if (
+        len(values) < _FEWEST_DICTS
+        or not plain_objects.fields_kind(cls)
+        or not _all_are(cls, map(type, values))
+    ):
         return None
-    parts = objects.taken_apart(values)
+    parts = plain_objects.taken_apart(values)
     if min(map(flat_size, parts)) < 0 or (fields := native_column(parts)) is None:
         return None
     class_field = pa.field("class", pa.null(), metadata={b"pickle": ValuePickler().plain_bytes(cls)})
@@ -193,7 +195,7 @@ def concat(columns: Sequence[pa.Array]) -> pa.Array:
         sizes = [buffers.to_numpy(column.value_lengths()) for column in columns]
         bounds = buffers.from_numpy(np.concatenate([[0], *sizes]).cumsum())
         return pa.LargeListArray.from_arrays(bounds, concat([encode(column.flatten()) for column in columns]))
-    if all(column.type in (INT, FLOAT, mixed.NUMBERS) for column in columns):
+    if all(column.type in (INT, FLOAT, mixed_types.NUMBERS) for column in columns):
         return encode([value for column in columns for value in to_python(column)])
     return pa.concat_arrays(
         [column if is_plain_pickles(column.type) else _pickled(to_python(column)) for column in columns]
@@ -223,15 +225,15 @@ def to_python(column: Column, name: str = "") -> list[Any]:
     if column.null_count:
         present = iter(to_python(column.drop_null(), name))
         return [next(present) if valid else None for valid in column.is_valid().to_pylist()]
-    if mixed.is_numbers(kind):
-        return mixed.numbers_of(*column.flatten())
+    if mixed_types.is_numbers(kind):
+        return mixed_types.numbers_of(*column.flatten())
     names = kind.names
     labels = repeat(name) if name or is_tuple(kind) else names
     children = list(map(to_python, column.flatten(), labels))
     if is_plain_pickles(kind):
         return [pickle.loads(data) for data in children[0]]
     if is_pickled(kind):
-        return objects.put_together(pickle.loads(kind.field(1).metadata[b"pickle"]), children[0])
+        return plain_objects.put_together(pickle.loads(kind.field(1).metadata[b"pickle"]), children[0])
     if is_tuple(kind):
         return list(zip(*children, strict=True))
     return dicts_of(names, children)

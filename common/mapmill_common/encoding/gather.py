@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from typing import Any
 
-from mapmill_common.encoding import plain_objects as objects
+from mapmill_common.encoding import plain_objects
 from mapmill_common.encoding.batch import BATCH_BYTES, Batch, Repeated
 from mapmill_common.encoding.flat_values import FIXED_SIZE, flat_size, whole_size
 from mapmill_common.errors import UsageError
@@ -23,7 +23,7 @@ _NOTHING = object()
 
 class _FieldsKinds(dict[type, type | None]):
     def __missing__(self, cls: type) -> type | None:
-        if form := objects.fields_kind(cls):
+        if form := plain_objects.fields_kind(cls):
             ValuePickler().dumps(cls)  # if that fails, it does so while the record is in hand
         return self.setdefault(cls, form)
 
@@ -67,7 +67,7 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
             flat_bytes := flat_size(value if form is tuple else value.__dict__)
         ) > 0:  # An empty object may be a sentinel, which only a pickle keeps as itself.
             size += flat_bytes
-            return value if form is tuple else objects.snapshot(value)
+            return value if form is tuple else plain_objects.snapshot(value)
         value = dumps(value)
         size += len(value)
         return value

@@ -13,7 +13,8 @@ from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonlFormat,
 from mapmill_common.proto.job_pb2 import InputFile
 from mapmill_common.proto.task_pb2 import FileRange
 from mapmill_worker.formats.readers import line_of, range_reader
-from mapmill_worker.formats.writers import describer, write_part
+from mapmill_worker.formats.writers import writer_class
+from mapmill_worker.task.outputs import sink_schema
 
 TEXT = FileFormat()
 JSONL = FileFormat(jsonl=JsonlFormat())
@@ -70,7 +71,9 @@ def summaries_of(batches, target):
     """As if each batch came from a task of its own."""
     summaries = []
     for batch in batches:
-        description = describer(target)
+        description = (
+            writer_class(target)(target).schema() if isinstance(target, PartFormat) else sink_schema(target)
+        )
         description.add(batch)
         summaries.append(description.summary())
     return list(dict.fromkeys(summaries))
@@ -83,7 +86,9 @@ def write(pairs, kind, size=None, form=list, warnings=None, **options):
 def write_batches(batches, kind, warnings=None, **options):
     part_format, out = PartFormat(kind=kind, **options), io.BytesIO()
     summaries = summaries_of(batches, part_format) if kind in ("CSV", "PARQUET") else []
-    write_part(batches, out, part_format, summaries, Counter() if warnings is None else warnings)
+    writer_class(part_format)(part_format, summaries, Counter() if warnings is None else warnings).write_part(
+        batches, out
+    )
     return out.getvalue()
 
 

@@ -3,7 +3,9 @@
 from mapmill_common.encoding.columns import encode, to_python
 from mapmill_common.proto.formats_pb2 import SinkSpec, SourceSpec
 from mapmill_common.values.scalars import to_message
-from mapmill_worker.formats.sql import query_ranges, query_rows, write_table
+from mapmill_worker.connectors.sql.sink import SqlSink
+from mapmill_worker.connectors.sql.source import SqlSource
+from mapmill_worker.task.outputs import sink_schema
 from tests.worker.formats.files import batches_of, summaries_of
 
 
@@ -11,18 +13,21 @@ def write(database, rows, job="job", table="t", if_exists="FAIL", where=None, th
     conditions = {name: to_message(value, name) for name, value in (where or {}).items()}
     target = SinkSpec(url=database.url, table=table, omit_keys=True, if_exists=if_exists, where=conditions)
     batches = batches_of([(None, row) for row in rows], size=size)
-    write_table(through(batches), target, summaries_of(batches, target), job)
+    SqlSink(target).write(through(batches), sink_schema(target, summaries_of(batches, target)), job)
 
 
 def by_range(url, sql, split_on="", **params):
     values = {name: to_message(value, name) for name, value in params.items()}
     query = SourceSpec(url=url, query=sql, split_on=split_on, params=values)
-    [ranges] = query_ranges(query)
-    ranges.values = encode(ranges.values)
-    return [
-        [row for batch in query_rows(query, [ranges.cut(at, at + 1)]) for row in to_python(batch.values)]
-        for at in range(len(ranges))
-    ]
+    source = SqlSource(query)
+    splits = to_python(encode(source.splits()))
+    return [[row for batch in source.read(split) for row in to_python(batch.values)] for split in splits]
+
+
+def batches_of_query(query):
+    source = SqlSource(query)
+    for split in source.splits():
+        yield from source.read(split)
 
 
 def rows(*arguments, **params):

@@ -10,8 +10,7 @@ import pytest
 from mapmill_common.errors import InputError, OutputError
 from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_worker.connectors.sql.connection import DatabaseAway
-from mapmill_worker.formats.sql import query_ranges, query_rows
-from tests.worker.formats.tables import rows, write
+from tests.worker.formats.tables import batches_of_query, rows, write
 
 
 @pytest.mark.slow
@@ -80,7 +79,7 @@ def test_large_values_after_many_small_ones_are_not_loaded_all_at_once(database,
     rows(database.url, "SELECT 1")  # The driver's imports do not count.
     tracemalloc.start()
     try:
-        assert sum(map(len, query_rows(query, query_ranges(query)))) == 7000
+        assert sum(map(len, batches_of_query(query))) == 7000
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
@@ -91,7 +90,7 @@ def test_no_statement_is_left_running_while_functions_work_on_a_batch(postgres):
     query = SourceSpec(
         url=postgres.url, query="SELECT REPEAT('x', 900 - n / 10) FROM generate_series(1, 9000) n"
     )
-    with closing(query_rows(query, query_ranges(query))) as batches:
+    with closing(batches_of_query(query)) as batches:
         next(batches)
         for batch in islice(batches, 3):
             [(last,)] = postgres.run("SELECT query FROM pg_stat_activity WHERE query LIKE 'FETCH%'")

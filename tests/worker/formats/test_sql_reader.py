@@ -8,10 +8,9 @@ import pytest
 from mapmill_common.errors import InputError, MapmillError
 from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_worker.connectors.sql.connection import DatabaseAway
-from mapmill_worker.formats.sql import query_ranges, query_rows
 from tests.harness import free_port
 from tests.postgres import PASSWORD
-from tests.worker.formats.tables import by_range, rows, write
+from tests.worker.formats.tables import batches_of_query, by_range, rows, write
 
 
 @pytest.mark.parametrize(
@@ -73,7 +72,7 @@ def test_a_parameter_can_be_cast(postgres):
 def test_rows_are_streamed_in_small_batches(database):
     count = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) "
     query = SourceSpec(url=database.url, query=f"{count} SELECT n, '{'x' * 10_000}' AS t FROM c")
-    endless = query_rows(query, query_ranges(query))
+    endless = batches_of_query(query)
     sizes = [len(next(endless)) for _ in range(5)]
     endless.close()
     assert 0 < min(sizes) <= max(sizes) < 200
@@ -216,7 +215,7 @@ def test_large_values_after_many_small_ones_do_not_make_a_large_batch(sqlite):
     query = SourceSpec(
         url=sqlite.url, query=f"{count} SELECT IIF(n > 5000, ZEROBLOB(20000), NULL) AS b FROM c"
     )
-    assert max(batch.values.nbytes for batch in query_rows(query, query_ranges(query))) < 3_000_000
+    assert max(batch.values.nbytes for batch in batches_of_query(query)) < 3_000_000
 
 
 @pytest.mark.parametrize("alias", ["AS late", 'AS "late"', "late"])

@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 
 from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.splits import compression_of
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 
 # Arrow has no setting for either, and tells them from damage only by zstd's words.
 _SOUND_BUT_UNREADABLE = {
@@ -23,7 +23,7 @@ _SOUND_BUT_UNREADABLE = {
 }
 
 
-def decompressed(source: Source, compression: str) -> Iterator[bytes]:
+def decompressed(source: FileSource, compression: str) -> Iterator[bytes]:
     source.file.seek(0)
     try:
         if not source.file.read(1):

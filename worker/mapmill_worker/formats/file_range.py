@@ -15,7 +15,7 @@ _SHOWN_CHARACTERS = 200
 
 
 @dataclass(slots=True)
-class Source:
+class FileSource:
     file: BinaryIO
     name: bytes
     format: FileFormat

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mapmill_common.encoding.batch import BATCH_ROWS, Column
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.lines import check_start, line_blocks, lines_before
 
 
@@ -20,19 +20,19 @@ class Gap(NamedTuple):
 
 class LineReader(ABC):
     @abstractmethod
-    def parse(self, source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:
+    def parse(self, source: FileSource, block: bytes) -> tuple[Column, Sequence[Gap]]:
         """The block's records, and the lines that gave none."""
 
     def is_doubtful(self, records: Column, gaps: Sequence[Gap]) -> bool:
         """Whether a block gives reason to think that the whole file is of another kind."""
         return bool(gaps) and any(gap.problem for gap in gaps)
 
-    def check_file(self, source: Source) -> None:
+    def check_file(self, source: FileSource) -> None:
         """Raise if the file is of another kind. Every task must give that cause, as any may fail first."""
         if source.start:
             check_start(source)
 
-    def read(self, source: Source) -> Iterator[Column]:
+    def read(self, source: FileSource) -> Iterator[Column]:
         lines = 0
         first_line = 0
         is_checked = False
@@ -51,7 +51,7 @@ class LineReader(ABC):
             elif len(records):
                 yield records
 
-    def record_lines(self, source: Source) -> Iterator[int]:
+    def record_lines(self, source: FileSource) -> Iterator[int]:
         first_line = lines_before(source) + 1
         for block in line_blocks(source):
             records, gaps = self.parse(source, block)

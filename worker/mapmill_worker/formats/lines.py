@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.splits import can_cut, compression_of
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.not_text import why_not_text
 
 _LINE_END = re.compile(rb"\r\n?|\n")
@@ -22,7 +22,7 @@ _MARK_BAD_BYTES = "mapmill.mark"
 codecs.register_error(_MARK_BAD_BYTES, lambda error: ("\udcff", error.end))
 
 
-def line_blocks(source: Source) -> Iterator[bytes]:
+def line_blocks(source: FileSource) -> Iterator[bytes]:
     """Each block ends with a line end, except perhaps the file's last. The byte order mark is gone."""
     if (content := _in_memory(source)) is not None and _is_utf8(source):
         _check_text(source, content)
@@ -31,14 +31,14 @@ def line_blocks(source: Source) -> Iterator[bytes]:
     return _streamed_blocks(source)
 
 
-def _streamed_blocks(source: Source) -> Iterator[bytes]:
+def _streamed_blocks(source: FileSource) -> Iterator[bytes]:
     blocks = whole_lines(_of_bounded_lines(source))
     if source.start == 0 and (first := next(blocks, b"").removeprefix(codecs.BOM_UTF8)):
         yield first
     yield from blocks
 
 
-def _of_bounded_lines(source: Source) -> Iterator[bytes]:
+def _of_bounded_lines(source: FileSource) -> Iterator[bytes]:
     """The chunks of text, up to a line that is too long. One that fits in a chunk never is."""
     limit, position, line_start = source.record_limit, 0, 0
     for chunk in text_chunks(source):
@@ -55,7 +55,7 @@ def _of_bounded_lines(source: Source) -> Iterator[bytes]:
         yield chunk
 
 
-def text_chunks(source: Source) -> Iterator[bytes]:
+def text_chunks(source: FileSource) -> Iterator[bytes]:
     """As `_utf8_chunks`, but a file that is plainly not text is an error."""
     _check_text(source, b"")
     data = _utf8_chunks(source)
@@ -70,12 +70,12 @@ def text_chunks(source: Source) -> Iterator[bytes]:
     return data
 
 
-def check_start(source: Source) -> None:
+def check_start(source: FileSource) -> None:
     """Look at the start of a file that can be cut, whichever range of it the source has."""
     _check_text(source, b"".join(_as_utf8(source, _read(source.file, 0, _START_BYTES))))
 
 
-def _check_text(source: Source, start: bytes) -> None:
+def _check_text(source: FileSource, start: bytes) -> None:
     problem = why_not_text(source, start)
     if problem and not source.format.text.binary:
         raise source.error(problem)
@@ -89,7 +89,7 @@ def _first_chunks(data: Iterator[bytes]) -> list[bytes]:
     return first
 
 
-def whole_content(source: Source, as_utf8: bool) -> bytes:
+def whole_content(source: FileSource, as_utf8: bool) -> bytes:
     """The file in one piece, decompressed."""
     if (content := _in_memory(source)) is not None and (not as_utf8 or _is_utf8(source)):
         return content
@@ -102,15 +102,15 @@ def whole_content(source: Source, as_utf8: bool) -> bytes:
     return b"".join(pieces)
 
 
-def _utf8_chunks(source: Source) -> Iterator[bytes]:
+def _utf8_chunks(source: FileSource) -> Iterator[bytes]:
     return _as_utf8(source, chunks(source))
 
 
-def _as_utf8(source: Source, data: Iterator[bytes]) -> Iterator[bytes]:
+def _as_utf8(source: FileSource, data: Iterator[bytes]) -> Iterator[bytes]:
     return data if _is_utf8(source) else _transcoded(source, data)
 
 
-def chunks(source: Source) -> Iterator[bytes]:
+def chunks(source: FileSource) -> Iterator[bytes]:
     """The bytes of the lines that start in the source's range, decompressed."""
     if (content := _in_memory(source)) is not None:
         return iter([content])
@@ -133,7 +133,7 @@ def count_line_ends(data: bytes) -> int:
     return data.count(b"\n")
 
 
-def lines_before(source: Source) -> int:
+def lines_before(source: FileSource) -> int:
     """It reads the file up to the range, so it is only for after a failure."""
     if source.start == 0:
         return 0
@@ -175,7 +175,7 @@ def _line_start(file: BinaryIO, position: int, limit: float = float("inf")) -> i
     return position
 
 
-def _in_memory(source: Source) -> bytes | None:
+def _in_memory(source: FileSource) -> bytes | None:
     """The bytes of a small file that is wanted whole, and is not compressed."""
     file = source.file
     if type(file) is not io.BytesIO or source.start or compression_of(source.name):
@@ -184,7 +184,7 @@ def _in_memory(source: Source) -> bytes | None:
     return content if len(content) == source.end <= BATCH_BYTES else None
 
 
-def _is_utf8(source: Source) -> bool:
+def _is_utf8(source: FileSource) -> bool:
     encoding = source.format.encoding
     return (
         encoding in ("utf-8", "")
@@ -193,7 +193,7 @@ def _is_utf8(source: Source) -> bool:
     )
 
 
-def _transcoded(source: Source, data: Iterator[bytes]) -> Iterator[bytes]:
+def _transcoded(source: FileSource, data: Iterator[bytes]) -> Iterator[bytes]:
     try:
         for text in codecs.iterdecode(data, source.format.encoding, _MARK_BAD_BYTES):
             yield text.encode(errors="surrogatepass")

@@ -1,7 +1,7 @@
 """Say why a file is not text, going by its ending and by a NUL in its first line. Nothing is guessed."""
 
 from mapmill_common.splits import COMPRESSED_ENDINGS, compression_of
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 
 _OTHER_FORMATS = {
     "zip jar": "a zip archive; unpack it first",
@@ -28,7 +28,7 @@ def ending_of(name: bytes) -> bytes:
     return ending.lower() if dot else b""
 
 
-def why_not_text(source: Source, start: bytes) -> str | None:
+def why_not_text(source: FileSource, start: bytes) -> str | None:
     """`start` is the beginning of the file in UTF-8, or empty where that is not at hand."""
     # This runs for each of very many small files, so the usual one takes the shortest way.
     if (

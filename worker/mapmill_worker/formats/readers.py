@@ -5,21 +5,21 @@ from array import array
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, cast
 
 from mapmill_common.encoding.batch import BATCH_ROWS, Column, Origin
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import FileFormat
 from mapmill_common.proto.task_pb2 import FileRange, SkippedRecord
 from mapmill_common.splits import name_of
-from mapmill_worker.formats.file_range import Source
-from mapmill_worker.formats.text.reader import TEXT, WHOLE
+from mapmill_worker.formats.file_range import FileSource
+from mapmill_worker.sources_and_sinks import SOURCES, class_in
 
 
 class Reader(Protocol):
-    def read(self, source: Source) -> Iterator[Column]: ...
+    def read(self, source: FileSource) -> Iterator[Column]: ...
 
-    def record_lines(self, source: Source) -> Iterator[int]:
+    def record_lines(self, source: FileSource) -> Iterator[int]:
         """The line on which each record of `read` starts. It may be slow."""
 
 
@@ -28,7 +28,9 @@ def range_reader(
 ) -> Callable[[BinaryIO, FileRange], Iterator[Column]]:
     """It gives the values that start in a range. A malformed one is an InputError, or goes to `skip`."""
     read = _reader(file_format).read
-    return lambda file, part: read(Source(file, name_of(part.file), file_format, part.start, part.end, skip))
+    return lambda file, part: read(
+        FileSource(file, name_of(part.file), file_format, part.start, part.end, skip)
+    )
 
 
 # The lines that were last worked out, so that skipping many records does not read the file for each.
@@ -44,7 +46,9 @@ def line_of(file: BinaryIO, origin: Origin) -> int | None:
             return lines[origin.record - first.record]
     position = file.tell()
     size = file.seek(0, os.SEEK_END)
-    source = Source(file, name_of(origin.file), origin.format, origin.start, size, skip=lambda record: None)
+    source = FileSource(
+        file, name_of(origin.file), origin.format, origin.start, size, skip=lambda record: None
+    )
     lines = array("q")
     with suppress(InputError):  # The file may be damaged further on.
         for line in islice(
@@ -57,24 +61,4 @@ def line_of(file: BinaryIO, origin: Origin) -> int | None:
 
 
 def _reader(file_format: FileFormat) -> Reader:
-    match file_format.WhichOneof("kind"):
-        case "whole":
-            return WHOLE
-        case "csv":
-            from mapmill_worker.formats.csv.reader import CSV
-
-            return CSV
-        case "jsonl":
-            from mapmill_worker.formats.json.lines_reader import JSONL
-
-            return JSONL
-        case "json":
-            from mapmill_worker.formats.json.array_reader import JSON
-
-            return JSON
-        case "parquet":
-            from mapmill_worker.formats.parquet.reader import PARQUET
-
-            return PARQUET
-        case _:
-            return TEXT
+    return cast(Reader, class_in(SOURCES, file_format.WhichOneof("kind") or "text")())

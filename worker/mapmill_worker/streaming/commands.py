@@ -1,6 +1,5 @@
 """The command step: values go in as lines, and the lines that come back are cut into keys."""
 
-import io
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -10,7 +9,7 @@ from mapmill_common.proto.streaming_pb2 import Command
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.formats.lines import whole_lines
 from mapmill_worker.formats.text.reader import byte_lines
-from mapmill_worker.formats.text.writer import write_raw_lines
+from mapmill_worker.formats.text.writer import raw_lines
 from mapmill_worker.streaming.aggregate import aggregated
 from mapmill_worker.streaming.bundles import bundles
 from mapmill_worker.streaming.fields import keyed
@@ -37,12 +36,6 @@ def _output(command: Command, batches: Iterable[Batch], attempt: Attempt) -> Gen
     if command.aggregate:
         yield from aggregated(batches, final=command.aggregate == Command.REDUCE)
     elif command.argv:
-        yield from piped(command, map(_lines, batches), attempt)
+        yield from piped(command, map(bytes, map(raw_lines, batches)), attempt)
     else:
-        yield from map(_lines, batches)
-
-
-def _lines(batch: Batch) -> bytes:
-    block = io.BytesIO()
-    write_raw_lines([batch], block)
-    return block.getvalue()
+        yield from map(bytes, map(raw_lines, batches))

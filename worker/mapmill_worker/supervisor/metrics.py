@@ -76,7 +76,7 @@ def _outcome_name(report: Report) -> str:
 
 
 def _listen(address: str, metrics: CollectorRegistry, is_connected: Callable[[], bool]) -> WebServer:
-    class Handler(MetricsHandler):
+    class MetricsAndHealth(MetricsHandler):
         registry = metrics
         timeout = 10
 
@@ -93,4 +93,4 @@ def _listen(address: str, metrics: CollectorRegistry, is_connected: Callable[[],
             else:
                 self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, "not connected to the master")
 
-    return WebServer(address, Handler)
+    return WebServer(address, MetricsAndHealth)

@@ -3,7 +3,7 @@
 import pickle
 from typing import Any
 
-from mapmill_common.encoding import plain_objects as objects
+from mapmill_common.encoding import plain_objects
 from mapmill_common.encoding.gather import as_pair
 from mapmill_common.pickling import ValuePickler
 from mapmill_worker.shuffle.read.disk_values import DiskValues
@@ -51,13 +51,13 @@ class Copier:
             if kind in self.fixed or (form is tuple and are_fixed(map(type, value))):
                 return value
             if form is dict and value.__dict__ and are_fixed(map(type, value.__dict__.values())):
-                return objects.snapshot(value)
+                return plain_objects.snapshot(value)
         return self._through_a_pickle(value)
 
     def _learn(self, kind: type) -> type | None:
         if is_fixed(kind) or issubclass(kind, BaseException):  # A pickle would lose an error's cause.
             self.fixed.add(kind)
-        return self._forms.setdefault(kind, objects.fields_kind(kind))
+        return self._forms.setdefault(kind, plain_objects.fields_kind(kind))
 
     def _through_a_pickle(self, value: Any) -> Any:
         self._pickler = self._pickler or ValuePickler()

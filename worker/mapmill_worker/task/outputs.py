@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -12,10 +12,12 @@ from mapmill_common.blocks.rows import from_batch
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.layout import output_path
 from mapmill_common.proto.blocks_pb2 import BlockIndex
+from mapmill_common.proto.formats_pb2 import SinkSpec
 from mapmill_common.proto.task_pb2 import Output
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.formats.writers import describer, write_part
+from mapmill_worker.formats.writers import writer_class
 from mapmill_worker.shuffle.write.runs import write_runs
+from mapmill_worker.sources_and_sinks import SINKS, class_in
 from mapmill_worker.task.partitioning import combiner_and_partitioner
 
 
@@ -24,18 +26,24 @@ def write_output(batches: Iterable[Batch], attempt: Attempt) -> Output:
     batches = _counted(batches, output)
     if stage.HasField("to_parts"):
         with _create(attempt) as file:
-            write_part(batches, file, stage.to_parts, attempt.plan.summaries, attempt.warnings)
+            writer = writer_class(stage.to_parts)(stage.to_parts, attempt.plan.summaries, attempt.warnings)
+            writer.write_part(batches, file)
             output.bytes = file.tell()
     elif stage.HasField("to_sink"):
-        from mapmill_worker.formats.sql import write_table
-
-        write_table(batches, stage.to_sink, attempt.plan.summaries, attempt.plan.job_id)
+        sink = class_in(SINKS, stage.to_sink.connector or "sql")(stage.to_sink)
+        sink.write(batches, sink_schema(stage.to_sink, attempt.plan.summaries), attempt.plan.job_id)
     elif stage.HasField("to_nothing"):
         for _ in batches:
             pass
     elif (first := next(batches, None)) is not None:
         _write_blocks(chain([first], batches), attempt, output)
     return output
+
+
+def sink_schema(sink: SinkSpec, summaries: Iterable[bytes] = ()) -> Any:
+    from mapmill_common.schema.output_schema import Depth, Schema
+
+    return Schema(sink.omit_keys, Depth.KIND, summaries)
 
 
 def _write_blocks(batches: Iterator[Batch], attempt: Attempt, output: Output) -> None:
@@ -74,7 +82,11 @@ def _counted(batches: Iterable[Batch], output: Output) -> Iterator[Batch]:
 
 def _described(batches: Iterable[Batch], attempt: Attempt, output: Output) -> Iterator[Batch]:
     stored = attempt.plan.stage.to_store
-    description = describer(stored.parts if stored.HasField("parts") else stored.sink)
+    description = (
+        writer_class(stored.parts)(stored.parts).schema()
+        if stored.HasField("parts")
+        else sink_schema(stored.sink)
+    )
     for batch in batches:
         description.add(batch)
         yield batch

@@ -1,6 +1,7 @@
 """A stage's steps, from its input batches to its output batches."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,14 @@ import numpy as np
 from mapmill_common.blocks.rows import from_batch, to_batch
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.encoding.buffers import from_numpy
+from mapmill_common.encoding.columns import to_python
 from mapmill_common.encoding.gather import gather
 from mapmill_common.errors import UsageError
+from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_common.proto.job_pb2 import Step
 from mapmill_common.values import ranking
 from mapmill_worker.attempt import Attempt
+from mapmill_worker.sources_and_sinks import SOURCES, class_in
 from mapmill_worker.task.fusing import run_fused
 from mapmill_worker.task.reducers import reducer_steps
 from mapmill_worker.user_code import pair_steps
@@ -69,14 +73,15 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
             for_shuffle = stage.to_shuffle.HasField("streaming") and step is stage.steps[-1]
             return run_command(step.command, batches, attempt, for_shuffle)
         case "source_splits":
-            from mapmill_worker.formats.sql import query_ranges
-
-            return query_ranges(step.source_splits)
+            return _encoded(gather((None, split) for split in _source(step.source_splits).splits()))
         case "source_read":
-            from mapmill_worker.formats.sql import query_rows
-
-            return query_rows(step.source_read, batches)
+            splits = (split for batch in batches for split in to_python(batch.values))
+            return chain.from_iterable(map(_source(step.source_read).read, splits))
     raise UsageError(f"this worker knows no step {step.WhichOneof('kind')!r}")
+
+
+def _source(spec: SourceSpec) -> Any:
+    return class_in(SOURCES, spec.connector or "sql")(spec)
 
 
 def _encoded(batches: Iterable[Batch]) -> Iterator[Batch]:

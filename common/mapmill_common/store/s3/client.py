@@ -24,18 +24,18 @@ _FIRST_THROTTLED_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 20.0
 
 
-class Client(NamedTuple):
+class S3Client(NamedTuple):
     s3: Any
     tries: int
     has_keys: bool
 
 
-def current_client() -> Client:
+def current_client() -> S3Client:
     return _client(frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
 
 
 @functools.lru_cache(maxsize=4)
-def _client(aws_variables: frozenset[tuple[str, str]]) -> Client:
+def _client(aws_variables: frozenset[tuple[str, str]]) -> S3Client:
     """Making one takes a tenth of a second, so it is kept for as long as the settings stay the same."""
     retries: dict[str, Any] = {"mode": os.environ.get("AWS_RETRY_MODE", "standard")}
     if "AWS_MAX_ATTEMPTS" not in os.environ:
@@ -48,7 +48,7 @@ def _client(aws_variables: frozenset[tuple[str, str]]) -> Client:
     s3 = session.client("s3", config=config)
     tries = s3.meta.config.retries["total_max_attempts"]
     s3.meta.events.register_last("needs-retry.s3", functools.partial(_pause_before_retry, tries))
-    return Client(s3, tries, has_keys)
+    return S3Client(s3, tries, has_keys)
 
 
 def _pause_before_retry(

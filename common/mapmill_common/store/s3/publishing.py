@@ -25,7 +25,7 @@ from contextlib import suppress
 from mapmill_common.errors import OutputError, RequestFailed, StoreError
 from mapmill_common.store.base import Part, PublishingInterrupted
 from mapmill_common.store.publishing import SUCCESS
-from mapmill_common.store.s3 import settling as s3_settling
+from mapmill_common.store.s3 import settling
 from mapmill_common.store.s3.bucket import Bucket
 from mapmill_common.store.s3.client import PARALLEL_REQUESTS
 from mapmill_common.store.s3.commits import Commit, read_commit, staged_key, staging, token_of, write_commit
@@ -91,7 +91,7 @@ class Publisher:
                 continue
             began = time.monotonic()
             if etag := self._write_commit():
-                lease = s3_settling.Lease(etag, began)
+                lease = settling.Lease(etag, began)
                 return Settler(self._bucket, self._folder, self._commit, lease, self._before)
 
     def _get_ready(self) -> bool:
@@ -103,10 +103,10 @@ class Publisher:
         if not self._began_staging:
             self._stage()
             return False
-        is_abandoned = time.monotonic() - self._unchanged_since > s3_settling.LEASE_SECONDS
+        is_abandoned = time.monotonic() - self._unchanged_since > settling.LEASE_SECONDS
         if self._before is None or self._before.settled or is_abandoned:
             return True
-        time.sleep(s3_settling.LEASE_SECONDS / 100)
+        time.sleep(settling.LEASE_SECONDS / 100)
         return False
 
     def _stage(self) -> None:

@@ -6,12 +6,10 @@ whether each row falls in exactly one range. Where that cannot be had, the query
 """
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from mapmill_common.encoding.batch import Batch
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_worker.connectors.sql.connection import transaction
@@ -49,9 +47,8 @@ class Range(NamedTuple):
         return f"{column} >= :{low}" + ("" if self.high is None else f" AND {column} < :{high}")
 
 
-def query_ranges(message: SourceSpec) -> Iterator[Batch]:
-    ranges = _between(_bounds(message) if message.split_on else [])
-    yield Batch([None] * len(ranges), ranges)
+def query_ranges(message: SourceSpec) -> list[Range]:
+    return _between(_bounds(message) if message.split_on else [])
 
 
 def _between(bounds: list[Any]) -> list[Range]:

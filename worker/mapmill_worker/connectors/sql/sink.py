@@ -1,13 +1,14 @@
 """All of a job's rows into a table, in one transaction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
+from mapmill_common.connectors import Sink
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.errors import OutputError, OutputExists
 from mapmill_common.proto.formats_pb2 import SinkSpec
 from mapmill_common.schema.infer import Shape, common_kind, shape_of
-from mapmill_common.schema.output_schema import Depth, Schema
+from mapmill_common.schema.output_schema import Schema
 from mapmill_common.schema.value_types import refusal
 from mapmill_common.values.scalars import from_message
 from mapmill_worker.connectors.sql.commit_log import CommitLog
@@ -18,19 +19,21 @@ from mapmill_worker.connectors.sql.staging import StagingCommitLog
 from mapmill_worker.connectors.sql.values import ColumnWriter
 
 
-def write_table(batches: Iterable[Batch], table: SinkSpec, summaries: Sequence[bytes], job_id: str) -> None:
-    schema = Schema(table.omit_keys, Depth.KIND, summaries)
-    with transaction(table.url, writing=True) as database:
-        target = _Target(database, table, schema)
-        log = (StagingCommitLog if isinstance(database, MySql) else CommitLog)(database, target.name, job_id)
-        if log.begin():
-            try:
-                target.prepare(log)
-                target.load(schema.pieces(filter(len, batches)))
-                log.finish()
-            except BaseException:
-                log.abandon()
-                raise
+class SqlSink(Sink):
+    def write(self, batches: Iterable[Batch], schema: Schema, job_id: str) -> None:
+        with transaction(self.spec.url, writing=True) as database:
+            target = _Target(database, self.spec, schema)
+            log = (StagingCommitLog if isinstance(database, MySql) else CommitLog)(
+                database, target.name, job_id
+            )
+            if log.begin():
+                try:
+                    target.prepare(log)
+                    target.load(schema.pieces(filter(len, batches)))
+                    log.finish()
+                except BaseException:
+                    log.abandon()
+                    raise
 
 
 class _Target:

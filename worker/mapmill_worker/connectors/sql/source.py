@@ -1,8 +1,8 @@
-"""The rows of a query, streamed, in the ranges that `sql_ranges` chose."""
+"""The rows of a query, streamed, in the ranges that `ranges` chose."""
 
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from types import NoneType
@@ -12,14 +12,14 @@ from uuid import UUID
 import pyarrow as pa
 import sqlalchemy as sa
 
+from mapmill_common.connectors import Source
 from mapmill_common.encoding.batch import BATCH_BYTES, Batch, Column
-from mapmill_common.encoding.columns import native_column, to_python
+from mapmill_common.encoding.columns import native_column
 from mapmill_common.errors import InputError
-from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_worker.connectors.sql.connection import transaction
 from mapmill_worker.connectors.sql.databases import Database
 from mapmill_worker.connectors.sql.queries import Query
-from mapmill_worker.connectors.sql.ranges import Range
+from mapmill_worker.connectors.sql.ranges import Range, query_ranges
 
 _LARGEST_BATCH_BYTES = BATCH_BYTES * 3 // 2
 _VALUE_BYTES = 32
@@ -27,18 +27,21 @@ _SMALL = {NoneType, bool, int, float, Decimal, date, time, datetime, timedelta, 
 _STRINGS = {NoneType, str, bytes, memoryview}
 
 
-def query_rows(message: SourceSpec, ranges: Iterable[Batch]) -> Iterator[Batch]:
-    for batch in ranges:
-        for low, high in to_python(batch.values):
-            with transaction(message.url, writing=False) as database:
-                query = Query(database, message)
-                sql = query.whole
-                if low is not None or high is not None:
-                    condition = Range(low, high).condition(query.split_column, "mapmill_low", "mapmill_high")
-                    sql = f"SELECT * FROM {query.subquery} WHERE {condition}"
-                result = query.execute(sql, streamed=True, mapmill_low=low, mapmill_high=high)
-                with database.reading(result):
-                    yield from _batches(database, result)
+class SqlSource(Source):
+    def splits(self) -> list[Range]:
+        return query_ranges(self.spec)
+
+    def read(self, split: Range) -> Iterator[Batch]:
+        low, high = split
+        with transaction(self.spec.url, writing=False) as database:
+            query = Query(database, self.spec)
+            sql = query.whole
+            if low is not None or high is not None:
+                condition = split.condition(query.split_column, "mapmill_low", "mapmill_high")
+                sql = f"SELECT * FROM {query.subquery} WHERE {condition}"
+            result = query.execute(sql, streamed=True, mapmill_low=low, mapmill_high=high)
+            with database.reading(result):
+                yield from _batches(database, result)
 
 
 def _batches(database: Database, result: sa.CursorResult[Any]) -> Iterator[Batch]:

@@ -11,14 +11,14 @@ from mapmill_common.encoding.batch import Column, Repeated
 from mapmill_common.encoding.columns import encode, to_python
 from mapmill_worker.formats.csv.field_types import converter, misfit
 from mapmill_worker.formats.csv.row_parser import Row
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.folder_columns import folder_columns
 
 _SKIP_ADVICE = "pass skip_rows= if lines stand above the header, or header=False if there is none"
 
 
 class CsvColumns:
-    def __init__(self, source: Source, first: Row) -> None:
+    def __init__(self, source: FileSource, first: Row) -> None:
         csv = source.format.csv
         self.width = len(first.fields)
         self._named = not csv.no_header
@@ -71,7 +71,7 @@ class CsvColumns:
         return pa.LargeListArray.from_arrays(buffers.from_numpy(np.arange(rows + 1) * width), items)
 
 
-def _folder_value(source: Source, name: str, text: str | None) -> Any:
+def _folder_value(source: FileSource, name: str, text: str | None) -> Any:
     type_name = source.format.csv.types.get(name)
     if text is None or not type_name:
         return text

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from mapmill_worker.formats.csv.escapes import quoted_text
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 
 ADVICE = "pass delimiter= if it was misjudged, or skip_rows= if lines stand above the header"
 _CANDIDATES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
@@ -12,7 +12,7 @@ SAMPLE_BYTES = 1 << 16
 _SAMPLE_ROWS = 20
 
 
-def detect_delimiter(source: Source, start: bytes, line: int) -> str:
+def detect_delimiter(source: FileSource, start: bytes, line: int) -> str:
     """`start` is the beginning of the table, on `line`."""
     rows = _first_rows(start, source.format.csv.quote, source.format.csv.escape)
     widths = {mark: [row.count(mark) + 1 for row in rows] for mark in _CANDIDATES}
@@ -44,7 +44,7 @@ def detect_delimiter(source: Source, start: bytes, line: int) -> str:
     return likely[0]
 
 
-def quote_advice(source: Source, text: str) -> str:
+def quote_advice(source: FileSource, text: str) -> str:
     """To follow the problem with rows that do not part as they should, where quotes may be its cause."""
     csv = source.format.csv
     if csv.quote and not csv.escape and f"\\{csv.quote}" in text:
@@ -68,7 +68,7 @@ def _pipes_may_part(widths: dict[str, list[int]]) -> bool:
     return len(below) >= max(2, len(counts) / 2) and len(set(below)) == 1
 
 
-def _check_header(source: Source, rows: list[list[str]], line: int) -> None:
+def _check_header(source: FileSource, rows: list[list[str]], line: int) -> None:
     """A spreadsheet pads a title to the table's width. Real headers lack at most the first name."""
     for at, name in enumerate(rows[0]):
         if at and not name and any(row[at] for row in rows if at < len(row)):

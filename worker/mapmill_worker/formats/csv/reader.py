@@ -12,7 +12,7 @@ from mapmill_worker.formats.csv.columns import CsvColumns
 from mapmill_worker.formats.csv.delimiter import ADVICE, SAMPLE_BYTES, detect_delimiter
 from mapmill_worker.formats.csv.field_types import converter, misfit
 from mapmill_worker.formats.csv.row_parser import Row, RowParser
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.lines import count_line_ends, line_blocks
 from mapmill_worker.formats.not_text import ending_of
 
@@ -23,7 +23,7 @@ _JSON_READERS = {b"json": "read_json or read_jsonl", b"jsonl": "read_jsonl", b"n
 
 
 class CsvReader:
-    def read(self, source: Source) -> Iterator[Column]:
+    def read(self, source: FileSource) -> Iterator[Column]:
         if not (table := _Table.open(source)):
             return
         parser = table.parser
@@ -37,7 +37,7 @@ class CsvReader:
                 while some := list(islice(rows, BATCH_ROWS)):
                     yield table.columns.records(list(map(list, zip(*some, strict=True))))
 
-    def record_lines(self, source: Source) -> Iterator[int]:
+    def record_lines(self, source: FileSource) -> Iterator[int]:
         if not (table := _Table.open(source)):
             return
         parser = table.parser
@@ -59,7 +59,7 @@ class _Table:
         self._converters = [(at, converter(kind)) for at, kind in enumerate(self.columns.types) if kind]
 
     @classmethod
-    def open(cls, source: Source) -> "_Table | None":
+    def open(cls, source: FileSource) -> "_Table | None":
         """None for a file with no rows."""
         csv = source.format.csv
         if not csv.delimiter and (reader := _JSON_READERS.get(ending_of(source.name))):
@@ -127,6 +127,3 @@ def _first_row(parser: RowParser) -> Row | None:
     first = next((row for row in rows if not parser.is_blank(row, width=0)), None)
     parser.source = source
     return first
-
-
-CSV = CsvReader()

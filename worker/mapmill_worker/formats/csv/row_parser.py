@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mapmill_common.sizes import format_size
 from mapmill_worker.formats.csv.delimiter import quote_advice
 from mapmill_worker.formats.csv.escapes import Escapes, quoted_text
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.lines import count_line_ends
 
 _QUOTE_ADVICE = "pass quote=None if quotes are plain text here"
@@ -28,7 +28,7 @@ class RowParser:
     """Takes a file's blocks in turn. `rest` is what it has not used, and starts on `line`."""
 
     def __init__(
-        self, source: Source, delimiter: str, start: bytes, blocks: Iterator[bytes], line: int
+        self, source: FileSource, delimiter: str, start: bytes, blocks: Iterator[bytes], line: int
     ) -> None:
         self.source = source
         self.delimiter = delimiter

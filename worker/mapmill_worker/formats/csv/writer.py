@@ -1,7 +1,7 @@
 """CSV with commas, LF and a header, quoted wherever `read_csv` could take a cell for something else."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from mapmill_common.encoding.batch import Batch, Column
 from mapmill_common.encoding.buffers import TEXT
 from mapmill_common.encoding.columns import list_array, to_python
-from mapmill_common.proto.formats_pb2 import PartFormat
 from mapmill_common.schema.column_names import has_nulls, value_columns
 from mapmill_common.schema.output_schema import Depth, Schema
 from mapmill_common.schema.value_types import classify, positions_of
 from mapmill_worker.formats.cells import cells, concatenate, constant, lines, may_hold
+from mapmill_worker.formats.writers import PartWriter
 
 FORMULA_WARNING = (
     "{count} CSV cell(s) that a spreadsheet would run got an apostrophe in front; raw=True leaves it out"
@@ -48,30 +48,28 @@ def _by_position(items: list[Column]) -> dict[str, Column]:
     return {f"{_POSITION}{at}": item for at, item in enumerate(items)}
 
 
-def write_csv(
-    batches: Iterable[Batch],
-    out: BinaryIO,
-    part_format: PartFormat,
-    summaries: Sequence[bytes],
-    warnings: Counter[str],
-) -> None:
-    guard = None if part_format.raw else warnings
-    schema = CsvSchema(part_format.omit_keys, summaries)
-    has_header = not all(name.startswith(_POSITION) for name in schema.shapes)
-    # Under a header with commas and no pipes, a pipe is never taken for the delimiter.
-    quote_pipes = not has_header or len(schema.shapes) == 1
-    if has_header:
-        # Quotes tell a blank name from a blank line, and from the padding of a title.
-        header = [
-            _field([_shown(name)], name, guard, True) if name.strip() else cells([f'"{name}"'], name)
-            for name in schema.shapes
-        ]
-        out.write(lines(header, ","))
-    for piece in schema.pieces(batches):
-        fields = dict.fromkeys(schema.shapes, pa.nulls(len(piece), TEXT))
-        for name, column in schema.present_columns(piece).items():
-            fields[name] = _field(column, _shown(name), guard, quote_pipes)
-        out.write(_rows(list(fields.values())))
+class CsvWriter(PartWriter):
+    def schema(self) -> CsvSchema:
+        return CsvSchema(self.format.omit_keys, self.summaries)
+
+    def write(self, batches: Iterable[Batch], out: BinaryIO) -> None:
+        guard = None if self.format.raw else self.warnings
+        schema = self.schema()
+        has_header = not all(name.startswith(_POSITION) for name in schema.shapes)
+        # Under a header with commas and no pipes, a pipe is never taken for the delimiter.
+        quote_pipes = not has_header or len(schema.shapes) == 1
+        if has_header:
+            # Quotes tell a blank name from a blank line, and from the padding of a title.
+            header = [
+                _field([_shown(name)], name, guard, True) if name.strip() else cells([f'"{name}"'], name)
+                for name in schema.shapes
+            ]
+            out.write(lines(header, ","))
+        for piece in schema.pieces(batches):
+            fields = dict.fromkeys(schema.shapes, pa.nulls(len(piece), TEXT))
+            for name, column in schema.present_columns(piece).items():
+                fields[name] = _field(column, _shown(name), guard, quote_pipes)
+            out.write(_rows(list(fields.values())))
 
 
 def _shown(name: str) -> str:

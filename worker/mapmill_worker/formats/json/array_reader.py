@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapmill_common.encoding.batch import BATCH_ROWS, Column
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.folder_columns import with_folder_columns
 from mapmill_worker.formats.json.syntax_errors import TRAILING_COMMA, cause_of
 from mapmill_worker.formats.lines import text_chunks
@@ -28,7 +28,7 @@ class _Malformed(Exception):
 class _Window:
     """The part of a file's text that has been read and is still needed."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: FileSource) -> None:
         self.source = source
         self.text = ""
         self.ended = False
@@ -106,11 +106,11 @@ class _Window:
 
 
 class JsonReader:
-    def read(self, source: Source) -> Iterator[Column]:
+    def read(self, source: FileSource) -> Iterator[Column]:
         for records, _ in _records(_Window(source)):
             yield with_folder_columns(records, source.name)
 
-    def record_lines(self, source: Source) -> Iterator[int]:
+    def record_lines(self, source: FileSource) -> Iterator[int]:
         window = _Window(source)
         for _, lines in _records(window):
             yield from lines
@@ -191,6 +191,3 @@ def _line_ends(text: str, start: int, end: int) -> int:
     if text.find("\r", start, end) >= 0:
         count += text.count("\r", start, end) - text.count("\r\n", start, end)
     return count
-
-
-JSON = JsonReader()

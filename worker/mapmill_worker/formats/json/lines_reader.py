@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice, repeat
 from typing import Any
 
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.folder_columns import with_folder_columns
 from mapmill_worker.formats.json.syntax_errors import cause_of
 from mapmill_worker.formats.line_records import Gap, LineReader
@@ -20,14 +20,14 @@ _scan = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 
 
 class JsonlReader(LineReader):
-    def parse(self, source: Source, block: bytes) -> tuple[list[Any], Sequence[Gap]]:
+    def parse(self, source: FileSource, block: bytes) -> tuple[list[Any], Sequence[Gap]]:
         records, gaps = _parse(source, block)
         return with_folder_columns(records, source.name), gaps
 
     def is_doubtful(self, records: list[Any], gaps: Sequence[Gap]) -> bool:
         return (len(records) == 1 and type(records[0]) is list) or super().is_doubtful(records, gaps)
 
-    def check_file(self, source: Source) -> None:
+    def check_file(self, source: FileSource) -> None:
         super().check_file(source)
         lines = _first_two_lines(source)
         is_json = ending_of(source.name) == b"json"
@@ -39,7 +39,7 @@ class JsonlReader(LineReader):
             raise source.error(f"the file is one JSON {kind}, not one value on each line; use read_json")
 
 
-def _first_two_lines(source: Source) -> list[bytes]:
+def _first_two_lines(source: FileSource) -> list[bytes]:
     """Of the whole file, without blank ones. The file's position is kept, as it is being read."""
     position = source.file.tell()
     blocks = line_blocks(replace(source, start=0, end=source.file.seek(0, os.SEEK_END)))
@@ -57,7 +57,7 @@ def _are_one_value(lines: list[bytes]) -> bool:
     return True
 
 
-def _parse(source: Source, block: bytes) -> tuple[list[Any], Sequence[Gap]]:
+def _parse(source: FileSource, block: bytes) -> tuple[list[Any], Sequence[Gap]]:
     # The scanner alone is twice as fast as `json.loads`, and enough where each line is just a value.
     with suppress(ValueError, RecursionError):
         lines = split_lines(block.decode())
@@ -76,13 +76,10 @@ def _parse(source: Source, block: bytes) -> tuple[list[Any], Sequence[Gap]]:
     return records, gaps
 
 
-def _problem(source: Source, error: Exception) -> str:
+def _problem(source: FileSource, error: Exception) -> str:
     if isinstance(error, UnicodeDecodeError):
         return source.undecodable()
     reason = str(error)
     if isinstance(error, json.JSONDecodeError):
         reason = f"{cause_of(error)}: character {error.pos + 1}"
     return f"the line is not one whole JSON value ({reason})"
-
-
-JSONL = JsonlReader()

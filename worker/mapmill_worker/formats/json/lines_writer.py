@@ -16,13 +16,20 @@ from mapmill_common.schema.value_types import classify, fields_of, refusal
 from mapmill_worker.formats.cells import by_key_width, cells, concatenate, constant, lines, mask
 from mapmill_worker.formats.json_text import json_texts
 from mapmill_worker.formats.time_text import with_time_texts
+from mapmill_worker.formats.writers import PartWriter
 
 _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
-def write_jsonl(batches: Iterable[Batch], out: BinaryIO, omit_keys: bool) -> None:
-    for batch in batches:
-        out.write(lines([_json(batch.values, "value", is_row=True) if omit_keys else _objects(batch)], ""))
+class JsonlWriter(PartWriter):
+    def write(self, batches: Iterable[Batch], out: BinaryIO) -> None:
+        for batch in batches:
+            out.write(
+                lines(
+                    [_json(batch.values, "value", is_row=True) if self.format.omit_keys else _objects(batch)],
+                    "",
+                )
+            )
 
 
 def _objects(batch: Batch) -> pa.Array:

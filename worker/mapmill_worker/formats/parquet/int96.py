@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from mapmill_common.encoding.buffers import INT, Numbers, to_numpy
 from mapmill_common.encoding.nested_arrays import leaves_of
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.parquet.batches import ParquetFile
 
 _LAST_MICROSECOND = 2**63 // 1000
@@ -20,7 +20,7 @@ _LAST_MICROSECOND = 2**63 // 1000
 
 
 def exact_batches(
-    source: Source, file: ParquetFile, leaves: list[int], extra_row_bytes: int
+    source: FileSource, file: ParquetFile, leaves: list[int], extra_row_bytes: int
 ) -> Iterator[pa.RecordBatch]:
     batches = file.batches(leaves, "ns", extra_row_bytes)
     if not (far := _far_columns(file, leaves)):

@@ -17,7 +17,7 @@ from mapmill_common.encoding.tags import holds_pickles
 from mapmill_common.encoding.unfit_values import UnfitValue
 from mapmill_common.splits import compression_of
 from mapmill_worker.formats.compression import decompressed
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.folder_columns import folder_columns
 from mapmill_worker.formats.parquet.batch_sizes import batch_bytes
 from mapmill_worker.formats.parquet.batches import ParquetFile
@@ -25,7 +25,7 @@ from mapmill_worker.formats.parquet.int96 import exact_batches
 
 
 class ParquetReader:
-    def read(self, source: Source) -> Iterator[Column]:
+    def read(self, source: FileSource) -> Iterator[Column]:
         with ExitStack() as stack:
             try:
                 yield from _records(source, ParquetFile(_uncompressed(source, stack)))
@@ -36,11 +36,11 @@ class ParquetReader:
                     f"this is not a Parquet file, or it is cut short or damaged ({error})"
                 ) from None
 
-    def record_lines(self, source: Source) -> Iterator[int]:
+    def record_lines(self, source: FileSource) -> Iterator[int]:
         return iter(())
 
 
-def _uncompressed(source: Source, stack: ExitStack) -> BinaryIO:
+def _uncompressed(source: FileSource, stack: ExitStack) -> BinaryIO:
     source.file.seek(0)
     compression = compression_of(source.name)
     # An ending often only tells which codec the file uses inside.
@@ -51,7 +51,7 @@ def _uncompressed(source: Source, stack: ExitStack) -> BinaryIO:
     return cast(BinaryIO, copy)
 
 
-def _records(source: Source, file: ParquetFile) -> Iterator[Column]:
+def _records(source: FileSource, file: ParquetFile) -> Iterator[Column]:
     if not file.has_rows():
         return
     known = Counter(file.schema.names)
@@ -82,7 +82,7 @@ def _records(source: Source, file: ParquetFile) -> Iterator[Column]:
         yield from (piece["value"] for piece in (slices(rows, most) if is_large else [rows]))
 
 
-def _check_name(source: Source, name: str, known: Counter[str]) -> None:
+def _check_name(source: FileSource, name: str, known: Counter[str]) -> None:
     if name not in known:
         shown = ", ".join(map(repr, islice(known, 50)))
         raise source.error(f"there is no column {name!r}; the columns are {shown}")
@@ -90,7 +90,7 @@ def _check_name(source: Source, name: str, known: Counter[str]) -> None:
         raise source.error(f"two columns are named {name!r}")
 
 
-def _check_type(source: Source, name: str, kind: pa.DataType) -> None:
+def _check_type(source: FileSource, name: str, kind: pa.DataType) -> None:
     if holds_pickles(kind):
         raise source.error(f"column {name!r} is marked as holding pickles, and loading those could run code")
     if _repeats_a_field(kind):
@@ -104,7 +104,7 @@ def _repeats_a_field(kind: pa.DataType) -> bool:
     )
 
 
-def _encoded(source: Source, column: pa.Array, name: str) -> pa.Array:
+def _encoded(source: FileSource, column: pa.Array, name: str) -> pa.Array:
     try:
         return encode(column)
     except UnfitValue as error:
@@ -113,6 +113,3 @@ def _encoded(source: Source, column: pa.Array, name: str) -> pa.Array:
 
 def _constant(value: str | None, rows: int) -> pa.Array:
     return pa.nulls(rows, buffers.TEXT) if value is None else buffers.repeated_text(value, rows)
-
-
-PARQUET = ParquetReader()

@@ -1,6 +1,6 @@
 """Parquet with the output's shared schema, zstd and page checksums."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,27 +12,26 @@ from mapmill_common.encoding import buffers
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.encoding.nested_arrays import leaf_types
 from mapmill_common.schema.arrow_tables import arrow_schema, record_batches
-from mapmill_common.schema.output_schema import Depth, Schema
 from mapmill_common.schema.value_types import refusal
+from mapmill_worker.formats.writers import PartWriter
 
 ROW_GROUP_BYTES = 16 << 20
 _STRINGS = (pa.string().id, pa.binary().id)
 
 
-def write_parquet(
-    batches: Iterable[Batch], out: BinaryIO, omit_keys: bool, summaries: Sequence[bytes]
-) -> None:
-    schema = Schema(omit_keys, Depth.NESTED_KINDS, summaries)
-    types = arrow_schema(schema)
-    for field in types:
-        _check_no_empty_struct(field.type, field.name)
-    # The footer stays in memory, and grows with columns times row groups.
-    leaves = sum(1 for form in types.types for _ in leaf_types(form))
-    group_bytes = ROW_GROUP_BYTES * min(4, 1 + leaves // 1000)
-    with pq.ParquetWriter(out, types, compression="zstd", write_page_checksum=True) as writer:
-        for group in _row_groups(record_batches(batches, schema, types), group_bytes):
-            writer.write_batch(group, row_group_size=len(group))
-            del group  # or it would stay while the next is made
+class ParquetWriter(PartWriter):
+    def write(self, batches: Iterable[Batch], out: BinaryIO) -> None:
+        schema = self.schema()
+        types = arrow_schema(schema)
+        for field in types:
+            _check_no_empty_struct(field.type, field.name)
+        # The footer stays in memory, and grows with columns times row groups.
+        leaves = sum(1 for form in types.types for _ in leaf_types(form))
+        group_bytes = ROW_GROUP_BYTES * min(4, 1 + leaves // 1000)
+        with pq.ParquetWriter(out, types, compression="zstd", write_page_checksum=True) as writer:
+            for group in _row_groups(record_batches(batches, schema, types), group_bytes):
+                writer.write_batch(group, row_group_size=len(group))
+                del group  # or it would stay while the next is made
 
 
 def _check_no_empty_struct(form: pa.DataType, name: str) -> None:

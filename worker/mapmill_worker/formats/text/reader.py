@@ -7,7 +7,7 @@ import numpy as np
 
 from mapmill_common.encoding.batch import Column
 from mapmill_common.encoding.buffers import from_offsets, to_offsets
-from mapmill_worker.formats.file_range import Source
+from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.line_records import Gap, LineReader
 from mapmill_worker.formats.lines import count_line_ends, whole_content
 from mapmill_worker.formats.not_text import why_not_text
@@ -39,7 +39,7 @@ def byte_lines(block: bytes) -> Column:
 
 
 class TextReader(LineReader):
-    def parse(self, source: Source, block: bytes) -> tuple[Column, Sequence[Gap]]:
+    def parse(self, source: FileSource, block: bytes) -> tuple[Column, Sequence[Gap]]:
         if source.format.text.binary:
             return byte_lines(block), ()
         try:
@@ -56,7 +56,7 @@ class TextReader(LineReader):
 
 
 class WholeFileReader:
-    def read(self, source: Source) -> Iterator[Column]:
+    def read(self, source: FileSource) -> Iterator[Column]:
         if not source.format.encoding:
             yield [whole_content(source, as_utf8=False)]
             return
@@ -72,9 +72,5 @@ class WholeFileReader:
             del content
             yield [text]
 
-    def record_lines(self, source: Source) -> Iterator[int]:
+    def record_lines(self, source: FileSource) -> Iterator[int]:
         return iter(())
-
-
-TEXT = TextReader()
-WHOLE = WholeFileReader()

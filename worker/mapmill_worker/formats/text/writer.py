@@ -1,7 +1,7 @@
 """Lines of `key<TAB>value`, and lines of bytes as they are."""
 
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -11,20 +11,27 @@ from mapmill_common.encoding.columns import list_array
 from mapmill_common.schema.column_names import key_columns
 from mapmill_common.schema.value_types import classify, refusal
 from mapmill_worker.formats.cells import by_key_width, cells, concatenate, lines, may_hold
+from mapmill_worker.formats.writers import PartWriter
 
 _NAMES = {ord("\t"): "a tab", ord("\n"): "a line end", ord("\r"): "a line end"}
 
 
-def write_text(batches: Iterable[Batch], out: BinaryIO, omit_keys: bool) -> None:
-    for batch in batches:
-        fields = [] if omit_keys else [by_key_width(batch.keys, _key_cells)]
-        fields.append(_checked(_cells(batch.values, "value"), "value", b"\n\r"))
-        out.write(lines(fields, "\t"))
+class TextWriter(PartWriter):
+    def write(self, batches: Iterable[Batch], out: BinaryIO) -> None:
+        for batch in batches:
+            fields = [] if self.format.omit_keys else [by_key_width(batch.keys, _key_cells)]
+            fields.append(_checked(_cells(batch.values, "value"), "value", b"\n\r"))
+            out.write(lines(fields, "\t"))
 
 
-def write_raw_lines(batches: Iterable[Batch], out: BinaryIO) -> None:
-    for batch in batches:
-        out.write(lines([_cells(batch.values, "value")], ""))
+class RawLinesWriter(PartWriter):
+    def write(self, batches: Iterable[Batch], out: BinaryIO) -> None:
+        for batch in batches:
+            out.write(raw_lines(batch))
+
+
+def raw_lines(batch: Batch) -> memoryview:
+    return lines([_cells(batch.values, "value")], "")
 
 
 def _key_cells(keys: Column) -> pa.Array:

@@ -22,7 +22,7 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from mapmill_common.encoding import mixed_types as mixed
+from mapmill_common.encoding import mixed_types
 from mapmill_common.encoding.columns import to_python
 from mapmill_common.encoding.tags import is_pickled, is_plain_pickles, is_tuple
 from mapmill_common.errors import UsageError
@@ -189,7 +189,7 @@ def _is_fixed(value: Any) -> bool:
 def _can_change(kind: pa.DataType) -> bool:
     if not kind.num_fields:
         return isinstance(kind, pa.StructType | pa.BaseExtensionType)
-    if mixed.is_numbers(kind):
+    if mixed_types.is_numbers(kind):
         return False
     if is_pickled(kind):
         return is_plain_pickles(kind) or _can_change(kind.field(0).type)

@@ -5,7 +5,7 @@ import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
 from mapmill_common.blocks.rows import Rows, has_codes
-from mapmill_common.encoding import sort_keys as keys
+from mapmill_common.encoding import sort_keys
 from mapmill_common.encoding.buffers import INT, Numbers, to_numpy, to_offsets
 from mapmill_worker.shuffle.sort.in_memory import word_reader
 
@@ -18,9 +18,9 @@ def buckets_of(rows: Rows, count: int) -> Numbers:
     if has_codes(rows):
         hashes = _hash_codes(rows["code"])
     elif rows["key"].type == INT:
-        hashes = _hash_codes(keys.float_codes(to_numpy(rows["key"])))
+        hashes = _hash_codes(sort_keys.float_codes(to_numpy(rows["key"])))
     else:
-        data, offsets = to_offsets(keys.escaped(rows["key"]))
+        data, offsets = to_offsets(sort_keys.escaped(rows["key"]))
         hashes = _hash(data, offsets[:-1], np.diff(offsets))
     return (((hashes >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)).view(np.int64)
 
@@ -29,7 +29,7 @@ def _hash_codes(codes: pa.Array) -> Numbers:
     """Only what a plain column has too: text without its tag and end, and a number's nearest float."""
     data, offsets = to_offsets(codes)
     starts = offsets[:-1]
-    sizes = np.where(data[starts] == keys.NUMBER[0], 8, np.maximum(np.diff(offsets) - 2, 0))
+    sizes = np.where(data[starts] == sort_keys.NUMBER[0], 8, np.maximum(np.diff(offsets) - 2, 0))
     return _hash(data, starts + 1, sizes)
 
 
