@@ -17,7 +17,7 @@ test: .venv/installed-dev  ## All that needs only Python
 	$(BIN)/pytest -q -n auto -m "not slow"
 
 test-newest: $(NEWEST)/installed  ## The job and client tests on the newest Python; needs micromamba
-	$(NEWEST)/bin/pytest -q -n auto -m "not slow" tests/jobs tests/client $(wildcard tests/functions)
+	$(NEWEST)/bin/pytest -q -n auto -m "not slow" tests/system/jobs tests/client tests/system/functions
 
 test-slow: .venv/installed-ray  ## Containers, a browser, PostgreSQL, MariaDB, S3 and Ray; .ci/run installs them
 	$(BIN)/pytest -q -rs --durations=5 -m "slow and not isolated"
@@ -38,7 +38,7 @@ bench: .venv/installed  ## mapmill beside PySpark, Dask and Ray; ARGS="--help" f
 	$(BIN)/python -m benchmarks.field $(ARGS)
 
 chaos: .venv/installed-dev  ## Kill, pause and cut off parts of a cluster, and compare its output
-	$(BIN)/python -m tests.chaos $(ARGS)
+	$(BIN)/python -m tests.system.chaos $(ARGS)
 
 stubs:  ## After a change in protos/
 	PYTHON=$(PYTHON) protos/generate

@@ -10,7 +10,7 @@ from benchmarks.reporting import CORES
 @contextmanager
 def on_compose() -> Iterator["mm.Cluster"]:
     """Actions run there only inside `with cluster.as_current()`."""
-    from tests.deploy.compose import Compose, compose_command
+    from tests.system.deploy.compose import Compose, compose_command
 
     if not compose_command():
         raise SystemExit("this needs Docker and Compose")

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import mapmill as mm
 from benchmarks.targets import Target, report
-from tests.chaos.relay import Relay
-from tests.faults.gates import Gate
-from tests.harness import RealCluster, wait_until
+from tests.support.harness import RealCluster, wait_until
+from tests.system.chaos.relay import Relay
+from tests.system.faults.gates import Gate
 
 WORKERS = 8
 SLOWNESS = 10

@@ -16,7 +16,7 @@ import psutil
 
 import mapmill as mm
 from benchmarks.targets import Target, report
-from tests.harness import Process, RealCluster, wait_until
+from tests.support.harness import Process, RealCluster, wait_until
 
 SAMPLES = 8
 

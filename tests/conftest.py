@@ -7,7 +7,7 @@ import pytest
 
 from mapmill.cluster import local
 
-pytest_plugins = ["tests.databases", "tests.s3_server"]
+pytest_plugins = ["tests.support.databases", "tests.support.s3_server"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

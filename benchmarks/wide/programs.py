@@ -16,7 +16,7 @@ from benchmarks.answers import digest
 from benchmarks.wide.functions import add_up, words
 from benchmarks.wide.row import Case, Row, groups
 from benchmarks.wide.sources import lines
-from tests.harness import MAPMILL, RealCluster, environment, free_port
+from tests.support.harness import MAPMILL, RealCluster, environment, free_port
 
 _MAPPER = """
 import sys

@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from tests.harness import run
+from tests.support.harness import run
 
 ROOT = Path(__file__).parents[2]
 

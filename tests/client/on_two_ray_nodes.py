@@ -17,8 +17,8 @@ import psutil
 
 import mapmill as mm
 from mapmill_common.proto.master_pb2 import ListWorkersRequest
-from tests.harness import is_gone, read_folder, wait_until
-from tests.isolation import require_only_loopback
+from tests.support.harness import is_gone, read_folder, wait_until
+from tests.support.isolation import require_only_loopback
 
 HERE = Path.cwd()
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import mapmill as mm
-from tests.harness import wait_until
+from tests.support.harness import wait_until
 
 SIZE = 200_000
 

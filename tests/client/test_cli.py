@@ -9,7 +9,7 @@ import pytest
 
 import mapmill as mm
 from mapmill.cli import main
-from tests.harness import MAPMILL, Process, RealCluster, free_port, is_gone, wait_until
+from tests.support.harness import MAPMILL, Process, RealCluster, free_port, is_gone, wait_until
 
 HOSTILE = "[bold]x[/bold] :smile: \x1b[31m"
 SHOWN = r"[bold]x[/bold] :smile: \x1b[31m"

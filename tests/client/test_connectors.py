@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import RealCluster, run_script
+from tests.support.harness import RealCluster, run_script
 
 PAGE = (Path(__file__).resolve().parents[2] / "docs" / "architecture.md").read_text()
 CONNECTORS, SCRIPT = re.findall(r"(?s)```python\n(.*?)```", PAGE)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import mapmill as mm
-from tests.harness import RealCluster, free_port, wait_until
-from tests.postgres import PASSWORD
+from tests.support.harness import RealCluster, free_port, wait_until
+from tests.support.postgres import PASSWORD
 
 
 def test_a_daily_job_from_table_to_table_can_run_twice(cluster, database):

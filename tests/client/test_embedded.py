@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import mapmill as mm
-from tests.harness import Process, is_gone, read_folder, run_script, wait_until, write_script
+from tests.support.harness import Process, is_gone, read_folder, run_script, wait_until, write_script
 
 STUCK_JOB = """
     import os, pathlib, time

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import mapmill as mm
-from tests.harness import run_script
+from tests.support.harness import run_script
 
 
 def test_it_starts_no_cluster(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import mapmill as mm
-from tests.harness import RealCluster, read_folder, wait_until
+from tests.support.harness import RealCluster, read_folder, wait_until
 
 
 def sums(gate):

@@ -8,7 +8,7 @@ import pytest
 
 import mapmill as mm
 from mapmill.session.interrupts import uninterrupted
-from tests.harness import run_script
+from tests.support.harness import run_script
 
 STUCK = mm.from_pairs({1: 600}).map_values(time.sleep)
 

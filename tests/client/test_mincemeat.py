@@ -11,7 +11,7 @@ import pytest
 
 import mapmill as mm
 import mincemeat
-from tests.harness import Process, free_port, run, wait_until, write_script
+from tests.support.harness import Process, free_port, run, wait_until, write_script
 
 COMMAND = Path(sysconfig.get_path("scripts"), "mincemeat.py")
 SENTENCES = [

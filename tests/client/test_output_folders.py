@@ -11,7 +11,7 @@ from mapmill.launchers import node
 from mapmill_common.errors import OutputError
 from mapmill_common.store import publishing
 from mapmill_worker.supervisor.worker import WorkerSettings
-from tests.harness import read_folder
+from tests.support.harness import read_folder
 
 pytestmark = pytest.mark.usefixtures("cluster")
 

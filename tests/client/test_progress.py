@@ -4,7 +4,7 @@ import select
 import subprocess
 import sys
 
-from tests.harness import environment, wait_until, write_script
+from tests.support.harness import environment, wait_until, write_script
 
 GATED_JOB = """
     import os, time

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Process, require
-from tests.isolation import ISOLATED, require_only_loopback
+from tests.support.harness import Process, require
+from tests.support.isolation import ISOLATED, require_only_loopback
 
 pytestmark = [*ISOLATED, pytest.mark.timeout(400)]
 

@@ -7,7 +7,7 @@ import pytest
 
 import mapmill as mm
 from mapmill_common.rpc.secret import new_secret
-from tests.harness import MAPMILL, RealCluster, read_folder, run, run_script, write_script
+from tests.support.harness import MAPMILL, RealCluster, read_folder, run, run_script, write_script
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import pytest
 
 import mapmill as mm
 from mapmill_common.store.locations import open_store
-from tests.isolation import ISOLATED
-from tests.s3_relay import refusal, s3_relay, with_flat_keys
+from tests.support.isolation import ISOLATED
+from tests.support.s3_relay import refusal, s3_relay, with_flat_keys
 
 pytestmark = ISOLATED
 

@@ -1,4 +1,4 @@
-"""The README's commands. tests/deploy and test_packaging.py run those that need Docker or a registry."""
+"""The README's commands, but for those that need Docker or a registry, which tests/system runs."""
 
 import re
 import shlex
@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from tests.harness import run
-from tests.readme import FROM_A_CLONE, ROOT
+from tests.support.harness import run
+from tests.support.readme import FROM_A_CLONE, ROOT
 
 
 def test_every_word_count_command_counts_words():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Process, free_port, write_script
+from tests.support.harness import Process, free_port, write_script
 
 PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
 

@@ -10,7 +10,7 @@ import pytest
 
 import mapmill as mm
 from tests.examples.answers import EXAMPLES, check_answer
-from tests.harness import run
+from tests.support.harness import run
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.py")))

@@ -7,8 +7,8 @@ import pytest
 
 import mapmill as mm
 from tests.examples.answers import ANSWERS, EXAMPLES
-from tests.harness import Process, RealCluster, wait_until
-from tests.postgres import PASSWORD
+from tests.support.harness import Process, RealCluster, wait_until
+from tests.support.postgres import PASSWORD
 
 STATS = "SELECT CAST(day AS CHAR(10)), country, users, mean_cents FROM daily_stats ORDER BY day, country"
 

@@ -1,4 +1,4 @@
-"""Jobs from a journal of format 1. tests/test_upgrade.py does the same with a real older master."""
+"""Jobs from a journal of format 1. tests/system/test_upgrade.py does the same with a real older master."""
 
 import pytest
 

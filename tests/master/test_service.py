@@ -19,9 +19,9 @@ from mapmill_master.refusals import DiskFull
 from mapmill_master.rpc import master_service
 from mapmill_master.scheduler.core import Scheduler
 from mapmill_master.storage.journal import Journal, JournalError
-from tests.harness import wait_until
 from tests.master.jobs import done, failed, map_job, map_reduce_job, missed, write_job
 from tests.master.live import PATIENCE, LiveMaster, ScriptedWorker
+from tests.support.harness import wait_until
 
 State = pb.JobStatus.State
 Code = grpc.StatusCode

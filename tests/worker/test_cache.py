@@ -10,7 +10,7 @@ from mapmill_common.store.folder import FolderStore
 from mapmill_worker.cache.cached_store import CachedStores
 from mapmill_worker.cache.disk_cache import DiskCache
 from mapmill_worker.cache.reports import Holdings
-from tests.harness import RealCluster, free_port
+from tests.support.harness import RealCluster, free_port
 from tests.worker.scraping import scrape
 
 CHUNK = bytes(CHUNK_BYTES)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from mapmill_common.rpc.secret import new_secret
-from tests.harness import MAPMILL, Process, require, run, wait_until, write_script
+from tests.support.harness import MAPMILL, Process, require, run, wait_until, write_script
 
 pytestmark = pytest.mark.slow
 

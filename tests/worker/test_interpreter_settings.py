@@ -19,7 +19,7 @@ import pytest
 
 import mapmill as mm
 from mapmill_worker.streaming.aggregate import _double
-from tests.worker.formats.tables import write
+from tests.worker.connectors.sql.tables import write
 
 SIGNALLING_NAN = struct.unpack(">d", bytes.fromhex("7ff0000000000001"))[0]
 

@@ -7,8 +7,8 @@ import time
 import pytest
 
 import mapmill as mm
-from tests.harness import RealCluster, free_port, read_folder, wait_until
-from tests.isolation import ISOLATED
+from tests.support.harness import RealCluster, free_port, read_folder, wait_until
+from tests.support.isolation import ISOLATED
 from tests.worker.scraping import scrape
 
 pytestmark = ISOLATED

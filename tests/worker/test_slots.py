@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import mapmill as mm
-from tests.harness import RealCluster, free_port, is_gone, wait_until
+from tests.support.harness import RealCluster, free_port, is_gone, wait_until
 from tests.worker.scraping import get, scrape
 
 

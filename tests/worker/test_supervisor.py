@@ -10,7 +10,7 @@ import pytest
 import mapmill as mm
 from mapmill_common.rpc.secret import new_secret
 from mapmill_master.scheduler.state.workers import SILENCE_SECONDS
-from tests.harness import RealCluster, is_gone, wait_until
+from tests.support.harness import RealCluster, is_gone, wait_until
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from mapmill.streaming.command import run_streaming
-from tests.harness import read_folder
+from tests.support.harness import read_folder
 
 
 class Ended(NamedTuple):

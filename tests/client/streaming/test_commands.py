@@ -10,7 +10,7 @@ import mapmill as mm
 from mapmill.session.jobs import JobHandle
 from mapmill.session.submission import submit
 from mapmill_common.proto.job_pb2 import Job
-from tests.harness import MAPMILL, Process, RealCluster, is_gone, wait_until
+from tests.support.harness import MAPMILL, Process, RealCluster, is_gone, wait_until
 
 MANY_LINES = b"a line of input\n" * 200_000
 ONCE = "-D mapred.map.max.attempts=1"

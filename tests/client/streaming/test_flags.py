@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import MAPMILL, run
+from tests.support.harness import MAPMILL, run
 
 
 @pytest.mark.parametrize(

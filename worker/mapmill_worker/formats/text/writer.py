@@ -1,7 +1,7 @@
 """Lines of `key<TAB>value`, and lines of bytes as they are."""
 
 from collections.abc import Iterable
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 
