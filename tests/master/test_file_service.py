@@ -10,7 +10,7 @@ import pytest
 
 import mapmill as mm
 from mapmill.cli import files
-from mapmill.cli.flags import Target
+from mapmill.cli.flags import ClusterFlags
 from mapmill_common.store.folder import FolderStore
 from mapmill_master.storage.upload_locks import UploadLocks
 from tests.master.live import PATIENCE, SECRET, LiveMaster
@@ -51,7 +51,7 @@ def test_files_that_were_put_outlast_a_loss_of_power(master, tmp_path, monkeypat
     (tmp_path / "kit/deep/large").write_bytes(bytes(5 << 20))
     monkeypatch.setenv("MAPMILL_SECRET", SECRET)
     disk = Disk(monkeypatch)
-    files.put(tmp_path / "kit", "new/folder", target=Target(master=master.address))
+    files.put(tmp_path / "kit", "new/folder", target=ClusterFlags(master=master.address))
     for name in ("small", "deep/large"):
         assert disk.holds(master.shared, master.shared / "new/folder" / name)
 
