@@ -9,7 +9,7 @@ from mapmill_common.proto.task_pb2 import Task
 from mapmill_common.store.folder import FolderStore
 from mapmill_worker.cache.cached_store import CachedStores
 from mapmill_worker.cache.disk_cache import DiskCache
-from mapmill_worker.cache.reports import Holdings
+from mapmill_worker.cache.reports import CacheReporter
 from tests.support.harness import RealCluster, free_port
 from tests.worker.scraping import scrape
 
@@ -32,13 +32,13 @@ def folder(tmp_path):
 
 def test_executors_share_one_budget_and_the_least_recently_used_goes(folder, tmp_path):
     one, other = DiskCache(folder, 2 * CHUNK_BYTES), DiskCache(folder, 2 * CHUNK_BYTES)
-    holdings = Holdings(DiskCache(folder, 0))
+    cache_reporter = CacheReporter(DiskCache(folder, 0))
     one.put("a", CHUNK, tmp_path)
     other.put("b", CHUNK, tmp_path)
-    assert holdings.changes() == ({"a", "b"}, set())
+    assert cache_reporter.changes() == ({"a", "b"}, set())
     assert other.get("a", CHUNK_BYTES) == CHUNK
     one.put("c", CHUNK, tmp_path)
-    assert holdings.changes() == ({"c"}, {"b"})
+    assert cache_reporter.changes() == ({"c"}, {"b"})
     assert one.get("b", CHUNK_BYTES) is None
     assert sum(path.stat().st_size == CHUNK_BYTES for path in folder.iterdir()) == 2
 

@@ -1,6 +1,6 @@
 """The executor: the process that runs users' functions, one task at a time, for one slot.
 
-Its socket brings a Setup and then Orders. It answers the first with None and each order with an Outcome.
+Its socket brings a Setup and then Orders. It answers the first with None and each request with an TaskResult.
 """
 
 import gc
@@ -19,7 +19,7 @@ from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import open_store
 from mapmill_worker.cache.cached_store import CachedStores
 from mapmill_worker.cache.disk_cache import DiskCache
-from mapmill_worker.messages import Order, Outcome, Setup
+from mapmill_worker.messages import Setup, TaskRequest, TaskResult
 from mapmill_worker.task.runner import TaskRunner
 
 _MAX_REPORT_BYTES = MAX_MESSAGE_BYTES // 2
@@ -32,22 +32,22 @@ class Executor:
         self._runner = TaskRunner(self._stores, setup.memory_bytes, spill_folder, in_process)
         self._plan = StagePlan()
 
-    def run(self, order: Order) -> Outcome:
-        if order.plan is not None:
-            self._plan = StagePlan.FromString(order.plan)
-            self._runner.process.keep_only({self._plan.job_id, *order.other_jobs})
-        task = Task.FromString(order.task)
+    def run(self, request: TaskRequest) -> TaskResult:
+        if request.plan is not None:
+            self._plan = StagePlan.FromString(request.plan)
+            self._runner.process.keep_only({self._plan.job_id, *request.other_jobs})
+        task = Task.FromString(request.task)
         reads = self._stores.begin(task)
-        result = self._runner.run(self._plan, task)
-        if result.HasField("failure") and result.failure.reason != Failure.EXCEPTION:
-            self._stores.distrust()
-        report = result.SerializeToString()
-        if len(report) > _MAX_REPORT_BYTES:
+        report = self._runner.run(self._plan, task)
+        if report.HasField("failure") and report.failure.reason != Failure.EXCEPTION:
+            self._stores.evict_task_reads()
+        data = report.SerializeToString()
+        if len(data) > _MAX_REPORT_BYTES:
             message = f"a task's error text and counters may take {format_size(_MAX_REPORT_BYTES)} at most"
             failure = Failure(reason=Failure.FATAL, message=message)
-            report = Report(attempt=task.attempt, failure=failure).SerializeToString()
+            data = Report(attempt=task.attempt, failure=failure).SerializeToString()
         shuffled = self._plan.stage.HasField("to_shuffle")
-        return Outcome(report, shuffled, reads.chunks, reads.local_bytes, reads.remote_bytes)
+        return TaskResult(data, shuffled, reads.chunks, reads.local_bytes, reads.remote_bytes)
 
 
 def _shared_store(setup: Setup) -> Store:
@@ -74,11 +74,11 @@ def main(descriptor: int, spill_folder: str) -> None:
     gc.freeze()  # so that no collection looks through the libraries again
     socket.send(None)
     while True:
-        outcome = executor.run(socket.recv())
+        result = executor.run(socket.recv())
         with suppress(Exception):  # a function may have put anything in their place
             sys.stdout.flush()
             sys.stderr.flush()
-        socket.send(outcome)
+        socket.send(result)
 
 
 if __name__ == "__main__":

@@ -15,15 +15,15 @@ class Setup:
     temporary_store: bool = False
 
 
-class Order(NamedTuple):
+class TaskRequest(NamedTuple):
     plan: bytes | None
-    """None: the same as in the last order."""
+    """None: the same as in the last request."""
     task: bytes
     other_jobs: tuple[str, ...] = ()
     """With a plan, the jobs that may yet send tasks here, apart from its own."""
 
 
-class Outcome(NamedTuple):
+class TaskResult(NamedTuple):
     report: bytes
     shuffled: bool
     cached: set[str]

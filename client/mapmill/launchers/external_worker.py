@@ -13,9 +13,9 @@ from mapmill_worker.supervisor.worker import Supervisor, WorkerSettings
 _LOOK_SECONDS = 0.2
 
 
-def visit(address: str, secret: str, slots: int, patience_seconds: float, on_met: Callable[[], None]) -> None:
+def visit(address: str, secret: str, slots: int, timeout_seconds: float, on_met: Callable[[], None]) -> None:
     """Raises MasterAway if no master turns up in time, and SecretRefused if it has another secret."""
-    with closing(Connection(address, secret, patience_seconds, patience_seconds)) as connection:
+    with closing(Connection(address, secret, timeout_seconds, timeout_seconds)) as connection:
         cluster_id = connection.cluster_id
         on_met()
         worker = Supervisor(WorkerSettings(address, secret, None, slots, None))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, cast
 
 import grpc
@@ -12,24 +13,25 @@ from mapmill.session.upload_claims import Claims
 from mapmill.session.upload_packs import Packs
 from mapmill.session.uploads import Uploads
 from mapmill_common.errors import ClusterError
+from mapmill_common.proto import master_pb2 as pb
 from mapmill_common.proto.job_pb2 import Job
-from mapmill_common.proto.master_pb2 import JobRef, JobStatus, JobUpdate, WatchJobRequest
 from mapmill_common.rpc.connection import ClusterChanged, Connection, MasterAway, NotFound
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import Stores
 from mapmill_common.store.remote import RemoteStore
 
-_BRIEF_PATIENCE_SECONDS = 0.5
-_ONE_TRY_SECONDS = 2.0
+_BRIEF_TIMEOUT_SECONDS = 0.5
+_KEEP_SECONDS = 2.0
 # Long enough for a busy master. One that is down refuses at once, and a second Ctrl-C ends the wait.
 _CANCEL_SECONDS = 10.0
+_CALL_ERRORS = (grpc.RpcError, ValueError)  # gRPC raises ValueError for a closed channel
 
 
 class Link:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
-        patience = {} if launcher.master_returns else {"patience_seconds": _BRIEF_PATIENCE_SECONDS}
-        self.connection = Connection(launcher.address(), launcher.secret, **patience)
+        timeout = {} if launcher.master_returns else {"timeout_seconds": _BRIEF_TIMEOUT_SECONDS}
+        self.connection = Connection(launcher.address(), launcher.secret, **timeout)
         self.master = self.connection.master
         self.remote = RemoteStore(self.connection)
         self.stores = Stores(
@@ -41,46 +43,54 @@ class Link:
         private = self.claims if launcher.shares_disk and launcher.store_folder else None
         self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id, private, self.remote)
         self.packs = Packs(self.uploads)
-        self.leases = Leases(lambda request: self.try_once(self.master.KeepJobs, request))
+        self.leases = Leases(self._keep_jobs)
         self.state_lost = False
 
     def call(self, method: Callable[..., Any], request: object, timeout: float | None = 60.0) -> Any:
         with self.explained():
             return self.connection.call(method, request, timeout)
 
-    def try_once(self, method: Callable[..., Any], request: object) -> None:
-        """For a call that is not worth waiting for a master that is away."""
-        with suppress(grpc.RpcError, ValueError):  # the second is how gRPC refuses a closed channel
-            method(request, timeout=_ONE_TRY_SECONDS, metadata=self.connection.metadata)
+    def _call_once(self, method: Callable[..., Any], request: object, timeout: float) -> Any:
+        """Unlike `call`, this does not wait for a master that is away."""
+        return method(request, timeout=timeout, metadata=self.connection.metadata)
 
-    def try_to_cancel(self, job_id: str, on_its_way: Job | None = None) -> JobStatus | None:
-        """The job's status afterwards, or None without an answer."""
+    def _keep_jobs(self, request: pb.KeepJobsRequest) -> None:
+        with suppress(*_CALL_ERRORS):
+            self._call_once(self.master.KeepJobs, request, _KEEP_SECONDS)
 
-        def once(method: Callable[..., JobStatus], request: object) -> JobStatus:
-            return method(request, timeout=_CANCEL_SECONDS, metadata=self.connection.metadata)
-
-        with suppress(grpc.RpcError, ValueError):
+    def try_to_cancel(self, job_id: str, on_its_way: Job | None = None) -> pb.JobStatus | None:
+        """The job's status after the cancellation, or None if the master does not answer."""
+        cancel = partial(self._call_once, self.master.CancelJob, pb.JobRef(job_id=job_id), _CANCEL_SECONDS)
+        with suppress(*_CALL_ERRORS):
             try:
-                return once(self.master.CancelJob, JobRef(job_id=job_id))
+                return cast(pb.JobStatus, cancel())
             except grpc.RpcError as error:
                 if on_its_way is None or error.code() != grpc.StatusCode.NOT_FOUND:
                     raise
-            # An interrupted submission may yet arrive. Once the master knows the job, it counts as a repeat.
+            # An interrupted submission may still arrive. If it is sent now, the late copy is ignored.
             on_its_way.awaited = False
-            once(self.master.SubmitJob, on_its_way)
-            return once(self.master.CancelJob, JobRef(job_id=job_id))
+            self._call_once(self.master.SubmitJob, on_its_way, _CANCEL_SECONDS)
+            return cast(pb.JobStatus, cancel())
         return None
 
-    def status(self, job_id: str) -> JobStatus:
-        return cast(JobStatus, self.call(self.master.GetJob, JobRef(job_id=job_id)))
+    def jobs(self) -> list[pb.JobStatus]:
+        found = self.call(self.master.ListJobs, pb.ListJobsRequest())
+        return sorted(found.jobs, key=lambda job: job.submitted_at)
+
+    def workers(self) -> list[pb.WorkerStatus]:
+        found = self.call(self.master.ListWorkers, pb.ListWorkersRequest())
+        return sorted(found.workers, key=lambda worker: worker.info.name)
+
+    def status(self, job_id: str) -> pb.JobStatus:
+        return cast(pb.JobStatus, self.call(self.master.GetJob, pb.JobRef(job_id=job_id)))
 
     def _has_ended(self, job_id: str) -> bool:
         try:
-            return self.status(job_id).state >= JobStatus.SUCCEEDED
+            return self.status(job_id).state >= pb.JobStatus.SUCCEEDED
         except NotFound:  # The master forgets old jobs.
             return True
 
-    def watch(self, request: WatchJobRequest) -> Iterator[JobUpdate]:
+    def watch(self, request: pb.WatchJobRequest) -> Iterator[pb.JobUpdate]:
         """The job's updates. `request` keeps the position in the log, so no text comes twice."""
         with self.explained():
             for update in self.connection.stream(self.master.WatchJob, lambda: request):

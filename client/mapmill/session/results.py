@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from mapmill.session.jobs import JobHandle, wait_for_results
+from mapmill.session.jobs import JobHandle
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.errors import JobFailed, MapmillError, UsageError
 from mapmill_common.proto.job_pb2 import StoredFile
@@ -59,7 +59,7 @@ def _load(
         except Exception:  # the job may yet fail with a better error; if not, this one comes again
             spoilt = True
 
-    files = wait_for_results(job, load_early)
+    files = job._wait(load_early).status().results
     if spoilt or list(loaded) != [file.blob.path for file in files[: len(loaded)]]:
         loaded.clear()
         clear()
@@ -70,12 +70,12 @@ def _load(
 def _pairs(batch: Batch) -> Iterator[tuple[Any, Any]]:
     from mapmill_common.encoding.columns import to_python
     from mapmill_common.encoding.unfit_values import UnfitValue
-    from mapmill_common.values.unfit_origin import located
+    from mapmill_common.values.unfit_origin import with_location
 
     try:
         return zip(to_python(batch.keys), to_python(batch.values), strict=True)
     except UnfitValue as error:
-        raise JobFailed(located(error, batch)) from None
+        raise JobFailed(with_location(error, batch)) from None
     except MapmillError:
         raise
     except Exception as error:

@@ -17,19 +17,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mapmill_common.encoding import buffers, mixed_types, plain_objects
+from mapmill_common.encoding import buffers, mixed_types, plain_objects, tags
 from mapmill_common.encoding.batch import WIDEST_STRUCT, Column, Repeated
 from mapmill_common.encoding.buffers import BYTES, FLOAT, INT, TEXT
 from mapmill_common.encoding.dicts import dicts_of
 from mapmill_common.encoding.flat_values import flat_size
-from mapmill_common.encoding.tags import (
-    PICKLE_FIELD,
-    PICKLE_MARK,
-    TUPLE_MARK,
-    is_pickled,
-    is_plain_pickles,
-    is_tuple,
-)
 from mapmill_common.encoding.unfit_values import exact_list
 from mapmill_common.pickling import Pickled, ValuePickler
 
@@ -48,16 +40,12 @@ _DEEPEST_TUPLE = 24
 
 def tuple_column(children: Sequence[pa.Array], mask: pa.Array | None = None) -> pa.Array:
     children = [_pickled(to_python(c)) if _depth(c.type) >= _DEEPEST_TUPLE else c for c in children]
-    fields = [pa.field(str(i), child.type, metadata=TUPLE_MARK) for i, child in enumerate(children)]
+    fields = [pa.field(str(i), child.type, metadata=tags.TUPLE_TAG) for i, child in enumerate(children)]
     return pa.StructArray.from_arrays(children, fields=fields, mask=mask)
 
 
 def _depth(kind: pa.DataType) -> int:
-    return 1 + max(_depth(field.type) for field in kind) if is_tuple(kind) else 0
-
-
-def list_array(values: list[Any], kind: pa.DataType) -> pa.Array:
-    return pa.array(values, kind)
+    return 1 + max(_depth(field.type) for field in kind) if tags.is_tuple(kind) else 0
 
 
 def encode(column: Column, known_kind: type | None = None) -> pa.Array:
@@ -163,7 +151,7 @@ def _object_column(values: list[Any]) -> pa.Array | None:
     if min(map(flat_size, parts)) < 0 or (fields := native_column(parts)) is None:
         return None
     class_field = pa.field("class", pa.null(), metadata={b"pickle": ValuePickler().plain_bytes(cls)})
-    marked = [pa.field("fields", fields.type, metadata=PICKLE_MARK), class_field]
+    marked = [pa.field("fields", fields.type, metadata=tags.PYTHON_TAG), class_field]
     return pa.StructArray.from_arrays([fields, pa.nulls(len(values))], fields=marked)
 
 
@@ -173,7 +161,7 @@ def _pickled(values: list[Any]) -> pa.Array:
         value if (kind := type(value)) is Pickled else pickle.dumps(value) if kind in _PLAIN else dumps(value)
         for value in values
     ]
-    return pa.StructArray.from_arrays([buffers.bytes_array(pickles)], fields=[PICKLE_FIELD])
+    return pa.StructArray.from_arrays([buffers.bytes_array(pickles)], fields=[tags.PICKLE_FIELD])
 
 
 def concat(columns: Sequence[pa.Array]) -> pa.Array:
@@ -185,7 +173,7 @@ def concat(columns: Sequence[pa.Array]) -> pa.Array:
     if _field_names(kind) and _all_are(_field_names(kind), (_field_names(column.type) for column in columns)):
         fields = [concat(parts) for parts in zip(*(column.flatten() for column in columns), strict=True)]
         mask = pa.concat_arrays([column.is_null() for column in columns])
-        if is_tuple(kind):
+        if tags.is_tuple(kind):
             return tuple_column(fields, mask)
         typed = [
             field.with_type(child.type).with_nullable(True) for field, child in zip(kind, fields, strict=True)
@@ -198,7 +186,7 @@ def concat(columns: Sequence[pa.Array]) -> pa.Array:
     if all(column.type in (INT, FLOAT, mixed_types.NUMBERS) for column in columns):
         return encode([value for column in columns for value in to_python(column)])
     return pa.concat_arrays(
-        [column if is_plain_pickles(column.type) else _pickled(to_python(column)) for column in columns]
+        [column if tags.is_plain_pickles(column.type) else _pickled(to_python(column)) for column in columns]
     )
 
 
@@ -228,12 +216,12 @@ def to_python(column: Column, name: str = "") -> list[Any]:
     if mixed_types.is_numbers(kind):
         return mixed_types.numbers_of(*column.flatten())
     names = kind.names
-    labels = repeat(name) if name or is_tuple(kind) else names
+    labels = repeat(name) if name or tags.is_tuple(kind) else names
     children = list(map(to_python, column.flatten(), labels))
-    if is_plain_pickles(kind):
+    if tags.is_plain_pickles(kind):
         return [pickle.loads(data) for data in children[0]]
-    if is_pickled(kind):
+    if tags.needs_python_decoding(kind):
         return plain_objects.put_together(pickle.loads(kind.field(1).metadata[b"pickle"]), children[0])
-    if is_tuple(kind):
+    if tags.is_tuple(kind):
         return list(zip(*children, strict=True))
     return dicts_of(names, children)

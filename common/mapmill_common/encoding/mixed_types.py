@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from mapmill_common.encoding.buffers import FLOAT, from_numpy, number_array, to_numpy
-from mapmill_common.encoding.tags import PICKLE_MARK
+from mapmill_common.encoding.tags import PYTHON_TAG
 
-NUMBERS = pa.struct([pa.field("float", FLOAT, metadata=PICKLE_MARK), pa.field("is_integer", pa.int8())])
+NUMBERS = pa.struct([pa.field("float", FLOAT, metadata=PYTHON_TAG), pa.field("is_integer", pa.int8())])
 
 
 def is_numbers(kind: pa.DataType) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from mapmill_common.encoding.tags import TUPLE_MARK
+from mapmill_common.encoding.tags import TUPLE_TAG
 
 
 def leaf_types(kind: pa.DataType) -> Iterator[pa.DataType]:
@@ -35,7 +35,7 @@ def in_common_form(array: pa.Array) -> pa.Array:
         return in_common_form(array.storage)
     if isinstance(array, pa.MapArray):
         parts = (array.type.key_type, array.type.item_type)
-        entry = pa.struct([pa.field(str(at), part, metadata=TUPLE_MARK) for at, part in enumerate(parts)])
+        entry = pa.struct([pa.field(str(at), part, metadata=TUPLE_TAG) for at, part in enumerate(parts)])
         return array.view(pa.list_(entry))
     if isinstance(array, pa.FixedSizeListArray):
         return array.cast(pa.large_list(array.type.value_field))

@@ -21,8 +21,8 @@ T = TypeVar("T")
 
 _RETRY_SECONDS = 0.1
 _QUIET_SECONDS = 1.0
-_Code = grpc.StatusCode
-_AWAY = (_Code.UNAVAILABLE, _Code.DEADLINE_EXCEEDED, _Code.CANCELLED, _Code.INTERNAL)
+_Status = grpc.StatusCode
+_AWAY = (_Status.UNAVAILABLE, _Status.DEADLINE_EXCEEDED, _Status.CANCELLED, _Status.INTERNAL)
 # A handshake also fails when the master dies in the middle of it, but then no certificate is blamed.
 _BAD_CERTIFICATE = re.compile("handshake failed.*(certificate|bad_signature)", re.IGNORECASE)
 
@@ -44,12 +44,12 @@ class NotFound(ClusterError):
 
 
 _REFUSALS: dict[grpc.StatusCode, type[Exception]] = {
-    _Code.INVALID_ARGUMENT: UsageError,
-    _Code.RESOURCE_EXHAUSTED: UsageError,
-    _Code.NOT_FOUND: NotFound,
-    _Code.PERMISSION_DENIED: StoreError,
-    _Code.ALREADY_EXISTS: OutputExists,
-    _Code.ABORTED: InputError,
+    _Status.INVALID_ARGUMENT: UsageError,
+    _Status.RESOURCE_EXHAUSTED: UsageError,
+    _Status.NOT_FOUND: NotFound,
+    _Status.PERMISSION_DENIED: StoreError,
+    _Status.ALREADY_EXISTS: OutputExists,
+    _Status.ABORTED: InputError,
 }
 
 
@@ -60,13 +60,13 @@ class Connection:
         self,
         address: str,
         secret: str | None,
-        patience_seconds: float = 600.0,
-        first_patience_seconds: float = 5.0,
+        timeout_seconds: float = 600.0,
+        first_timeout_seconds: float = 5.0,
     ) -> None:
         """A master that was never reached is more likely a typing error than a restart, so it gets less."""
         self.address = address
-        self._patience_seconds = patience_seconds
-        self._first_patience_seconds = min(first_patience_seconds, patience_seconds)
+        self._timeout_seconds = timeout_seconds
+        self._first_timeout_seconds = min(first_timeout_seconds, timeout_seconds)
         self._channel = open_channel(address, secret)
         self.master = MasterStub(self._channel)
         self.files = FilesStub(self._channel)
@@ -137,23 +137,23 @@ class Connection:
     def raise_unless_away(self, error: grpc.RpcError) -> None:
         """Raise our own error for a refusal. Return if trying again may help."""
         self._check_open()
-        code, details = error.code(), error.details() or ""
+        status, details = error.code(), error.details() or ""
         trailers: dict[str, Any] = dict(error.trailing_metadata() or ())  # type: ignore[arg-type]
         if ERRNO_KEY in trailers:
             number = getattr(errno, trailers[ERRNO_KEY], errno.EIO)
             raise OSError(number, os.strerror(number), details) from None
-        if code == _Code.UNAVAILABLE and _BAD_CERTIFICATE.search(details):
+        if status == _Status.UNAVAILABLE and _BAD_CERTIFICATE.search(details):
             raise SecretRefused(
                 f"the master at {self.address} refused the secret: set MAPMILL_SECRET to what "
                 "`mapmill secret` prints where the master runs"
             ) from None
-        if code == _Code.FAILED_PRECONDITION:
+        if status == _Status.FAILED_PRECONDITION:
             raise ClusterChanged(
                 f"the master at {self.address} has lost its state, or is another cluster's: "
                 "its earlier jobs and results are gone. Connect again and resubmit"
             ) from None
-        if code not in _AWAY and not details.startswith("Stream removed"):
-            raise _REFUSALS.get(code, ClusterError)(details or code.name) from None
+        if status not in _AWAY and not details.startswith("Stream removed"):
+            raise _REFUSALS.get(status, ClusterError)(details or status.name) from None
 
     def close(self) -> None:
         """Calls that are under way in other threads end with a ClusterError."""
@@ -163,17 +163,17 @@ class Connection:
     def _describe(self) -> Any:
         if self.address.startswith(UNIX):
             # A master that is just starting is found sooner this way than after gRPC's shortest backoff.
-            until = time.monotonic() + min(_QUIET_SECONDS, self._first_patience_seconds)
+            until = time.monotonic() + min(_QUIET_SECONDS, self._first_timeout_seconds)
             while not os.path.exists(self.address.removeprefix(UNIX)) and time.monotonic() < until:
                 if self._closed.wait(0.002):
                     break
         return self.master.Describe(DescribeRequest(), timeout=5.0)
 
     def _wait(self, away_seconds: float, error: grpc.RpcError) -> None:
-        patience = self._patience_seconds if self._cluster_id else self._first_patience_seconds
+        timeout = self._timeout_seconds if self._cluster_id else self._first_timeout_seconds
         details = error.details() or ""
         reason = f": {details}" if details.startswith(STALLED) else ""
-        if away_seconds >= patience:
+        if away_seconds >= timeout:
             raise MasterAway(
                 f"no master answers at {self.address}"
                 + (reason or f": is `mapmill master` running there? ({details})")

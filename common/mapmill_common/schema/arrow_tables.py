@@ -8,8 +8,8 @@ from itertools import accumulate
 import pyarrow as pa
 
 from mapmill_common.encoding.batch import Batch, Column
-from mapmill_common.encoding.columns import list_array, to_python
-from mapmill_common.encoding.tags import holds_pickles, is_tuple
+from mapmill_common.encoding.columns import to_python
+from mapmill_common.encoding.tags import any_needs_python_decoding, is_tuple
 from mapmill_common.schema.column_names import has_nulls
 from mapmill_common.schema.infer import arrow_type, shape_of
 from mapmill_common.schema.output_schema import Depth, Schema
@@ -18,7 +18,7 @@ from mapmill_common.schema.value_types import classify, fields_of, items_of, pos
 
 def to_arrow_array(column: Column, name: str) -> pa.Array:
     """Dicts and tuples become structs. An array that holds no pickles is returned as it is."""
-    if not isinstance(column, list) and not holds_pickles(column.type):
+    if not isinstance(column, list) and not any_needs_python_decoding(column.type):
         return column
     column = classify(column, name).column
     return _build(column, arrow_type(shape_of(column, name), name, large=True), name)
@@ -69,16 +69,16 @@ def _build(column: Column, form: pa.DataType, name: str) -> pa.Array:
     try:
         if form == pa.uuid():
             return pa.ExtensionArray.from_storage(
-                form, list_array([value and value.bytes for value in column], form.storage_type)
+                form, pa.array([value and value.bytes for value in column], form.storage_type)
             )
-        return list_array(column, form) if isinstance(column, list) else column.cast(form)
+        return pa.array(column, form) if isinstance(column, list) else column.cast(form)
     except (ValueError, TypeError, OverflowError) as error:
         raise refusal(name, f"holds a value that its type, {form}, cannot hold exactly: {error}") from None
 
 
 def _build_struct(column: Column, form: pa.DataType, name: str) -> pa.Array:
     if not form.num_fields:
-        return list_array(to_python(column), form)
+        return pa.array(to_python(column), form)
     if is_tuple(form):
         parts = enumerate(zip(positions_of(column, name), form, strict=True))
         children = [_build(part, field.type, f"{name}[{at}]") for at, (part, field) in parts]
@@ -93,7 +93,7 @@ def _build_list(column: Column, form: pa.DataType, name: str) -> pa.Array:
         lengths = [len(row or ()) for row in column]
     else:
         lengths = [length or 0 for length in column.value_lengths().to_pylist()]
-    offsets = list_array(list(accumulate(lengths, initial=0)), pa.int32())
+    offsets = pa.array(list(accumulate(lengths, initial=0)), pa.int32())
     items = _build(items_of(column), form.value_type, f"{name}[]")
     return pa.ListArray.from_arrays(offsets, items, type=form, mask=_null_mask(column))
 
@@ -102,7 +102,7 @@ def _null_mask(column: Column) -> pa.Array | None:
     if not has_nulls(column):
         return None
     return (
-        list_array([value is None for value in column], pa.bool_())
+        pa.array([value is None for value in column], pa.bool_())
         if isinstance(column, list)
         else column.is_null()
     )

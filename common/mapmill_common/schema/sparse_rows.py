@@ -10,7 +10,7 @@ from mapmill_common.encoding.batch import WIDEST_STRUCT, Batch, Column
 from mapmill_common.encoding.buffers import Numbers
 from mapmill_common.encoding.columns import to_python
 from mapmill_common.encoding.nested_arrays import leaves_of
-from mapmill_common.encoding.tags import holds_pickles
+from mapmill_common.encoding.tags import any_needs_python_decoding
 from mapmill_common.schema.infer import Shape
 
 PIECE_CELLS = 1 << 21
@@ -39,7 +39,7 @@ def _widest_item(shape: Shape) -> int:
 
 def _item_counts(values: Column) -> Numbers:
     """For each value, about how many items of its lists have fields."""
-    if isinstance(values, list) or holds_pickles(values.type):
+    if isinstance(values, list) or any_needs_python_decoding(values.type):
         return np.array(list(map(_dict_count, to_python(values))), np.int64)
     return np.full(len(values), max(map(len, leaves_of(values))) // max(1, len(values)))
 

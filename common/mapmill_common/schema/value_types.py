@@ -18,7 +18,7 @@ from mapmill_common.encoding.batch import Column
 from mapmill_common.encoding.columns import to_python
 from mapmill_common.encoding.nanoseconds import holds_nanoseconds
 from mapmill_common.encoding.nested_arrays import in_common_form
-from mapmill_common.encoding.tags import is_pickled, is_tuple
+from mapmill_common.encoding.tags import is_tuple, needs_python_decoding
 from mapmill_common.errors import OutputError
 
 MAX_COLUMNS = 10_000
@@ -56,7 +56,7 @@ def _kind_of(cls: type) -> type:
 
 def _classify_array(array: pa.Array) -> Classified | None:
     form = array.type
-    if is_pickled(form):
+    if needs_python_decoding(form):
         return None
     if pa.types.is_dictionary(form):
         return _classify_array(array.dictionary_decode())

@@ -22,7 +22,7 @@ _brief.maxstring = 4096  # The key is often a file's path.
 
 
 @contextmanager
-def blaming(batches: Iterable[Batch]) -> Iterator[Iterator[Batch]]:
+def locating_unfit_values(batches: Iterable[Batch]) -> Iterator[Iterator[Batch]]:
     """It gives the same batches, and looks in the latest one when a value does not fit."""
     latest = Batch([], [])
 
@@ -34,10 +34,10 @@ def blaming(batches: Iterable[Batch]) -> Iterator[Iterator[Batch]]:
     try:
         yield watched()
     except UnfitValue as error:
-        raise InputError(located(error, latest)) from None
+        raise InputError(with_location(error, latest)) from None
 
 
-def located(error: UnfitValue, batch: Batch) -> str:
+def with_location(error: UnfitValue, batch: Batch) -> str:
     """The error's text, after the file or else the key, if the value is in this batch."""
     column = batch.values
     if isinstance(column, pa.StructArray) and column.type.get_field_index(error.column) >= 0:

@@ -57,7 +57,7 @@ def test_the_master_itself_lets_in_only_certificates_from_its_secret(real, tmp_p
 
 def test_a_master_that_was_never_there_is_an_error():
     address = f"127.0.0.1:{free_port()}"
-    connection = Connection(address, new_secret(), first_patience_seconds=0.2)
+    connection = Connection(address, new_secret(), first_timeout_seconds=0.2)
     with closing(connection), pytest.raises(MasterAway, match=f"no master answers at {address}"):
         list_jobs(connection)
 

@@ -5,7 +5,7 @@ import pytest
 
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.encoding.columns import encode, to_python
-from mapmill_common.encoding.tags import holds_pickles
+from mapmill_common.encoding.tags import any_needs_python_decoding
 from mapmill_common.errors import OutputError
 from mapmill_common.schema.arrow_tables import to_arrow_array, to_table
 
@@ -24,7 +24,7 @@ from mapmill_common.schema.arrow_tables import to_arrow_array, to_table
 )
 def test_values_become_real_arrow_values(values, form):
     array = to_arrow_array(form(values), "value")
-    assert not holds_pickles(array.type)
+    assert not any_needs_python_decoding(array.type)
     assert to_python(array) == values
 
 

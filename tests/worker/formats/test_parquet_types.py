@@ -8,7 +8,6 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from mapmill_worker.shuffle.ordering import sort_rows
 
 from mapmill_common.blocks.files import BlockReader, BlockWriter
 from mapmill_common.blocks.rows import for_shuffle, to_batch, windows
@@ -17,8 +16,9 @@ from mapmill_common.encoding.columns import to_python
 from mapmill_common.errors import InputError, OutputError
 from mapmill_common.proto.job_pb2 import InputFile
 from mapmill_common.proto.task_pb2 import FileRange
-from mapmill_common.values.unfit_origin import blaming
+from mapmill_common.values.unfit_origin import locating_unfit_values
 from mapmill_worker.formats.readers import range_reader
+from mapmill_worker.shuffle.sort.in_memory import sort_rows
 from tests.worker.formats.arrow_values import column
 from tests.worker.formats.files import PARQUET, write_batches, write_values
 
@@ -51,7 +51,7 @@ def batches_in(file):
 
 
 def as_objects(batches):
-    with blaming(batches) as watched:
+    with locating_unfit_values(batches) as watched:
         return [row for batch in watched for row in to_python(batch.values)]
 
 

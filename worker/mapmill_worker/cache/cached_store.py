@@ -61,7 +61,7 @@ class CachedStores(Stores):
                     self._keep(self._cache, rows_name(rows.blob.path, rows.start), b"")
         return self._reads
 
-    def distrust(self) -> None:
+    def evict_task_reads(self) -> None:
         """Drop what a failed task read: it may have been damaged, or have changed under the task."""
         if self._cache and self._reads.chunks:
             self._cache.forget(self._reads.chunks)

@@ -6,21 +6,21 @@ from collections.abc import Iterable
 from mapmill_worker.cache.disk_cache import DiskCache
 
 
-class Holdings:
+class CacheReporter:
     def __init__(self, cache: DiskCache) -> None:
         self._cache = cache
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
         self._lock = threading.Lock()
 
-    def start_over(self) -> None:
+    def reset(self) -> None:
         with self._lock:
-            self._told = set()
+            self._reported = set()
 
-    def untold(self, names: Iterable[str]) -> set[str]:
+    def unreported(self, names: Iterable[str]) -> set[str]:
         """Those of these held chunks that are news. They count as told from now on."""
         with self._lock:
-            news = set(names) - self._told
-            self._told |= news
+            news = set(names) - self._reported
+            self._reported |= news
             return news
 
     def changes(self) -> tuple[set[str], set[str]]:
@@ -29,5 +29,5 @@ class Holdings:
         if held is None:
             return set(), set()
         with self._lock:
-            told, self._told = self._told, held
+            told, self._reported = self._reported, held
             return held - told, told - held

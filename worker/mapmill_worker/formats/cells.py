@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mapmill_common.encoding import buffers
 from mapmill_common.encoding.batch import Column
 from mapmill_common.encoding.buffers import TEXT
-from mapmill_common.encoding.columns import list_array, native_column, to_python
+from mapmill_common.encoding.columns import native_column, to_python
 from mapmill_common.schema.value_types import CONTAINERS, classify, refusal
 from mapmill_worker.formats.json_text import json_texts, scalar_text
 from mapmill_worker.formats.time_text import time_texts, with_time_texts
@@ -28,7 +28,7 @@ def cells(column: Column, name: str) -> pa.Array:
     if kinds == {str}:
         return text_array(column, name) if isinstance(column, list) else column
     if kinds <= {datetime, time, timedelta} and not isinstance(column, list):
-        return list_array(time_texts(column, name), TEXT)
+        return pa.array(time_texts(column, name), TEXT)
     if len(kinds) == 1 and (text := _by_kernel(column, *kinds)) is not None:
         return text
     values = with_time_texts(column, name)
@@ -42,7 +42,7 @@ def cells(column: Column, name: str) -> pa.Array:
 
 def text_array(texts: list[Any], name: str) -> pa.Array:
     try:
-        return list_array(texts, TEXT) if None in texts else buffers.text_array(texts)
+        return pa.array(texts, TEXT) if None in texts else buffers.text_array(texts)
     except UnicodeEncodeError as error:
         around = error.object[max(0, error.start - 20) : error.start + 20]
         raise refusal(name, f"holds a lone surrogate, which UTF-8 cannot hold, in {around!r}") from None
@@ -53,7 +53,7 @@ def _by_kernel(column: Column, kind: type) -> pa.Array | None:
         return None
     array = column
     if isinstance(column, list):
-        array = list_array(column, pa.date32()) if kind is date else native_column(column)
+        array = pa.array(column, pa.date32()) if kind is date else native_column(column)
     if array is None:
         return None
     if kind is bool:
@@ -73,7 +73,7 @@ def _floats(array: pa.Array) -> pa.Array:
         others = [
             None if number is None else repr(number) for number in array.filter(mask(~usual)).to_pylist()
         ]
-        text = pc.replace_with_mask(text, mask(~usual), list_array(others, TEXT))
+        text = pc.replace_with_mask(text, mask(~usual), pa.array(others, TEXT))
     return text
 
 

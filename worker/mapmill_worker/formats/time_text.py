@@ -15,7 +15,7 @@ from mapmill_common.encoding.nanoseconds import (
     nanoseconds_of,
 )
 from mapmill_common.encoding.nested_arrays import in_common_form
-from mapmill_common.encoding.tags import is_pickled, is_tuple
+from mapmill_common.encoding.tags import is_tuple, needs_python_decoding
 
 _MICROSECONDS_END = len("00:00:00.000000")
 _DAY_END = len("1970-01-01T")
@@ -49,7 +49,7 @@ def time_texts(times: pa.Array, name: str) -> list[str | None]:
 
 def with_time_texts(column: Column, name: str) -> list[Any]:
     """As `to_python`, but each time in nanoseconds, at any depth, is already text."""
-    if isinstance(column, list) or is_pickled(column.type) or not holds_nanoseconds(column.type):
+    if isinstance(column, list) or needs_python_decoding(column.type) or not holds_nanoseconds(column.type):
         return to_python(column, name)
     column = in_common_form(column)
     kind = column.type

@@ -20,17 +20,17 @@ _fetched: OrderedDict[tuple[str, str], tempfile.TemporaryDirectory[str]] = Order
 
 def environment(command: Command, folder: str, attempt: Attempt) -> dict[bytes, bytes]:
     variables = dict(os.environb) | {b"PWD": os.fsencode(folder)}
-    for names, value in _task_facts(attempt).items():
+    for names, value in _task_variables(attempt).items():
         variables |= dict.fromkeys(names.encode().split(), os.fsencode(str(value)))
     variables |= dict(entry.partition(b"=")[::2] for entry in command.environment)
     return variables | {b"PATH": os.fsencode(folder) + b":" + variables.get(b"PATH", os.defpath.encode())}
 
 
-def _task_facts(attempt: Attempt) -> dict[str, object]:
+def _task_variables(attempt: Attempt) -> dict[str, object]:
     """Under Hadoop's new names and its old ones."""
     own, is_map = attempt.task.attempt, not attempt.task.HasField("partition")
     task = f"{own.job_id}_{'m' if is_map else 'r'}_{own.task:06d}"
-    facts: dict[str, object] = {
+    variables: dict[str, object] = {
         "mapreduce_job_id mapred_job_id": f"job_{own.job_id}",
         "mapreduce_task_id mapred_tip_id": f"task_{task}",
         "mapreduce_task_attempt_id mapred_task_id": f"attempt_{task}_{own.number}",
@@ -38,13 +38,15 @@ def _task_facts(attempt: Attempt) -> dict[str, object]:
         "mapreduce_task_ismap mapred_task_is_map": str(is_map).lower(),
     }
     if is_map:
-        facts["mapreduce_job_maps mapred_map_tasks"] = attempt.plan.task_count
+        variables["mapreduce_job_maps mapred_map_tasks"] = attempt.plan.task_count
     if len(ranges := attempt.task.files.ranges) == 1:
         name = shown_name(ranges[0].file)
-        facts["mapreduce_map_input_file map_input_file"] = f"file:{name}" if name.startswith("/") else name
-        facts["mapreduce_map_input_start map_input_start"] = ranges[0].start
-        facts["mapreduce_map_input_length map_input_length"] = ranges[0].end - ranges[0].start
-    return facts
+        variables["mapreduce_map_input_file map_input_file"] = (
+            f"file:{name}" if name.startswith("/") else name
+        )
+        variables["mapreduce_map_input_start map_input_start"] = ranges[0].start
+        variables["mapreduce_map_input_length map_input_length"] = ranges[0].end - ranges[0].start
+    return variables
 
 
 def input_of(attempt: Attempt) -> str:

@@ -32,7 +32,7 @@ _FILL_SECONDS = 0.002
 def piped(command: Command, blocks: Iterator[bytes], attempt: Attempt) -> Iterator[bytes]:
     """What the command writes when it is given the blocks. It may stop reading; its exit status decides."""
     idle = command.idle_seconds if command.HasField("idle_seconds") else IDLE_SECONDS
-    patience = min(idle, _LONGEST_WAIT_SECONDS) if idle > 0 else None
+    timeout = min(idle, _LONGEST_WAIT_SECONDS) if idle > 0 else None
     reporter = Reporter(attempt.warnings)
     with ExitStack() as cleanup:
         # The reaper ends the command and its children even when this executor is killed.
@@ -44,16 +44,16 @@ def piped(command: Command, blocks: Iterator[bytes], attempt: Attempt) -> Iterat
         pipes = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
         stdin, stdout, stderr = map(cleanup.enter_context, pipes)
         try:
-            yield from _exchange(blocks, stdin, stdout, stderr, reporter, patience)
-            problem = _problem(process.wait(patience), command)
+            yield from _exchange(blocks, stdin, stdout, stderr, reporter, timeout)
+            problem = _problem(process.wait(timeout), command)
         except subprocess.TimeoutExpired:
             problem = f"neither read nor wrote for {idle:g} s, which is the limit in mapreduce.task.timeout"
-    last_words = reporter.finish()
+    stderr_tail = reporter.finish()
     if problem:
         message = f"the command `{shlex.join(map(os.fsdecode, command.argv))}` {problem}"
         message += f"\nInput: {input_of(attempt)}"
         raise CommandFailed(
-            message + (f"\nIts standard error ended with:\n{last_words}" if last_words else "")
+            message + (f"\nIts standard error ended with:\n{stderr_tail}" if stderr_tail else "")
         )
 
 
@@ -91,7 +91,7 @@ def _exchange(
     stdout: IO[bytes],
     stderr: IO[bytes],
     reporter: Reporter,
-    patience: float | None,
+    timeout: float | None,
 ) -> Iterator[bytes]:
     roomy = all(map(_enlarge, (stdin, stdout)))
     os.set_blocking(stdin.fileno(), False)
@@ -101,8 +101,8 @@ def _exchange(
     selector.register(stderr, selectors.EVENT_READ)
     unsent, received = memoryview(b""), bytearray()
     while selector.get_map():
-        if not (ready := selector.select(patience)):
-            raise subprocess.TimeoutExpired("", patience or 0)
+        if not (ready := selector.select(timeout)):
+            raise subprocess.TimeoutExpired("", timeout or 0)
         for key, _ in ready:
             if key.fileobj is stdin:
                 unsent = unsent or memoryview(next(blocks, b""))

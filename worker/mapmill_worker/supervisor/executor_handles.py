@@ -12,9 +12,9 @@ from socket import socketpair
 
 from mapmill_common.proto.task_pb2 import LogChunk
 from mapmill_worker.environment import executor_environment
-from mapmill_worker.messages import Order, Outcome, Setup
+from mapmill_worker.messages import Setup, TaskRequest, TaskResult
 from mapmill_worker.reaper import Reaper
-from mapmill_worker.supervisor.function_output import Printed
+from mapmill_worker.supervisor.function_output import OutputPipe
 
 _SIGNAL_CAUSES: dict[int, str] = {
     signal.SIGKILL: "probably because the machine or container ran out of memory",
@@ -27,7 +27,7 @@ class ExecutorDied(Exception):
 
 
 class DiedIdle(ExecutorDied):
-    """It died between tasks, and never read the last order."""
+    """It died between tasks, and never read the last request."""
 
 
 class ExecutorHandle(ABC):
@@ -36,13 +36,13 @@ class ExecutorHandle(ABC):
     ready = False
 
     @abstractmethod
-    def send(self, order: Order) -> None: ...
+    def send(self, request: TaskRequest) -> None: ...
 
     @abstractmethod
-    def wait(self, seconds: float) -> Outcome | None:
-        """The last order's outcome. None comes after `seconds` at the latest, and often sooner."""
+    def wait(self, seconds: float) -> TaskResult | None:
+        """The last request's result. None comes after `seconds` at the latest, and often sooner."""
 
-    def take_printed(self, job_id: str, everything: bool) -> list[LogChunk]:
+    def take_logs(self, job_id: str, everything: bool) -> list[LogChunk]:
         return []
 
     @abstractmethod
@@ -68,72 +68,72 @@ class ExecutorProcess(ExecutorHandle):
         self._reaper.watch(self._process)
         assert self._process.stdout is not None and self._process.stderr is not None
         self._socket = Socket(ours.detach())
-        self._stdout = Printed(self._process.stdout.fileno())
-        self._stderr = Printed(self._process.stderr.fileno())
+        self._stdout = OutputPipe(self._process.stdout.fileno())
+        self._stderr = OutputPipe(self._process.stderr.fileno())
         self._files = (self._socket, self._process.stdout, self._process.stderr)
         self._selector = selectors.PollSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
         for printed in (self._stdout, self._stderr):
             self._selector.register(printed.descriptor, selectors.EVENT_READ, printed)
-        self._has_worked = self._order_unread = False
+        self._has_worked = self._request_unread = False
         self._send(setup)
 
-    def send(self, order: Order) -> None:
+    def send(self, request: TaskRequest) -> None:
         self._stderr.tail = b""
-        self._send(order)
+        self._send(request)
 
-    def wait(self, seconds: float) -> Outcome | None:
+    def wait(self, seconds: float) -> TaskResult | None:
         answered = False
         for key, _ in self._selector.select(seconds):
             if key.data is None:
                 answered = True
-            elif not key.data.gather():
+            elif not key.data.drain():
                 self._selector.unregister(key.fd)  # the function closed it
         if not answered:
             if self._process.poll() is not None and not self._socket.poll():
                 raise self._death()
             return None
         try:
-            outcome: Outcome | None = self._socket.recv()
+            result: TaskResult | None = self._socket.recv()
         except (EOFError, OSError) as error:
             # A socket that is closed with something unread in it resets its other end.
-            self._order_unread |= isinstance(error, ConnectionResetError)
+            self._request_unread |= isinstance(error, ConnectionResetError)
             raise self._death() from None
         self.ready = True
-        self._has_worked |= outcome is not None
-        return outcome
+        self._has_worked |= result is not None
+        return result
 
-    def take_printed(self, job_id: str, everything: bool) -> list[LogChunk]:
-        self._gather()
+    def take_logs(self, job_id: str, everything: bool) -> list[LogChunk]:
+        self._drain()
         texts = (self._stdout.take(everything), self._stderr.take(everything))
         return [LogChunk(job_id=job_id, stderr=bool(i), text=text) for i, text in enumerate(texts) if text]
 
     def kill(self) -> None:
         self._reaper.reap()
-        self._gather()
+        self._drain()
         for file in self._files:
             file.close()
 
-    def _send(self, message: Setup | Order) -> None:
+    def _send(self, message: Setup | TaskRequest) -> None:
         try:
             self._socket.send(message)
         except OSError:  # `wait` will say how it died
-            self._order_unread = True
+            self._request_unread = True
 
-    def _gather(self) -> None:
+    def _drain(self) -> None:
         if not self._socket.closed:
-            self._stdout.gather()
-            self._stderr.gather()
+            self._stdout.drain()
+            self._stderr.drain()
 
     def _death(self) -> ExecutorDied:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1.0)
         status = self._process.returncode
         self.kill()
-        last_words = self._stderr.tail.decode(errors="replace").strip()
-        # A new executor gets no such excuse, or an order that kills its reader would go round for ever.
-        kind = DiedIdle if self._order_unread and self._has_worked else ExecutorDied
-        return kind(_cause(status) + (f". Its last words:\n{last_words}" if last_words else ""))
+        stderr_tail = self._stderr.tail.decode(errors="replace").strip()
+        # A new executor gets no such excuse, or an request that kills its reader would go round for ever.
+        kind = DiedIdle if self._request_unread and self._has_worked else ExecutorDied
+        return kind(_cause(status) + (f". Its last words:\n{stderr_tail}" if stderr_tail else ""))
 
 
 class InlineExecutor(ExecutorHandle):
@@ -146,14 +146,14 @@ class InlineExecutor(ExecutorHandle):
 
         self._reaper = Reaper("spill")
         self._executor = Executor(setup, self._reaper.folder, in_process=True)
-        self._order: Order | None = None
+        self._request: TaskRequest | None = None
 
-    def send(self, order: Order) -> None:
-        self._order = order
+    def send(self, request: TaskRequest) -> None:
+        self._request = request
 
-    def wait(self, seconds: float) -> Outcome | None:
-        order, self._order = self._order, None
-        return order and self._executor.run(order)
+    def wait(self, seconds: float) -> TaskResult | None:
+        request, self._request = self._request, None
+        return request and self._executor.run(request)
 
     def kill(self) -> None:
         self._reaper.reap()

@@ -11,7 +11,7 @@ MAX_PENDING_BYTES = 1 << 20
 _TAIL_BYTES = 2_000
 
 
-class Printed:
+class OutputPipe:
     """The reading end of one of an executor's two streams."""
 
     def __init__(self, descriptor: int) -> None:
@@ -21,7 +21,7 @@ class Printed:
         self._pending = bytearray()
         self._dropped_bytes = 0
 
-    def gather(self) -> bool:
+    def drain(self) -> bool:
         """Read what the pipe holds now, and no more, however fast it is refilled. False if it is empty."""
         (size,) = struct.unpack("i", fcntl.ioctl(self.descriptor, termios.FIONREAD, bytes(4)))
         if not size:

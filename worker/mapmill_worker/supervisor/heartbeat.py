@@ -2,7 +2,7 @@
 
 The heartbeat stream is opened again after a break, under the same id, and the slots' calls wait for that.
 So a master that restarts finds every attempt still running. When the master ends the stream itself, it has
-given the worker up: the membership is over, and the supervisor begins another.
+given the worker up: the registration is over, and the supervisor begins another.
 """
 
 import sys
@@ -18,7 +18,7 @@ from mapmill_common.errors import MapmillError
 from mapmill_common.proto.master_pb2 import HeartbeatRequest, PullTaskRequest, ReportTaskRequest, WorkerInfo
 from mapmill_common.proto.task_pb2 import Assignment, AttemptId, LogChunk, Report
 from mapmill_common.rpc.connection import ClusterChanged, Connection, NotFound, SecretRefused
-from mapmill_worker.cache.reports import Holdings
+from mapmill_worker.cache.reports import CacheReporter
 from mapmill_worker.supervisor.resources import LoadMeter
 
 HEARTBEAT_SECONDS = 1.0
@@ -27,15 +27,17 @@ _RETRY_SECONDS = 0.05
 _GOODBYE_SECONDS = 0.5
 
 
-class Membership:
-    def __init__(self, connection: Connection, info: WorkerInfo, load: LoadMeter, holdings: Holdings) -> None:
+class Registration:
+    def __init__(
+        self, connection: Connection, info: WorkerInfo, load: LoadMeter, cache_reporter: CacheReporter
+    ) -> None:
         self.leaving = False
         self.connected = False
         self._connection = connection
         self._metadata = connection.metadata
         self._info = info
         self._load = load
-        self._holdings = holdings
+        self._cache_reporter = cache_reporter
         self._over = False
         self._held: dict[int, AttemptId] = {}
         self._polls: set[Any] = set()
@@ -50,7 +52,7 @@ class Membership:
         return attempt.number in self._held
 
     def beat(self) -> None:
-        """Return when the master has given the worker up. Raise what ends the membership otherwise."""
+        """Return when the master has given the worker up. Raise what ends the registration otherwise."""
         try:
             for orders in self._connection.stream(self._connection.master.Heartbeat, self._new_stream):
                 self._drop(orders.stop)
@@ -73,7 +75,7 @@ class Membership:
             worker_id=self._info.id,
             reports=reports,
             logs=logs,
-            cached=self._holdings.untold(cached),
+            cached=self._cache_reporter.unreported(cached),
             pull=pull and self.active,
         )
         method = self._connection.master.ReportTask
@@ -89,7 +91,7 @@ class Membership:
                 poll.cancel()
             self._changed.notify_all()
 
-    def say_goodbye(self) -> None:
+    def announce_leaving(self) -> None:
         """So that scaling down raises no alarm. It is not worth waiting for a master that is away."""
         request = ReportTaskRequest(worker_id=self._info.id, leaving=True)
         with suppress(grpc.RpcError):
@@ -112,9 +114,9 @@ class Membership:
         self._broken.set()
 
     def _beats(self, broken: threading.Event) -> Iterator[HeartbeatRequest]:
-        self._holdings.start_over()
+        self._cache_reporter.reset()
         while not broken.is_set():
-            cached, evicted = self._holdings.changes()
+            cached, evicted = self._cache_reporter.changes()
             with self._changed:
                 attempts = list(self._held.values())
             yield HeartbeatRequest(
@@ -137,7 +139,7 @@ class Membership:
                 self._polls.discard(poll)
 
     def _call(self, exchange: Callable[[], Assignment]) -> Assignment:
-        """Try until the master answers or the membership ends, and hold the tasks in the answer."""
+        """Try until the master answers or the registration ends, and hold the tasks in the answer."""
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self.connected or not self.active)
@@ -149,7 +151,7 @@ class Membership:
                 if not self._over:
                     raise
             except grpc.RpcError as error:
-                again = self._may_pass(error)
+                again = self._should_retry(error)
                 with self._changed:
                     self._changed.wait(_RETRY_SECONDS)
                 if not again:
@@ -159,7 +161,7 @@ class Membership:
                     self._held.update((task.attempt.number, task.attempt) for task in assignment.tasks)
                 return assignment
 
-    def _may_pass(self, error: grpc.RpcError) -> bool:
+    def _should_retry(self, error: grpc.RpcError) -> bool:
         try:
             self._connection.raise_unless_away(error)
         except (NotFound, ClusterChanged, SecretRefused):

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metr
 
 from mapmill_common.proto.task_pb2 import Failure, Report
 from mapmill_common.rpc.http_server import DURATION_BUCKETS, WebServer
-from mapmill_worker.messages import Outcome
+from mapmill_worker.messages import TaskResult
 from mapmill_worker.supervisor.resources import LoadMeter
 from mapmill_worker.supervisor.slot import Slot
 
@@ -51,17 +51,17 @@ class Metrics:
         self._remote_bytes = counter("remote_bytes", "Remote input that was fetched; shuffles do not count.")
         self._server = _listen(address, registry, is_connected)
 
-    def observe(self, report: Report, outcome: Outcome | None) -> None:
+    def observe(self, report: Report, result: TaskResult | None) -> None:
         self._tasks.labels(_outcome_name(report)).inc()
         self._durations.observe(report.seconds)
         stats = report.output.stats
         self._read_records.inc(stats.records_read)
         self._read_bytes.inc(stats.bytes_read)
         self._spilled_bytes.inc(stats.bytes_spilled)
-        if outcome:
-            self._local_bytes.inc(outcome.local_bytes)
-            self._remote_bytes.inc(outcome.remote_bytes)
-        if outcome and outcome.shuffled:
+        if result:
+            self._local_bytes.inc(result.local_bytes)
+            self._remote_bytes.inc(result.remote_bytes)
+        if result and result.shuffled:
             self._shuffled_records.inc(report.output.rows)
             self._shuffled_bytes.inc(report.output.bytes)
 

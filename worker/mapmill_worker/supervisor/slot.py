@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from mapmill_common.errors import ClusterError
 from mapmill_common.proto.task_pb2 import Assignment, Failure, Report, Task
-from mapmill_worker.messages import Order, Outcome
+from mapmill_worker.messages import TaskRequest, TaskResult
 from mapmill_worker.supervisor.executor_handles import DiedIdle, ExecutorDied, ExecutorHandle
-from mapmill_worker.supervisor.heartbeat import Membership
+from mapmill_worker.supervisor.heartbeat import Registration
 
 HOLD_SECONDS = 0.05
 """How long a slot may sit on tasks that others could run, and on reports that others wait for."""
@@ -22,7 +22,9 @@ _MAX_FAILED_STARTS = 3
 
 class Slot:
     def __init__(
-        self, start_executor: Callable[[], ExecutorHandle], observe: Callable[[Report, Outcome | None], None]
+        self,
+        start_executor: Callable[[], ExecutorHandle],
+        observe: Callable[[Report, TaskResult | None], None],
     ) -> None:
         self.busy = False
         self._start_executor = start_executor
@@ -35,16 +37,16 @@ class Slot:
         self._other_jobs: tuple[str, ...] = ()
         self._unsent_plan: bytes | None = None
 
-    def serve(self, membership: Membership) -> None:
+    def serve(self, registration: Registration) -> None:
         """Work until the worker leaves or is given up."""
         assignment = Assignment()
-        while assignment.tasks or membership.active:
+        while assignment.tasks or registration.active:
             if assignment.tasks:
                 self.busy = True
-                assignment = self._work(membership, assignment)
+                assignment = self._work(registration, assignment)
                 self.busy = False
-            elif self._await_executor(membership):
-                assignment = membership.pull()
+            elif self._await_executor(registration):
+                assignment = registration.pull()
 
     def restart_executor(self) -> None:
         self._executor.kill()
@@ -53,10 +55,10 @@ class Slot:
     def close(self) -> None:
         self._executor.kill()
 
-    def _await_executor(self, membership: Membership) -> bool:
+    def _await_executor(self, registration: Registration) -> bool:
         """Replace an executor that died between tasks, and wait until one is ready."""
         failed_starts = 0
-        while membership.active:
+        while registration.active:
             try:
                 self._executor.wait(0 if self._executor.ready else _CHECK_SECONDS)
                 if self._executor.ready:
@@ -68,38 +70,38 @@ class Slot:
                 self.restart_executor()
         return False
 
-    def _work(self, membership: Membership, assignment: Assignment) -> Assignment:
+    def _work(self, registration: Registration, assignment: Assignment) -> Assignment:
         """Run one assignment, and give the next."""
         self._waiting.extend(assignment.tasks)
         self._job_id = assignment.plan.job_id
         self._other_jobs = tuple(assignment.other_jobs)
         self._unsent_plan = assignment.plan.SerializeToString()
         timeout = assignment.plan.options.task_timeout_seconds or math.inf
-        intact = self._await_executor(membership)
+        intact = self._await_executor(registration)
         release_at = time.monotonic() + HOLD_SECONDS
-        while intact and self._waiting and membership.active:
+        while intact and self._waiting and registration.active:
             task = self._waiting.popleft()
-            if membership.holds(task.attempt):
-                intact = self._attempt(membership, task, timeout, release_at)
+            if registration.holds(task.attempt):
+                intact = self._attempt(registration, task, timeout, release_at)
                 if time.monotonic() >= release_at:
                     break
         if not intact:
             self._executor.kill()
-        following = self._report(membership, done=True, pull=intact)
-        if not intact and not membership.leaving:
+        following = self._report(registration, done=True, pull=intact)
+        if not intact and not registration.leaving:
             self.restart_executor()
         return following
 
-    def _attempt(self, membership: Membership, task: Task, timeout: float, report_at: float) -> bool:
+    def _attempt(self, registration: Registration, task: Task, timeout: float, report_at: float) -> bool:
         """Run one task. False if the executor is dead, or must die, afterwards."""
-        self._executor.send(Order(self._unsent_plan, task.SerializeToString(), self._other_jobs))
+        self._executor.send(TaskRequest(self._unsent_plan, task.SerializeToString(), self._other_jobs))
         self._unsent_plan = None
         began = time.monotonic()
         deadline, give_up_at = began + timeout, math.inf
         try:
-            while (outcome := self._executor.wait(_CHECK_SECONDS)) is None:
+            while (result := self._executor.wait(_CHECK_SECONDS)) is None:
                 now = time.monotonic()
-                if not (membership.active and membership.holds(task.attempt)):
+                if not (registration.active and registration.holds(task.attempt)):
                     give_up_at = min(give_up_at, now + _GRACE_SECONDS)
                 if now >= give_up_at:
                     self._finish(Report(attempt=task.attempt, handed_back=True), began)
@@ -109,7 +111,7 @@ class Slot:
                     self._fail(task, Failure.TIMEOUT, message, began)
                     return False
                 if now >= report_at:
-                    self._report(membership, done=False, pull=False)
+                    self._report(registration, done=False, pull=False)
                     # While the master is away nobody reads the executor's pipes, which may hold the task up.
                     deadline += time.monotonic() - now
                     report_at = time.monotonic() + _PRINT_SECONDS
@@ -119,22 +121,22 @@ class Slot:
         except ExecutorDied as death:
             self._fail(task, Failure.CRASH, str(death), began)
             return False
-        self._cached |= outcome.cached
-        self._finish(Report.FromString(outcome.report), began, outcome)
+        self._cached |= result.cached
+        self._finish(Report.FromString(result.report), began, result)
         return True
 
     def _fail(self, task: Task, reason: Failure.Reason, message: str, began: float) -> None:
         self._finish(Report(attempt=task.attempt, failure=Failure(reason=reason, message=message)), began)
 
-    def _finish(self, report: Report, began: float, outcome: Outcome | None = None) -> None:
+    def _finish(self, report: Report, began: float, result: TaskResult | None = None) -> None:
         report.seconds = report.seconds or time.monotonic() - began
         self._finished.append(report)
-        self._observe(report, outcome)
+        self._observe(report, result)
 
-    def _report(self, membership: Membership, done: bool, pull: bool) -> Assignment:
+    def _report(self, registration: Registration, done: bool, pull: bool) -> Assignment:
         """Send what was printed and what is finished, and hand back what is not begun."""
-        logs = self._executor.take_printed(self._job_id, everything=done or bool(self._finished))
+        logs = self._executor.take_logs(self._job_id, everything=done or bool(self._finished))
         reports = self._finished + [Report(attempt=task.attempt, handed_back=True) for task in self._waiting]
         cached, self._cached, self._finished = self._cached, set(), []
         self._waiting.clear()
-        return membership.report(reports, logs, cached, pull)
+        return registration.report(reports, logs, cached, pull)

@@ -1,7 +1,7 @@
 """The supervisor: the part of a worker that talks to the master. It never runs users' code.
 
 One thread keeps the heartbeat and one serves each slot. The thread that calls `run` begins and ends
-memberships, and is the only one that stops anything.
+registrations, and is the only one that stops anything.
 """
 
 import math
@@ -24,11 +24,11 @@ from mapmill_common.rpc.connection import ClusterChanged, Connection
 from mapmill_common.store.locations import is_plain, open_store
 from mapmill_common.store.remote import RemoteStore
 from mapmill_worker.cache.disk_cache import DiskCache
-from mapmill_worker.cache.reports import Holdings
-from mapmill_worker.messages import Outcome, Setup
+from mapmill_worker.cache.reports import CacheReporter
+from mapmill_worker.messages import Setup, TaskResult
 from mapmill_worker.reaper import Reaper
 from mapmill_worker.supervisor.executor_handles import ExecutorProcess, InlineExecutor
-from mapmill_worker.supervisor.heartbeat import HEARTBEAT_SECONDS, Membership
+from mapmill_worker.supervisor.heartbeat import HEARTBEAT_SECONDS, Registration
 from mapmill_worker.supervisor.resources import LoadMeter, default_cache_bytes, slots_and_memory
 from mapmill_worker.supervisor.slot import Slot
 
@@ -64,19 +64,19 @@ class Supervisor:
         shared = settings.shared
         self._shared = os.path.abspath(shared) if shared is not None and is_plain(shared) else shared
         self._connection = self._connect()
-        self._membership: Membership | None = None
+        self._registration: Registration | None = None
         self._cluster_id = ""
         self._load = LoadMeter()
         self._slots: list[Slot] = []
         self._stopping = False
         # Unlike a lock or an event, this queue is safe to use in a signal handler.
-        self._news: SimpleQueue[object] = SimpleQueue()
+        self._events: SimpleQueue[object] = SimpleQueue()
         self._metrics = self._serve_metrics(settings.http) if settings.http else None
         self._cache = Reaper("cache")
         cache_bytes = (
             default_cache_bytes(self._cache.folder) if settings.cache_bytes is None else settings.cache_bytes
         )
-        self._holdings = Holdings(DiskCache(self._cache.folder, cache_bytes))
+        self._cache_reporter = CacheReporter(DiskCache(self._cache.folder, cache_bytes))
         setup = Setup(
             settings.master,
             settings.secret,
@@ -93,7 +93,7 @@ class Supervisor:
         """Work until `stop`. A master that is away is waited for; one that refuses us is an error."""
         try:
             while not self._stopping:
-                self._serve_membership()
+                self._serve_registration()
                 if not self._stopping:
                     time.sleep(_REJOIN_SECONDS)
                     self._connection = self._connect()
@@ -108,18 +108,20 @@ class Supervisor:
     def stop(self) -> None:
         """Hand the tasks back and leave. For any thread, or a signal handler."""
         self._stopping = True
-        self._news.put(None)
+        self._events.put(None)
 
-    def _serve_membership(self) -> None:
+    def _serve_registration(self) -> None:
         threads: list[threading.Thread] = []
-        self._membership = None
+        self._registration = None
         try:
-            self._await(self._start(self._meet_master))
+            self._await(self._start(self._check_master))
             if self._stopping:
                 return
-            self._membership = Membership(self._connection, self._new_info(), self._load, self._holdings)
-            heartbeat = self._start(self._membership.beat)
-            threads += [self._start(partial(slot.serve, self._membership)) for slot in self._slots]
+            self._registration = Registration(
+                self._connection, self._new_info(), self._load, self._cache_reporter
+            )
+            heartbeat = self._start(self._registration.beat)
+            threads += [self._start(partial(slot.serve, self._registration)) for slot in self._slots]
             self._await(heartbeat)
             if not self._stopping:
                 print("mapmill: the master gave this worker up; joining it again", file=sys.stderr)
@@ -129,19 +131,19 @@ class Supervisor:
             self._stopping = True
             raise
         finally:
-            self._end_membership(threads)
+            self._end_registration(threads)
 
-    def _end_membership(self, slot_threads: list[threading.Thread]) -> None:
-        if self._membership is None:
+    def _end_registration(self, slot_threads: list[threading.Thread]) -> None:
+        if self._registration is None:
             self._connection.close()
             return
         if self._stopping:
-            self._membership.leave()
+            self._registration.leave()
             until = time.monotonic() + _LEAVE_SECONDS
             for thread in slot_threads:
                 thread.join(max(0.0, until - time.monotonic()))
-            self._membership.say_goodbye()
-        self._membership.end()
+            self._registration.announce_leaving()
+        self._registration.end()
         for thread in slot_threads:
             # A function on the slot's own thread cannot be stopped, and must not keep the program alive.
             thread.join(0 if self._stopping and self._settings.in_process else None)
@@ -150,9 +152,9 @@ class Supervisor:
         def run() -> None:
             try:
                 work()
-                self._news.put(thread)
+                self._events.put(thread)
             except BaseException as error:
-                self._news.put((connection, error))
+                self._events.put((connection, error))
 
         connection = self._connection
         thread = threading.Thread(target=run, name="mapmill-worker", daemon=True)
@@ -160,22 +162,22 @@ class Supervisor:
         return thread
 
     def _await(self, thread: threading.Thread) -> None:
-        """Wait for this thread's end or for `stop`, and raise the error of any thread of this membership."""
+        """Wait for `thread` to end or for `stop`. Raise the error of any thread of this registration."""
         while not self._stopping:
             try:
-                news = self._news.get(timeout=HEARTBEAT_SECONDS)
+                event = self._events.get(timeout=HEARTBEAT_SECONDS)
             except Empty:
                 self._load.measure()
                 continue
-            if news is thread:
+            if event is thread:
                 return
-            if isinstance(news, tuple) and news[0] is self._connection:
-                raise news[1]
+            if isinstance(event, tuple) and event[0] is self._connection:
+                raise event[1]
 
     def _connect(self) -> Connection:
         return Connection(self._settings.master, self._settings.secret, math.inf, math.inf)
 
-    def _meet_master(self) -> None:
+    def _check_master(self) -> None:
         cluster_id = self._connection.cluster_id
         if self._shared is not None:
             _check_same_store(self._connection, self._shared)
@@ -197,12 +199,15 @@ class Supervisor:
         from mapmill_worker.supervisor.metrics import Metrics
 
         return Metrics(
-            address, self._slots, self._load, lambda: bool(self._membership and self._membership.connected)
+            address,
+            self._slots,
+            self._load,
+            lambda: bool(self._registration and self._registration.connected),
         )
 
-    def _observe(self, report: Report, outcome: Outcome | None) -> None:
+    def _observe(self, report: Report, result: TaskResult | None) -> None:
         if self._metrics:
-            self._metrics.observe(report, outcome)
+            self._metrics.observe(report, result)
 
 
 def _check_same_store(connection: Connection, shared: str) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from mapmill_common.blocks.rows import from_batch, to_batch, windows
 from mapmill_common.encoding import columns
 from mapmill_common.encoding.batch import BATCH_ROWS, Batch
-from mapmill_common.encoding.tags import is_pickled
+from mapmill_common.encoding.tags import needs_python_decoding
 from mapmill_common.errors import UsageError
 from mapmill_common.schema.arrow_tables import to_arrow_array
 from mapmill_worker.attempt import Attempt
@@ -64,7 +64,7 @@ def _array(column: Any) -> pa.Array:
 
 def _as_tuples(keys: pa.Array) -> pa.Array:
     """A dict cannot be a key, so among keys a struct stands for a tuple."""
-    if not isinstance(keys.type, pa.StructType) or is_pickled(keys.type):
+    if not isinstance(keys.type, pa.StructType) or needs_python_decoding(keys.type):
         return keys
     return columns.tuple_column(
         [_as_tuples(columns.encode(child)) for child in keys.flatten()], keys.is_null()

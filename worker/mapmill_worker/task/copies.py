@@ -11,7 +11,7 @@ from mapmill_worker.user_code.pair_steps import Pairs, PairStep
 from mapmill_worker.user_code.snapshot import SCALARS, is_fixed
 
 
-def handed_on(step: PairStep, pairs: Pairs, copier: "Copier | None") -> Pairs:
+def checked_and_copied(step: PairStep, pairs: Pairs, copier: "Copier | None") -> Pairs:
     """A step with no state that gives one pair for one cannot give an object twice, so it needs no copies."""
     if step.unchecked:
         pairs = (pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair) for pair in pairs)

@@ -10,7 +10,7 @@ from mapmill_common.encoding.batch import Batch
 from mapmill_common.encoding.columns import to_python
 from mapmill_common.encoding.gather import gather
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.task.copies import Copier, handed_on
+from mapmill_worker.task.copies import Copier, checked_and_copied
 from mapmill_worker.task.failures import Record, RecordFailed, is_bad_record, skipped_record
 from mapmill_worker.user_code.pair_steps import Pairs, PairStep
 
@@ -33,7 +33,7 @@ def run_fused(
 
     def apply(steps: Sequence[PairStep], pairs: Pairs) -> Pairs:
         for step, needs_copies in zip(steps[:-1], copying, strict=True):
-            pairs = handed_on(step, step.run(pairs), copier if needs_copies else None)
+            pairs = checked_and_copied(step, step.run(pairs), copier if needs_copies else None)
         return steps[-1].run(pairs)
 
     def each_alone() -> Pairs:

@@ -9,7 +9,7 @@ from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.job_pb2 import Blob
 from mapmill_common.proto.task_pb2 import Output, Report, StagePlan, Task
 from mapmill_common.store.locations import Stores
-from mapmill_common.values.unfit_origin import blaming
+from mapmill_common.values.unfit_origin import locating_unfit_values
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.input_files import InputFiles
 from mapmill_worker.spill import SpillSpace
@@ -63,7 +63,7 @@ class TaskRunner:
         files = InputFiles(self._stores)
         attempt = Attempt(plan, task, self._stores, files, space, turns, self._open_blocks, running.counters)
         try:
-            with blaming(read_input(attempt)) as batches:
+            with locating_unfit_values(read_input(attempt)) as batches:
                 output = write_output(run_steps(batches, attempt), attempt)
         finally:
             files.close()

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from mapmill_common.encoding.batch import Batch, Column
 from mapmill_common.encoding.buffers import TEXT
-from mapmill_common.encoding.columns import list_array, to_python
+from mapmill_common.encoding.columns import to_python
 from mapmill_common.schema.column_names import has_nulls, value_columns
 from mapmill_common.schema.output_schema import Depth, Schema
 from mapmill_common.schema.value_types import classify, positions_of
@@ -95,7 +95,7 @@ def _field(column: Column, name: str, warnings: Counter[str] | None, quote_pipes
         if runs.true_count:
             runs = pc.and_not(runs, pc.match_substring_regex(text, _HARMLESS))
             if kinds != {str}:
-                runs = pc.and_(runs, list_array([type(value) is str for value in column], pa.bool_()))
+                runs = pc.and_(runs, pa.array([type(value) is str for value in column], pa.bool_()))
         if runs.true_count:
             warnings[FORMULA_WARNING] += runs.true_count
             text = pc.if_else(runs, concatenate(["'", text]), text)

@@ -13,7 +13,7 @@ from mapmill_common.blocks.rows import Rows, make_rows, slices, windows
 from mapmill_common.encoding import buffers
 from mapmill_common.encoding.batch import BATCH_BYTES, Column
 from mapmill_common.encoding.columns import encode
-from mapmill_common.encoding.tags import holds_pickles
+from mapmill_common.encoding.tags import any_needs_python_decoding
 from mapmill_common.encoding.unfit_values import UnfitValue
 from mapmill_common.splits import compression_of
 from mapmill_worker.formats.compression import decompressed
@@ -91,7 +91,7 @@ def _check_name(source: FileSource, name: str, known: Counter[str]) -> None:
 
 
 def _check_type(source: FileSource, name: str, kind: pa.DataType) -> None:
-    if holds_pickles(kind):
+    if any_needs_python_decoding(kind):
         raise source.error(f"column {name!r} is marked as holding pickles, and loading those could run code")
     if _repeats_a_field(kind):
         raise source.error(f"column {name!r} has two fields of one name; leave it out with columns=")

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from mapmill_common.encoding.batch import Batch, Column
 from mapmill_common.encoding.buffers import TEXT
-from mapmill_common.encoding.columns import list_array
 from mapmill_common.schema.column_names import key_columns
 from mapmill_common.schema.value_types import classify, refusal
 from mapmill_worker.formats.cells import by_key_width, cells, concatenate, lines, may_hold
@@ -50,7 +49,7 @@ def _cells(column: Column, name: str) -> pa.Array:
         others = cells([None if type(value) is bytes else value for value in column], name)
         pairs = zip(column, others.view(pa.large_binary()).to_pylist(), strict=True)
         column = [value if text is None else text for value, text in pairs]
-    return (list_array(column, pa.large_binary()) if isinstance(column, list) else column).view(TEXT)
+    return (pa.array(column, pa.large_binary()) if isinstance(column, list) else column).view(TEXT)
 
 
 def _checked(texts: pa.Array, name: str, forbidden: bytes) -> pa.Array:

@@ -11,7 +11,7 @@ from mapmill_common.encoding.buffers import from_numpy
 from mapmill_common.encoding.columns import to_python
 from mapmill_common.encoding.unfit_values import UnfitValue
 from mapmill_common.errors import InputError
-from mapmill_common.values.unfit_origin import located
+from mapmill_common.values.unfit_origin import with_location
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle.read.disk_values import DiskValues
 from mapmill_worker.shuffle.sort.groups import Groups, LargeGroup, whole_groups
@@ -28,7 +28,7 @@ def grouped(pieces: Iterable[Rows], attempt: Attempt, in_memory: bool = False) -
             try:
                 values = to_python(all_values(groups.rows))
             except UnfitValue as error:
-                raise InputError(located(error, _pairs(groups))) from None
+                raise InputError(with_location(error, _pairs(groups))) from None
             lists = [values[start:end] for start, end in pairwise(groups.bounds().tolist())]
             yield Batch(groups.keys(), lists)
 

@@ -24,7 +24,7 @@ import pyarrow as pa
 
 from mapmill_common.encoding import mixed_types
 from mapmill_common.encoding.columns import to_python
-from mapmill_common.encoding.tags import is_pickled, is_plain_pickles, is_tuple
+from mapmill_common.encoding.tags import is_plain_pickles, is_tuple, needs_python_decoding
 from mapmill_common.errors import UsageError
 from mapmill_common.pickling import ValuePickler
 
@@ -55,7 +55,7 @@ class Loans:
         if not _can_change(page.type) or _FIXED.issuperset(map(type, values)):
             return values
         self._check_unchanged(start, start + len(values))
-        are_objects = is_pickled(page.type) and not is_plain_pickles(page.type)
+        are_objects = needs_python_decoding(page.type) and not is_plain_pickles(page.type)
         for row, references in enumerate(list(map(getrefcount, values))):
             loan = self._open.get(start + row)
             if loan is None and (loan := self._new_loan(values[row], references, are_objects)):
@@ -191,7 +191,7 @@ def _can_change(kind: pa.DataType) -> bool:
         return isinstance(kind, pa.StructType | pa.BaseExtensionType)
     if mixed_types.is_numbers(kind):
         return False
-    if is_pickled(kind):
+    if needs_python_decoding(kind):
         return is_plain_pickles(kind) or _can_change(kind.field(0).type)
     return not is_tuple(kind) or any(_can_change(field.type) for field in kind)
 

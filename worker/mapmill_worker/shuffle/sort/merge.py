@@ -45,7 +45,7 @@ def sorted_rows(windows: Iterable[Rows], space: SpillSpace) -> Iterator[Rows]:
 
 def _merge(streams: list[Iterator[Rows]]) -> Iterator[Rows]:
     """Each step takes from every run what cannot be overtaken by rows that are still unread."""
-    heads = [(stream, head) for stream in streams if (head := _topped_up(stream, None))]
+    heads = [(stream, head) for stream in streams if (head := _refilled(stream, None))]
     while heads:
         bound, holder = min((compared(head)[-1].as_py(), run) for run, (_, head) in enumerate(heads))
         ready, rest = [], []
@@ -54,13 +54,13 @@ def _merge(streams: list[Iterator[Rows]]) -> Iterator[Rows]:
             cut = (bisect_right if run <= holder else bisect_left)(compared(head), bound, key=_plain)
             if cut:
                 ready.append(head[:cut])
-            if following := _topped_up(stream, head[cut:]):
+            if following := _refilled(stream, head[cut:]):
                 rest.append((stream, following))
         heads = rest
         yield sort_rows(concat(ready)) if len(ready) > 1 else ready[0]
 
 
-def _topped_up(stream: Iterator[Rows], head: Rows | None) -> Rows | None:
+def _refilled(stream: Iterator[Rows], head: Rows | None) -> Rows | None:
     if head and weight(head) >= BLOCK_BYTES // 2:
         return head
     more = next(stream, None)

@@ -50,11 +50,11 @@ class Sqlite(Database):
         if not writing and not os.path.exists(path):
             raise InputError(f"there is no SQLite database at {path}")
         address = f"file://{quote(os.fsencode(os.path.abspath(path)))}?mode={'rwc' if writing else 'rw'}"
-        patience = float(str(url.query.get("timeout", LOCK_SECONDS)))
+        timeout = float(str(url.query.get("timeout", LOCK_SECONDS)))
         return super().engine(
             url,
             writing,
-            creator=lambda: sqlite3.connect(address, timeout=patience, uri=True, isolation_level=None),
+            creator=lambda: sqlite3.connect(address, timeout=timeout, uri=True, isolation_level=None),
         )
 
     @classmethod
