@@ -190,7 +190,7 @@ class Dataset(Generic[K, V]):
         self, folder: PathLike, keys: bool | None = None, overwrite: bool = False, wait: bool = True
     ) -> Job:
         """Lines of `key<TAB>value`. The folder appears whole, or not at all."""
-        return self._write(PartFormat(kind=PartFormat.TEXT, suffix=".txt"), folder, keys, overwrite, wait)
+        return self._write(PartFormat(kind="TEXT", suffix=".txt"), folder, keys, overwrite, wait)
 
     def write_csv(
         self,
@@ -201,25 +201,18 @@ class Dataset(Generic[K, V]):
         raw: bool = False,
     ) -> Job:
         """Text that a spreadsheet would run gets a leading apostrophe, unless `raw`."""
-        return self._write(
-            PartFormat(kind=PartFormat.CSV, suffix=".csv", raw=flag("raw", raw)),
-            folder,
-            keys,
-            overwrite,
-            wait,
-        )
+        parts = PartFormat(kind="CSV", suffix=".csv", raw=flag("raw", raw))
+        return self._write(parts, folder, keys, overwrite, wait)
 
     def write_jsonl(
         self, folder: PathLike, keys: bool | None = None, overwrite: bool = False, wait: bool = True
     ) -> Job:
-        return self._write(PartFormat(kind=PartFormat.JSONL, suffix=".jsonl"), folder, keys, overwrite, wait)
+        return self._write(PartFormat(kind="JSONL", suffix=".jsonl"), folder, keys, overwrite, wait)
 
     def write_parquet(
         self, folder: PathLike, keys: bool | None = None, overwrite: bool = False, wait: bool = True
     ) -> Job:
-        return self._write(
-            PartFormat(kind=PartFormat.PARQUET, suffix=".parquet"), folder, keys, overwrite, wait
-        )
+        return self._write(PartFormat(kind="PARQUET", suffix=".parquet"), folder, keys, overwrite, wait)
 
     def write_sql(
         self,
@@ -230,7 +223,8 @@ class Dataset(Generic[K, V]):
         where: Mapping[str, Any] | None = None,
     ) -> Job:
         """All rows once, or none. "replace" replaces the table's rows, or only those that match `where`."""
-        sink = sql.sink(url, table, self._omits_keys(keys), if_exists, where)
+        sink = sql.sink(url, table, if_exists, where)
+        sink.omit_keys = self._omits_keys(keys)
         return self._write_to(sink, "write_sql", sql.refusal_elsewhere(sink.url))
 
     def _captured(self, fn: Any, role: str) -> Captured:
@@ -260,19 +254,15 @@ class Dataset(Generic[K, V]):
             flag("sort_values", sort_values, "or give a function, as in sort_values=lambda row: row[0]")
         sorts = callable(sort_values) or bool(sort_values)
         reduce = pb.Reduce(sort_values=sorts, values_in_memory=values_in_memory)
-        output = pb.ShuffleOutput(
-            partitions=0 if partitions is None else whole_number("partitions", partitions, 1)
-        )
+        count = 0 if partitions is None else whole_number("partitions", partitions, 1)
+        output = pb.ShuffleOutput(partitions=count)
         given = {"combine": combine, "partition_by": partition_by}
-        functions = {
-            name: self._captured(function, name) for name, function in given.items() if function is not None
-        }
+        functions = {role: self._captured(each, role) for role, each in given.items() if each is not None}
         if isinstance(fn, str):
             if combine is not None:
                 raise UsageError(f"reduce({fn!r}) combines by itself; leave out combine")
-            name = reduce.function.builtin = output.combine.builtin = one_of(
-                "a built-in reducer", fn, get_args(Builtin)
-            )
+            name = one_of("a built-in reducer", fn, get_args(Builtin))
+            reduce.function.builtin = output.combine.builtin = name
         else:
             functions["function"] = self._captured(fn, "reduce")
             name, output.bundles = functions["function"].name, True

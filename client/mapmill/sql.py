@@ -21,7 +21,7 @@ def source(url: str, query: str, params: Mapping[str, Any] | None, split_on: str
     return SourceSpec(url=_for_workers(url), query=query, params=_values(params, "params"), split_on=split_on)
 
 
-def sink(url: str, table: str, omit_keys: bool, if_exists: str, where: Mapping[str, Any] | None) -> SinkSpec:
+def sink(url: str, table: str, if_exists: str, where: Mapping[str, Any] | None) -> SinkSpec:
     if not isinstance(table, str) or not all(table.split(".", 1)):
         raise UsageError(f'table must be "name" or "schema.name", not {table!r}')
     one_of("if_exists", if_exists, _IF_EXISTS)
@@ -32,13 +32,7 @@ def sink(url: str, table: str, omit_keys: bool, if_exists: str, where: Mapping[s
         raise UsageError("where= is empty; leave it out to replace all rows")
     if any(value.type == "list" for value in conditions.values()):
         raise UsageError("where= takes one value for each column, not a list")
-    return SinkSpec(
-        url=_for_workers(url),
-        table=table,
-        omit_keys=omit_keys,
-        if_exists=_IF_EXISTS[if_exists],
-        where=conditions,
-    )
+    return SinkSpec(url=_for_workers(url), table=table, if_exists=_IF_EXISTS[if_exists], where=conditions)
 
 
 def refusal_elsewhere(url: str) -> str:

@@ -1,8 +1,6 @@
 """The commands that look at jobs and workers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -10,16 +8,13 @@ from mapmill.cli.flags import LOCAL, ClusterFlags, JsonFlag
 from mapmill.cli.output import print_json
 from mapmill.cluster import Cluster
 
-if TYPE_CHECKING:
-    from mapmill_common.proto.master_pb2 import JobStatus, WorkerStatus
-
 
 def jobs(*, json: JsonFlag = False, target: ClusterFlags = LOCAL) -> None:
     """List the jobs, oldest first."""
     from mapmill.cli import reports
 
     with target.connect() as cluster:
-        found = _jobs(cluster)
+        found = cluster.link.jobs()
     if json:
         print_json([reports.job_data(job) for job in found])
     else:
@@ -31,7 +26,7 @@ def workers(*, json: JsonFlag = False, target: ClusterFlags = LOCAL) -> None:
     from mapmill.cli import reports
 
     with target.connect() as cluster:
-        found = _workers(cluster)
+        found = cluster.link.workers()
     if json:
         print_json([reports.worker_data(worker) for worker in found])
     else:
@@ -103,7 +98,7 @@ def cancel(job: str, /, *, json: JsonFlag = False, target: ClusterFlags = LOCAL)
 def _print_overview(cluster: Cluster, json: bool) -> None:
     from mapmill.cli import reports
 
-    alive, active = _workers(cluster), [job for job in _jobs(cluster) if not job.ended_at]
+    alive, active = cluster.link.workers(), [job for job in cluster.link.jobs() if not job.ended_at]
     slots, busy = sum(worker.info.slots for worker in alive), sum(worker.busy_slots for worker in alive)
     if json:
         totals = {"master": cluster.address, "workers": len(alive), "slots": slots, "busy_slots": busy}
@@ -114,17 +109,3 @@ def _print_overview(cluster: Cluster, json: bool) -> None:
     if active:
         print()
         reports.print_jobs(active)
-
-
-def _jobs(cluster: Cluster) -> list[JobStatus]:
-    from mapmill_common.proto.master_pb2 import ListJobsRequest
-
-    found = cluster.link.call(cluster.link.master.ListJobs, ListJobsRequest())
-    return sorted(found.jobs, key=lambda job: job.submitted_at)
-
-
-def _workers(cluster: Cluster) -> list[WorkerStatus]:
-    from mapmill_common.proto.master_pb2 import ListWorkersRequest
-
-    found = cluster.link.call(cluster.link.master.ListWorkers, ListWorkersRequest())
-    return sorted(found.workers, key=lambda worker: worker.info.name)

@@ -29,10 +29,6 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         print(line.rstrip())
 
 
-def print_text(text: str) -> None:
-    print(printable(text, keep="\n\t"))
-
-
 def print_json(value: object) -> None:
     json.dump(value, sys.stdout, indent=2)
     print()

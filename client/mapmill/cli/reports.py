@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from mapmill.cli.output import clock, duration, print_table, print_text
+from mapmill.cli.output import clock, duration, print_table
 from mapmill.display.text import printable
 from mapmill.session.jobs import state_of
 from mapmill_common.proto.master_pb2 import JobStatus, StageStatus, WorkerStatus
@@ -14,6 +14,8 @@ from mapmill_common.sizes import format_size
 
 _LONGEST_KEY = 40
 _SKIPPED_SHOWN = 5
+_WORK_HEADERS = "STEPS", ">TASKS", ">RUNNING", ">FAILED", ">LOST", ">RECORDS IN", ">RECORDS OUT", ">WRITTEN"
+_COST_HEADERS = ">FUNCTIONS", ">ENGINE", ">SPILLED", ">SKEW", "HEAVIEST KEY"
 
 
 def job_data(job: JobStatus) -> dict[str, Any]:
@@ -58,27 +60,11 @@ def print_workers(workers: Sequence[WorkerStatus]) -> None:
 
 
 def print_job(job: JobStatus) -> None:
-    print(printable(f"{job.id}  {job.name}  {_state(job)}  {_elapsed(job)}"), end="\n\n")
-    stages = list(enumerate(job.stages))  # from 0, as errors, `explain` and the page number them
-    print_table(
-        [
-            ">STAGE",
-            "STEPS",
-            ">TASKS",
-            ">RUNNING",
-            ">FAILED",
-            ">LOST",
-            ">RECORDS IN",
-            ">RECORDS OUT",
-            ">WRITTEN",
-        ],
-        [[number, *_work(stage)] for number, stage in stages],
-    )
-    print()
-    print_table(
-        [">STAGE", ">FUNCTIONS", ">ENGINE", ">SPILLED", ">SKEW", "HEAVIEST KEY"],
-        [[number, *_costs(stage)] for number, stage in stages],
-    )
+    print(printable(f"{job.id}  {job.name}  {_state(job)}  {_elapsed(job)}"))
+    for headers, cells in (_WORK_HEADERS, _work), (_COST_HEADERS, _costs):
+        print()
+        # Stages count from 0, as they do in errors, in `explain` and on the live page.
+        print_table([">STAGE", *headers], [[at, *cells(stage)] for at, stage in enumerate(job.stages)])
     if job.counters:
         print()
         print_table(["COUNTER", ">VALUE"], sorted(job.counters.items()))
@@ -91,7 +77,7 @@ def print_job(job: JobStatus) -> None:
         if len(job.skipped) > _SKIPPED_SHOWN:
             print(f"and {len(job.skipped) - _SKIPPED_SHOWN:,} more, which --json lists")
     for text in filter(None, [*job.warnings, job.error]):
-        print_text(f"\n{text}")
+        print(printable(f"\n{text}", keep="\n\t"))
 
 
 def _work(stage: StageStatus) -> list[object]:

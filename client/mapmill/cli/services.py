@@ -84,11 +84,9 @@ def worker(
     secret = cluster_secret(state) if is_loopback(master) else settings.known_secret(state)
     log_to_stderr()
     memory_bytes, cache_bytes = memory_budget(memory), parse_size(cache) if cache else None
-    supervisor = Supervisor(
-        WorkerSettings(
-            master, secret, shared, slots, memory_bytes, _unless_off(http), cache_bytes=cache_bytes
-        )
-    )
+    metrics = _unless_off(http)
+    chosen = WorkerSettings(master, secret, shared, slots, memory_bytes, metrics, cache_bytes=cache_bytes)
+    supervisor = Supervisor(chosen)
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: supervisor.stop())
     supervisor.run()

@@ -55,7 +55,7 @@ class Search:
                 yield from self.walk(child, posixpath.join(name, "") + step, rest, above)
         elif (real := _real_path(store, info)) not in above:  # a link may loop
             children = list(store.list(info.path))
-            table = self._table(info, children)
+            table = table_logs.table_of(store, info.path, self._tables, children)
             matches = self._among(children, posixpath.join(name, ""), pattern, above | {real})
             if first == ["**"] and rest:
                 matches = chain(self.walk(info, name, rest, above), matches)
@@ -105,11 +105,6 @@ class Search:
         return part.startswith(base[0]) or (
             base[0] == "_" and not child.is_folder and bool(_NAMES_AN_ENDING.fullmatch(part))
         )
-
-    def _table(self, folder: FileInfo, children: list[FileInfo]) -> str | None:
-        if self._tables is None:
-            return None
-        return table_logs.table_of(self._store, folder.path, self._tables, children)
 
 
 def _real_path(store: Store, info: FileInfo) -> str:

@@ -31,9 +31,11 @@ def base_name(info: FileInfo) -> str:
 
 
 def table_of(
-    store: Store, folder: str, known: dict[str, str | None], children: list[FileInfo] | None = None
+    store: Store, folder: str, known: dict[str, str | None] | None, children: list[FileInfo] | None = None
 ) -> str | None:
-    """The kind of table that a folder is, or is a partition of. `known` spares listing a folder twice."""
+    """The kind of table that a folder belongs to. `known` caches the answers; None skips the check."""
+    if known is None:
+        return None
     folder = os.path.normpath(folder) if folder and store.local_path(folder) else folder.rstrip("/")
     if folder not in known:
         parent, name = posixpath.split(folder)

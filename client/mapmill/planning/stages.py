@@ -37,6 +37,9 @@ class Branch(NamedTuple):
     calls_functions: bool = False
     """Running it twice could give different pairs."""
 
+    def then(self, step: pb.Step, label: str) -> "Branch":
+        return self._replace(steps=(*self.steps, step), words=(*self.words, label))
+
 
 class Planner:
     """Plans one job. A function's output that several steps read is computed once."""
@@ -61,12 +64,9 @@ class Planner:
         streamed = _streamed_to(whole.node) if self._leading_only else set()
         for node in ordered:
             branches = self._branches_of(node, node in streamed)
-            is_costly = len(branches) > _MOST_COPIED_BRANCHES or any(
-                each.calls_functions for each in branches
-            )
-            self._branches[node] = (
-                [self._stored(branches)] if len(readers[node]) > 1 and is_costly else branches
-            )
+            if len(readers[node]) > 1 and not _can_repeat(branches):
+                branches = [self._stored(branches)]
+            self._branches[node] = branches
         return self._add_node(whole.node, output)
 
     def add_stage(self, stage: pb.Stage) -> int:
@@ -119,24 +119,18 @@ class Planner:
                 return [Branch(pb.Stage(description="stored", stored=pb.StoredInput(job_id=job_id)))]
             case nodes.Numbered():
                 stages = self._add_node(node.input, pb.Stage(to_store={}))
-                return [
-                    Branch(
-                        pb.Stage(description="enumerate", stored={"stages": stages}), (pb.Step(enumerate={}),)
-                    )
-                ]
+                start = pb.Stage(description="enumerate", stored={"stages": stages})
+                return [Branch(start, (pb.Step(enumerate={}),))]
 
     def _then(self, branch: Branch, step: nodes.Step, number: int) -> Branch:
         if len(branch.steps) == _STEPS_PER_STAGE:
             branch = self._stored([branch])
         if step.function is None:
-            return branch._replace(
-                steps=(*branch.steps, pb.Step(top=step.size)), words=(*branch.words, step.kind)
-            )
+            return branch.then(pb.Step(top=step.size), step.kind)
         function = self._function(step.function, number)
         given = pb.MapBatches(function=function, size=step.size) if step.kind == "map_batches" else function
         added = pb.Step(**{step.kind: given})  # type: ignore[arg-type]
-        words = *branch.words, f"{step.kind}({step.function.name})"
-        return Branch(branch.start, (*branch.steps, added), words, calls_functions=True)
+        return branch.then(added, f"{step.kind}({step.function.name})")._replace(calls_functions=True)
 
     def _function(self, function: Captured, branch: int = 0) -> pb.Function:
         self._pickles = True
@@ -169,12 +163,10 @@ class Planner:
 
     def _pairs(self, source: nodes.Pairs) -> pb.Stage:
         self._pickles = True
-        content = source.content
-        blob = (
-            pb.Blob(data=content)
-            if isinstance(content, bytes)
-            else pb.Blob(path=self._target.upload_file(content.name, source.upload_name))
-        )
+        if isinstance(source.content, bytes):
+            blob = pb.Blob(data=source.content)
+        else:
+            blob = pb.Blob(path=self._target.upload_file(source.content.name, source.upload_name))
         file = pb.StoredFile(blob=blob, rows=source.rows, bytes=source.logical_bytes)
         return pb.Stage(description="from_pairs", stored=pb.StoredInput(files=[file], splits=source.splits))
 
@@ -204,6 +196,10 @@ class Planner:
         if key not in self._shuffled:
             self._shuffled[key] = self._add_node(node, output)
         return self._shuffled[key]
+
+
+def _can_repeat(branches: list[Branch]) -> bool:
+    return len(branches) <= _MOST_COPIED_BRANCHES and not any(each.calls_functions for each in branches)
 
 
 def _readers(ordered: list[nodes.Node]) -> dict[nodes.Node, set[object]]:

@@ -11,6 +11,9 @@ from mapmill.session.session import Session, scope
 from mapmill_common.context import inside_function
 from mapmill_common.errors import UsageError
 
+_lock = threading.Lock()
+_defaults: dict[tuple[str, str | None] | None, Session] = {}  # by address and secret; None is embedded
+
 
 def chosen_session() -> Session | None:
     """That of the cluster which a `with` block or MAPMILL_MASTER names."""
@@ -20,36 +23,31 @@ def chosen_session() -> Session | None:
 def current_session() -> Session:
     """That of the `with` block, or else of MAPMILL_MASTER, or else of a cluster that ends with the script."""
     check_outside_function()
-    return scope.current() or _defaults.session()
+    return scope.current() or _default_session()
 
 
-class _Defaults:
-    """The clusters outside any `with` block: one for each setting of the environment, made at first use."""
-
-    def __init__(self) -> None:
-        self.reset()
-        os.register_at_fork(after_in_child=self.reset)
-
-    def reset(self) -> None:
-        self._lock = threading.Lock()
-        self._sessions: dict[tuple[str, str | None] | None, Session] = {}
-
-    def session(self) -> Session:
-        address = settings.master_address()
-        key = (address, settings.given_secret()) if address else None
-        with self._lock:
-            if key in self._sessions and not self._sessions[key].usable:
-                self._sessions.pop(key).close()  # raises if a write was lost with it
-            if key not in self._sessions:
-                check_can_start()
-                if key:
-                    self._sessions[key] = Session(Running(*key)).check_reachable()
-                else:
-                    self._sessions[key] = Session(Embedded(*settings.worker_size()))
-            return self._sessions[key]
+def _default_session() -> Session:
+    """Outside any `with` block, each setting of the environment has one session, made at first use."""
+    address = settings.master_address()
+    key = (address, settings.given_secret()) if address else None
+    with _lock:
+        if key in _defaults and not _defaults[key].usable:
+            _defaults.pop(key).close()  # raises if a write was lost with the cluster
+        if key not in _defaults:
+            check_can_start()
+            if key:
+                _defaults[key] = Session(Running(*key)).check_reachable()
+            else:
+                _defaults[key] = Session(Embedded(*settings.worker_size()))
+        return _defaults[key]
 
 
-_defaults = _Defaults()
+def _forget_defaults() -> None:
+    global _lock, _defaults
+    _lock, _defaults = threading.Lock(), {}
+
+
+os.register_at_fork(after_in_child=_forget_defaults)
 
 
 def check_can_start() -> None:

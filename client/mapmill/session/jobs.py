@@ -19,8 +19,7 @@ from mapmill_common.proto.master_pb2 import JobRef, JobStatus, WatchJobRequest
 if TYPE_CHECKING:
     from mapmill.capture.lineage import Lineage
     from mapmill.session.session import Session
-    from mapmill_common.proto import job_pb2 as pb
-    from mapmill_common.proto.job_pb2 import Destination, StoredFile
+    from mapmill_common.proto.job_pb2 import Destination, Job, StoredFile
 
 _ENDED = (JobStatus.SUCCEEDED, JobStatus.FAILED, JobStatus.CANCELLED)
 _LONGEST_ERROR = 200
@@ -92,6 +91,7 @@ class JobHandle:
         return self._wait(None)
 
     def _wait(self, on_early_result: Callable[[StoredFile], None] | None) -> Self:
+        """While the job runs, the callback gets the files that its result will most likely begin with."""
         try:
             with self._waiting:
                 if not self._followed:
@@ -119,10 +119,9 @@ class JobHandle:
         return self._status
 
     def _follow(self, on_early_result: Callable[[StoredFile], None] | None) -> None:
-        if self._status.complete:
-            self._followed = True
-        else:
+        if not self._status.complete:
             self._watch_to_the_end(on_early_result)
+        self._followed = True
         self.cluster.link.claims.ended(self.id)
         if self._status.state == JobStatus.SUCCEEDED and self._status.skipped and sys.stderr:
             print(_skips_in_brief(self.skipped), file=sys.stderr)
@@ -167,11 +166,7 @@ def remember(job: JobHandle) -> JobHandle:
     return job
 
 
-def note_submitted(job: JobHandle, status: JobStatus) -> None:
-    job._note(status)
-
-
-def cancel_for_interrupt(job: JobHandle, on_its_way: pb.Job | None = None) -> KeyboardInterrupt:
+def cancel_for_interrupt(job: JobHandle, on_its_way: Job | None = None) -> KeyboardInterrupt:
     """Cancel the job, and give an interrupt that says how it ended and has none of gRPC's frames."""
     job.settled = True
     if job._status.state not in _ENDED and (status := job.cluster.link.try_to_cancel(job.id, on_its_way)):
@@ -187,11 +182,6 @@ def remember_without_lease(job: JobHandle) -> None:
     """For an ended job whose result must go with its dataset, though `last_job` still tells of it."""
     twin = remember(type(job)(job.cluster, job.status()))
     twin.settled = twin._followed = True
-
-
-def wait_for_results(job: JobHandle, on_early_result: Callable[[StoredFile], None]) -> Sequence[StoredFile]:
-    """As `wait`, and meanwhile pass on the files that the result will most likely begin with."""
-    return job._wait(on_early_result).status().results
 
 
 def state_of(status: JobStatus) -> str:

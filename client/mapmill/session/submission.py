@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from mapmill.options import current_name, current_options, current_record_limit
 from mapmill.session.interrupts import uninterrupted
-from mapmill.session.jobs import JobHandle, cancel_for_interrupt, note_submitted, remember
+from mapmill.session.jobs import JobHandle, cancel_for_interrupt, remember
 from mapmill.session.link import Link
 from mapmill.session.session import Session
 from mapmill_common.errors import UsageError
@@ -42,7 +42,7 @@ def submit(cluster: Session, planned: pb.Job, handle: type[J]) -> J:
     # It exists before the master answers, so that there is a job to cancel at every moment.
     started = handle(cluster, JobStatus(id=job.id, name=job.name), job.leased, download)
     try:
-        note_submitted(started, link.call(link.master.SubmitJob, job, timeout=None))
+        started._note(link.call(link.master.SubmitJob, job, timeout=None))
         remember(started)
         link.claims.submitted(job.id)
         writes = planned.HasField("destination") or any(stage.HasField("to_sink") for stage in job.stages)

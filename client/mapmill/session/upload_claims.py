@@ -48,9 +48,8 @@ class Claims:
         with self._lock:
             for job_id in job_ids:
                 self._running.pop(job_id, None)
-            for path in self._uploads.difference(
-                self._latest, *self._planning.values(), *self._running.values()
-            ):
+            claimed = self._latest.union(*self._planning.values(), *self._running.values())
+            for path in self._uploads - claimed:
                 self._uploads.remove(path)
                 with suppress(OSError):  # It goes with the cluster's folder then.
                     self._store.delete(path)

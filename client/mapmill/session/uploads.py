@@ -63,7 +63,7 @@ class Uploads:
             with suppress(OSError):  # it is there already, or on another device
                 os.utime(path)
                 os.link(path, self._store.place_for(upload.path))
-        self._put_missing({upload: partial(_buffered, path)})
+        self._put_missing({upload: lambda: io.BufferedReader(readable(path))})
         return upload.path
 
     def holds(self, upload: Upload) -> bool:
@@ -133,10 +133,6 @@ def readable(path: str) -> io.FileIO:
         return io.FileIO(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-
-
-def _buffered(path: str) -> BinaryIO:
-    return io.BufferedReader(readable(path))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mapmill.paths.expansion import NoMatch, Paths, location
 from mapmill.session.session import Session
@@ -72,8 +72,7 @@ def _choices(pattern: str) -> Iterator[str]:
         yield from _choices(pattern[: braces.start()] + choice + pattern[braces.end() :])
 
 
-@dataclass(frozen=True)
-class Shipment:
+class Shipment(NamedTuple):
     location: str
     is_archive: bool
 

@@ -27,6 +27,7 @@ LEAST_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
 LARGEST_SPLIT = "mapreduce.input.fileinputformat.split.maxsize"
 ATTEMPTS = ("mapreduce.map.maxattempts", "mapreduce.reduce.maxattempts")
 SPECULATIVE = ("mapreduce.map.speculative", "mapreduce.reduce.speculative")
+REDUCE_OUTPUT = ("stream.reduce.output.field.separator", "stream.num.reduce.output.key.fields")
 IGNORE_KEY = "stream.map.input.ignoreKey"
 EXIT_IS_FAILURE = "stream.non.zero.exit.is.failure"
 MAX_RECORD = "mapmill.max.record.size"

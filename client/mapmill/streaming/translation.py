@@ -74,13 +74,10 @@ class Translation:
             combiner = Command(aggregate=Command.COMBINE, output=self._same_cut(to_command, to_reducer))
         elif combiner:
             # One program is often both the combiner and the reducer, so the reducer's settings come first.
-            own = (
-                "stream.reduce.output.field.separator" in settings
-                or "stream.num.reduce.output.key.fields" in settings
-            )
-            combiner.output.CopyFrom(
-                self._cut("reduce", to_reducer) if own else self._same_cut(to_command, to_reducer)
-            )
+            if any(name in settings for name in names.REDUCE_OUTPUT):
+                combiner.output.CopyFrom(self._cut("reduce", to_reducer))
+            else:
+                combiner.output.CopyFrom(self._same_cut(to_command, to_reducer))
         mapping.steps.extend(self._map_steps(to_command if combiner else to_reducer))
         mapping.description += " > combiner > shuffle" if combiner else " > shuffle"
         mapping.to_shuffle.CopyFrom(pb.ShuffleOutput(partitions=reduces, streaming=shuffle_rules(settings)))
@@ -98,9 +95,8 @@ class Translation:
         commands = []
         if has_keys:
             onward = settings.separator("stream.map.input.field.separator") if mapper else joiner
-            commands.append(
-                Command(output=KeyCut(separator=settings.separator(names.INPUT_SEPARATOR), joiner=onward))
-            )
+            cut = KeyCut(separator=settings.separator(names.INPUT_SEPARATOR), joiner=onward)
+            commands.append(Command(output=cut))
         if mapper or not has_keys:
             commands.append(mapper or Command())
             commands[-1].output.CopyFrom(self._cut("map", joiner))
@@ -140,9 +136,8 @@ class Translation:
         )
 
     def _parts(self) -> PartFormat:
-        known_class(
-            "-outputformat", self._flags.single.get("outputformat", "TextOutputFormat"), ["TextOutputFormat"]
-        )
+        if "outputformat" in self._flags.single:
+            known_class("-outputformat", self._flags.single["outputformat"], ["TextOutputFormat"])
         parts = PartFormat(kind=PartFormat.RAW_LINES, skip_empty=self._flags.lazy_output)
         if self._settings.is_on(names.COMPRESS, False):
             codec = self._settings.text(names.CODEC, "org.apache.hadoop.io.compress.DefaultCodec")
