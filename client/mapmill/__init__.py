@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from mapmill.sources import from_pairs, read_files, read_text
     from mapmill.tables import read_csv, read_json, read_jsonl, read_parquet, read_sql
 
-# These load at first use, so that the command line and the embedded master start quickly.
+# These names load at first use, so that the command line and the embedded master start quickly.
 _HOMES = {
     "cluster": ("Cluster", "connect", "local", "on_ray"),
     "dataset": ("Dataset", "Job", "last_job"),

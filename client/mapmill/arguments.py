@@ -17,7 +17,7 @@ INT32_MAX = 2**31 - 1
 class _Form(NamedTuple):
     parameters: tuple[str, ...]
     instead_of_yield: str | None = None
-    """What the function must do if it may not yield."""
+    """Advice for a function that yields where it must not. None if yielding is allowed."""
 
 
 _FORMS = {
@@ -33,7 +33,7 @@ _FORMS = {
     "fold": _Form(("total", "value")),
 }
 _BUILTIN_REDUCERS = ((sum, "sum"), (min, "min"), (max, "max"), (len, "count"))
-# Python does not tell the signatures of these in every version.
+# Types that take one argument, but for which `inspect.signature` fails in some versions of Python.
 _ONE_PARAMETER_TYPES = (list, tuple, set, frozenset, dict, bool, float)
 _ARROW_TABLES = ("Table", "RecordBatch", "RecordBatchReader")
 
@@ -52,7 +52,7 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
 
 
 def flag(name: str, value: object, advice: str = "") -> bool:
-    """Truth alone is not enough, since "no" and every function are true."""
+    """Accept only a bool, because a mistake such as "no" or a function would count as true."""
     if not _is_bool(value):
         raise UsageError(f"{name} must be True or False, not {value!r}" + (advice and f"; {advice}"))
     return bool(value)
@@ -69,7 +69,7 @@ def text_encoding(encoding: object) -> str | None:
         return None
     name = text("encoding", encoding, "utf-8")
     try:
-        "".encode(name)  # Unlike a look-up, this refuses codecs such as base64.
+        "".encode(name)  # Unlike `codecs.lookup`, this refuses codecs such as base64.
     except (LookupError, ValueError):
         raise UsageError(f"encoding={name!r} is not an encoding that Python knows") from None
     return name
@@ -117,7 +117,7 @@ def _is_bool(value: object) -> bool:
 
 
 def _how_to_get_rows(kind: type) -> str | None:
-    """Tables are known by name, so that no library has to be imported."""
+    """The code that gives a data frame's rows. Classes are matched by name, to import no library."""
     for base in kind.__mro__:
         match base.__module__.partition(".")[0], base.__name__:
             case "pandas", "DataFrame":
@@ -132,7 +132,7 @@ def _how_to_get_rows(kind: type) -> str | None:
 
 
 def _body(fn: Any) -> Any:
-    """What a call runs. A decorator may change the parameters or the result, so it is not looked through."""
+    """The function that calling `fn` runs. Decorators are not unwrapped: they may change the signature."""
     if type(fn) is functools.partial:
         return functools.partial(_body(fn.func), *fn.args, **fn.keywords)
     if type(fn) is type(functools.cache(len)):
@@ -155,7 +155,7 @@ def _misfit(body: Any, count: int) -> str | None:
         return None  # The usual case, which needs no slow look at the signature.
     try:
         signature = inspect.signature(body, follow_wrapped=False)
-    except (ValueError, TypeError, NameError):  # The last comes from a hint that cannot be evaluated.
+    except (ValueError, TypeError, NameError):  # NameError: a type hint cannot be evaluated.
         return None
     try:
         signature.bind(*range(count))

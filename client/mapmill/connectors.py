@@ -11,7 +11,7 @@ from mapmill_common.proto.formats_pb2 import SinkSpec, SourceSpec
 
 
 def read_source(source: type[Source], url: str, query: str = "") -> Dataset[Any, Any]:
-    """Workers import the class, so it must stand in an installed or an own module."""
+    """Workers import the `source` class, so it must be defined in an installed or an own module."""
     node = Connected(SourceSpec(connector=_path_of(source), url=url, query=query), source.__name__)
     return Dataset(Plan(node, _lineage_of(source), plain_records=True))
 

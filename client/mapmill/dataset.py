@@ -43,7 +43,7 @@ class Job(JobHandle):
             raise UsageError(
                 f"job {self.id} has no stored result: it wrote or counted its pairs, or they have expired"
             )
-        # The values of a job that was found by its id may be of any module that this script has.
+        # A job that was found by its id has no lineage, so its values may need any of the script's modules.
         return Dataset(nodes.Plan(_result_of(self), self.lineage or Lineage(snapshot(loaded_own_modules()))))
 
 
@@ -278,7 +278,7 @@ class Dataset(Generic[K, V]):
         return self._run(outputs.stored, limit)
 
     def _run(self, make: Callable[..., pb.Job], *arguments: Any, leased: bool = True) -> Job:
-        """`make` is one of `outputs`. A leased job ends with the script, and its result with its handle."""
+        """`make` is a function of `planning.outputs`. A leased job and its result last only while in use."""
         session = current_session()
         planned = make(self._plan, session, *arguments)
         planned.leased = leased

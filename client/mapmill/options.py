@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _LEAST_MEMORY_BYTES = 256 << 20
 _LEAST_RECORD_LIMIT = 1 << 20
 _KEPT_ELSEWHERE = ("name", "max_record_size")
-"""The protocol has these on the job and on each file format, not among the options."""
+"""Options that the protocol keeps on the job or on each file format, not in its `Options` message."""
 _INT64_MAX = 2**63 - 1
 _scope: Scope[dict[str, Any]] = Scope("options")
 
@@ -82,7 +82,7 @@ def current_options() -> Options:
 
 
 def current_record_limit() -> int:
-    """0 stands for the default."""
+    """The `max_record_size` in force, or 0 for the default."""
     return int(_given().get("max_record_size", 0))
 
 

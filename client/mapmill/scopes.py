@@ -11,17 +11,17 @@ from mapmill_common.errors import UsageError
 
 T = TypeVar("T")
 
-# Coroutines and `asyncio.to_thread` copy this with the rest of the context. A new thread starts without it.
+# True where the context was inherited, as in coroutines and `asyncio.to_thread`. False in a new thread.
 _inherited: ContextVar[bool] = ContextVar("inherited", default=False)
 _inherited.set(True)
 
 
 class Scope(Generic[T]):
-    """The innermost block of this thread or coroutine, or else of the main thread.
+    """A value set by the innermost `with` block of this thread or coroutine, or else of the main thread.
 
-    New threads inherit no context. Without the second rule, a thread pool inside `with mm.connect()`
-    would quietly run its jobs somewhere else. A coroutine's block counts under that rule only for such
-    threads, since whatever has inherited a context from inside the block has the value already.
+    New threads inherit no context. Without the fallback, a thread pool inside `with mm.connect()`
+    would quietly run its jobs somewhere else. A coroutine's block is a fallback only for new threads,
+    since code that inherited its context from inside the block has the value already.
     """
 
     def __init__(self, name: str) -> None:

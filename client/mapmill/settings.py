@@ -19,7 +19,7 @@ def given_secret() -> str | None:
 
 
 def worker_size(workers: int | None = None, memory: int | str | None = None) -> tuple[int | None, int | None]:
-    """The slots and memory of a worker that a script starts. The variables are `mapmill worker`'s."""
+    """The slots and memory of a worker that a script starts. Defaults come from the environment."""
     text = os.environ.get("MAPMILL_SLOTS")
     if workers is not None:
         workers = whole_number("workers", workers, 1)
@@ -34,6 +34,6 @@ def state_folder(given: Path | None = None) -> Path:
 
 
 def known_secret(state: Path | None = None) -> str | None:
-    """The given secret, or else the one that a master on this machine has stored."""
+    """MAPMILL_SECRET, or else the one that a master on this machine has stored."""
     folder = state_folder(state)
     return given_secret() or (stored_secret(folder) if os.path.exists(folder / SECRET_FILE) else None)

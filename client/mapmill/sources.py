@@ -19,7 +19,8 @@ from mapmill_common.splits import MIN_TASKS
 K = TypeVar("K")
 V = TypeVar("V")
 
-# Data inside the job goes to every task. Past this in all, it goes to a temporary file and the store.
+# Small data travels inside the job, so every task gets a copy. If the copies would exceed this size in
+# all, the data goes through a temporary file to the store instead.
 _INLINE_BYTES = 512 << 10
 
 

@@ -28,9 +28,9 @@ def work(
     """Work for a mincemeat server until its job is over. With no server there, exit after 10 seconds.
 
     Args:
-        host: The server's.
-        password: The one that run_server was given.
-        port: The server's.
+        host: The server's host.
+        password: The password that run_server was given.
+        port: The server's port.
         slots: How many tasks run side by side.
         verbose: Say when the worker joins and leaves.
         loud: Say also why a connection failed.

@@ -1,4 +1,4 @@
-"""Where a server and its workers meet."""
+"""The server's address, and its defaults."""
 
 from mapmill.arguments import whole_number
 

@@ -1,4 +1,4 @@
-"""The side that holds the data and gets the result."""
+"""mincemeat's server, which holds the data and gets the result."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
@@ -54,9 +54,9 @@ def _cluster(address: str, password: str) -> AbstractContextManager[Session]:
 
 
 def _items(datasource: Any) -> Any:
-    if hasattr(datasource, "iteritems"):  # some releases of mincemeat ask for this alone
+    if hasattr(datasource, "iteritems"):  # some releases of mincemeat need only this method
         return iter(datasource.iteritems())
-    # A subclass of dict may look its values up lazily, which `items` would pass by.
+    # A subclass of dict may look its values up lazily, which `items` would bypass.
     return datasource if type(datasource) is dict else ((key, datasource[key]) for key in datasource)
 
 
@@ -78,7 +78,7 @@ def _mapper(mapfn: Mapper, collectfn: Reducer | None) -> Mapper:
 
 
 def _reducer(reducefn: Reducer) -> Reducer:
-    """A generator means pairs to the engine, but here it is one result, and travels as a list."""
+    """Turn a returned generator into a list: to mincemeat it is one result, but to the engine, pairs."""
 
     def reduced(key: Any, values: list[Any]) -> Any:
         result = reducefn(key, values)

@@ -34,7 +34,7 @@ app.command(files.app)
 
 def main() -> NoReturn:
     for name, value in list(os.environ.items()):
-        if name.startswith("MAPMILL_") and not value:  # as Compose passes a variable that is not set
+        if name.startswith("MAPMILL_") and not value:  # Compose passes unset variables as empty
             del os.environ[name]
     if sys.argv[1:2] == ["streaming"]:  # Hadoop's flags and exit codes follow rules of their own
         sys.exit(streaming.streaming(*sys.argv[2:]))
@@ -47,7 +47,7 @@ def run(commands: App, program: str) -> NoReturn:
         command, arguments, _ = commands.parse_args(sys.argv[1:], exit_on_error=False)
         status = command(*arguments.args, **arguments.kwargs) or 0
         sys.stdout.flush()
-    except CycloptsError:  # already printed
+    except CycloptsError:  # cyclopts has printed the error
         status = 2
     except BrokenPipeError:  # as in `mapmill fs cat big.txt | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

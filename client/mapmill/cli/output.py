@@ -11,7 +11,7 @@ _UNLIMITED_COLUMNS = 100_000
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with ">" stands over a column that is aligned to the right."""
+    """A ">" at the start of a header aligns the column to the right."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

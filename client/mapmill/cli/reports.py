@@ -119,7 +119,7 @@ def _elapsed(job: JobStatus) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """Every field, with numbers as numbers: protobuf's own JSON would quote those of 64 bits."""
+    """Every field, with numbers as numbers: protobuf's own JSON would quote 64-bit integers."""
     if isinstance(value, Message):
         return {field.name: _plain(getattr(value, field.name)) for field in value.DESCRIPTOR.fields}
     if isinstance(value, str | bytes | int | float):

@@ -80,7 +80,7 @@ def worker(
 
     if slots is not None:
         whole_number("--slots", slots, 1)
-    # Beside its master, a worker may be the first to start, and then it makes the secret for both.
+    # A worker on the master's machine may start first, and must then make the secret for both.
     secret = cluster_secret(state) if is_loopback(master) else settings.known_secret(state)
     log_to_stderr()
     memory_bytes, cache_bytes = memory_budget(memory), parse_size(cache) if cache else None

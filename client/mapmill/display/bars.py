@@ -31,7 +31,7 @@ class Bars:
                 redirect_stderr=False,
             )
             self._live.start()
-            self._console.show_cursor()  # a killed script could not bring it back
+            self._console.show_cursor()  # a killed script would leave the cursor hidden
         waiting = f"  waiting: {status.waiting_for}" if status.waiting_for else ""
         title = printable(f"{status.name}  {time.monotonic() - self._started:.0f} s{waiting}")
         self._live.update(Group(Text(title, style="bold"), _bars(status)), refresh=True)
@@ -43,7 +43,7 @@ class Bars:
 
 
 def _bars(status: JobStatus) -> Table:
-    stages = list(enumerate(status.stages))  # from 0, as errors and `mapmill status` number them
+    stages = list(enumerate(status.stages))  # stages count from 0, as in `mapmill status`
     active = next((number for number, stage in stages if stage.done < stage.tasks), 0)
     first = max(0, min(active - 1, len(stages) - _MOST_STAGES))
     table = Table.grid(padding=(0, 2))

@@ -13,7 +13,7 @@ class Prints:
     """Writes whole lines, so that the progress display never erases a part of one."""
 
     def __init__(self, as_text: bool = False) -> None:
-        """`as_text` keeps a terminal from acting on what somebody else's job has printed."""
+        """`as_text` escapes control characters, so that another user's job cannot control the terminal."""
         self._as_text = as_text
         self._held = {False: b"", True: b""}
 

@@ -1,4 +1,4 @@
-"""Show a job's progress by stage, on stderr. A pipe hears only why a job is stuck."""
+"""Show a job's progress by stage, on stderr. If stderr is a pipe, say only why a job is stuck."""
 
 import logging
 import sys
@@ -14,7 +14,7 @@ from mapmill_common.proto.master_pb2 import JobStatus
 _QUIET_SECONDS = 0.4  # a quicker job shows nothing, and never pays for loading rich
 _REDRAW_SECONDS = 0.1
 _STUCK_SECONDS = 5.0
-_screen = threading.Lock()  # of the jobs that are waited for side by side, one is shown
+_screen = threading.Lock()  # when threads wait for several jobs, only one job is drawn
 _log = logging.getLogger("mapmill")
 
 
@@ -43,7 +43,7 @@ class Progress:
 
     @contextmanager
     def set_aside(self) -> Iterator[None]:
-        """Leave the screen to other text."""
+        """Erase the display and hold off redrawing, so that other text can be printed."""
         with self._drawing:
             if self._view:
                 self._view.clear()
@@ -101,7 +101,7 @@ class _Line:
 
 
 class _Reasons:
-    """Says once why nothing has happened for a while."""
+    """Logs why a job has been waiting for a while, once for each reason."""
 
     def __init__(self) -> None:
         self._reason = ""
@@ -116,4 +116,4 @@ class _Reasons:
             _log.warning("mapmill: job %s is waiting: %s", status.id, printable(self._reason))
 
     def clear(self) -> None:
-        """What was said stays."""
+        """Logged warnings cannot be erased."""

@@ -1,4 +1,4 @@
-"""Show users' text as text."""
+"""Escape users' text, so that a terminal shows it and does not act on it."""
 
 import re
 
@@ -7,5 +7,5 @@ _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff
 
 
 def printable(text: str, keep: str = "") -> str:
-    """The text with whatever a terminal would act on written out, but for the characters in `keep`."""
+    """The text with its control characters escaped, except for the characters in `keep`."""
     return _ACTIVE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)

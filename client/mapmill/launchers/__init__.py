@@ -1,1 +1,1 @@
-"""The ways to come by a cluster. Each starts the same master and the same workers."""
+"""The ways to start or reach a cluster. All of them run the same master and worker code."""

@@ -18,10 +18,10 @@ class Launcher(ABC):
 
     @abstractmethod
     def address(self) -> str:
-        """Where the master listens. It waits until the master does."""
+        """Where the master listens. Blocks until a starting master is ready."""
 
     def failure(self) -> str | None:
-        """Why the cluster is gone for good, if it is."""
+        """Why the cluster has failed permanently, or None if it has not."""
         return None
 
     @abstractmethod
@@ -42,4 +42,4 @@ class Running(Launcher):
         return self._address
 
     def stop(self) -> None:
-        """It is not ours to stop."""
+        """The cluster keeps running, since this process did not start it."""

@@ -1,6 +1,6 @@
 """A master and a worker in one child process, which ends when this process does.
 
-The child reads its settings from a pipe and then waits for that pipe to close, which the kernel sees to
+The child reads its settings from a pipe and then waits for that pipe to close. The kernel closes it
 however the script ends. This module imports little, so that the child starts while the client still loads.
 """
 
@@ -32,14 +32,14 @@ class Embedded(Launcher):
         listen: str | None = None,
         secret: str | None = None,
     ) -> None:
-        """With `listen` and `secret` it takes workers from elsewhere, which cannot see the client's files."""
+        """`listen` and `secret` admit external workers, which cannot see the client's files."""
         self.secret = secret
         self.shares_disk = listen is None
         self._scratch = Scratch.create()
         self.store_folder = self._scratch.store
         self._lock = threading.Lock()
         self._greeting: dict[str, str] = {}
-        # Not the script's own stderr: whoever reads that would see noise, and wait for the child too.
+        # If the child shared the script's stderr, its reader would see noise, and wait for the child too.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         child_end, self._lifeline = os.pipe()
         _lifelines.add(self._lifeline)
@@ -96,14 +96,14 @@ class Embedded(Launcher):
         _cut(self._lifeline)
         try:
             with suppress(subprocess.TimeoutExpired):
-                # This wakes when the child's stdout closes, where `wait` would poll.
+                # `communicate` wakes when the child's stdout closes, where `wait` would poll.
                 self._process.communicate(timeout=_STOP_SECONDS)
         finally:
             if self._process.poll() is None:
                 os.killpg(self._process.pid, signal.SIGKILL)
                 self._process.communicate()
             self._log.close()
-            self._scratch.remove()  # a killed child could not
+            self._scratch.remove()  # a child that was killed has not removed the folder
 
 
 def _environment() -> dict[str, str]:

@@ -19,7 +19,7 @@ def main() -> None:
     scratch = Scratch(*settings.pop("scratch"))
     status = 1
     try:
-        tempfile.tempdir = scratch.folder  # so that spills go with it; functions keep the script's TMPDIR
+        tempfile.tempdir = scratch.folder  # spills are removed with it; functions keep the script's TMPDIR
         _run(scratch, **settings)
         status = 0
     except (MapmillError, OSError) as error:

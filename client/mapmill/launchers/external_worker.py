@@ -39,4 +39,4 @@ def _is_there(connection: Connection, cluster_id: str) -> bool:
     try:
         return bool(connection.master.Describe(DescribeRequest(), timeout=5.0).cluster_id == cluster_id)
     except grpc.RpcError as error:
-        return error.code() == grpc.StatusCode.DEADLINE_EXCEEDED  # it is only busy
+        return error.code() == grpc.StatusCode.DEADLINE_EXCEEDED  # a slow master is busy, not gone

@@ -14,7 +14,7 @@ threading.Thread(target=_loop.run_forever, name="mapmill-master", daemon=True).s
 
 class MasterThread:
     def __init__(self, settings: MasterSettings) -> None:
-        """Returns once the master listens, or raises what kept it from that."""
+        """Returns once the master listens, or raises the error that stopped it from starting."""
         ready: Future[str] = Future()
         self._stop = asyncio.Event()
         self.ended = asyncio.run_coroutine_threadsafe(serve(settings, ready.set_result, self._stop), _loop)
@@ -25,6 +25,6 @@ class MasterThread:
         self.address = ready.result()
 
     def stop(self) -> None:
-        """Raises what ended the master, if something did."""
+        """Stop the master, and raise its error if it has failed."""
         _loop.call_soon_threadsafe(self._stop.set)
         self.ended.result()

@@ -22,7 +22,7 @@ class MasterActor:
 
 class WorkerActor:
     def __init__(self, address: str, secret: str, shared: str, only_on_node: str | None) -> None:
-        """A store that exists `only_on_node` is reached through the master from every other."""
+        """With `only_on_node`, workers on other Ray nodes reach the store through the master."""
         from mapmill_worker.supervisor.resources import slots_and_memory
         from mapmill_worker.supervisor.worker import Supervisor, WorkerSettings
 
@@ -35,14 +35,14 @@ class WorkerActor:
         self._thread.start()
 
     def refusal(self) -> str:
-        """Returns when the worker has ended, with the reason."""
+        """Block until the worker has ended, and give the error that ended it."""
         self._thread.join()
         return self._refusal
 
     def _run(self) -> None:
         try:
             self._worker.run()
-        except MapmillError as error:  # a restart would meet the same
+        except MapmillError as error:  # a restarted worker would fail in the same way
             self._refusal = str(error)
         finally:
             if not self._refusal:

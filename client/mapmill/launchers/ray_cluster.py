@@ -91,7 +91,7 @@ class RayCluster(Launcher):
         return actor
 
     def _await_workers(self, actors: list[Any], count: int) -> None:
-        """Wait for those that Ray has room for, so that a store which one cannot reach is refused now."""
+        """Wait for the workers that Ray has room for, so that an unreachable store is reported at once."""
         refusals = {_refusal_of(actor): actor for actor in actors}
         until = time.monotonic() + _JOIN_SECONDS
         with closing(Connection(self._address, self.secret)) as connection:
@@ -107,7 +107,7 @@ class RayCluster(Launcher):
 
 
 def _refusal_of(actor: Any) -> Any:
-    """The call is still open when the actor is removed, and Ray would announce a retry of it."""
+    """Without retries: the call is still open when the actor is removed, and Ray would log a retry."""
     return actor.refusal.options(max_task_retries=0).remote()
 
 

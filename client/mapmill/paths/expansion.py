@@ -20,7 +20,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 PathsLike: TypeAlias = PathLike | Iterable[PathLike]
 
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
-"""Python stands a lone surrogate in for each byte of a name that is not UTF-8."""
+"""Python decodes each byte of a file name that is not UTF-8 as a lone surrogate."""
 _NAMES_SHOWN = 5
 _NAME_ENCODING = sys.getfilesystemencoding()
 
@@ -58,9 +58,9 @@ def _text(path: PathLike) -> str:
 
 
 class Paths:
-    """Fixed to the working folder now, and expanded at each action.
+    """Input paths, resolved against the current working folder now, and expanded at each action.
 
-    With `any_table`, the files of a table that has a log count like any others. With `like_hadoop`,
+    With `any_table`, folders of Delta Lake and similar tables are read, not refused. With `like_hadoop`,
     no glob finds a hidden name.
     """
 

@@ -19,15 +19,15 @@ WILDCARD = re.compile(r"[*?[]")
 _PARTITION_FOLDER = re.compile(r"[^=]+=.*")
 _NAMES_AN_ENDING = re.compile(r".*\.[^.*?][^.]*")
 _TOOLS_FOLDER = re.compile(r"_temporary.*|_logs|__.*")
-"""Nobody misses what Hadoop, Python or macOS keep in these."""
+"""Folders of Hadoop, Python and macOS that hold no data, and so are skipped without a note."""
 _HIDDEN_FILES_SEEN = 100
-"""So many of a hidden folder's files tell whether it holds data."""
+"""How many of a hidden folder's files are sampled to tell whether it holds data."""
 
 _Match = tuple[str, FileInfo]
 
 
 class Search:
-    """For one path. `tables` keeps what is known of table logs; with None, they are not looked for."""
+    """The walk for one path or glob. `tables` caches `table_logs.table_of`; None turns that check off."""
 
     def __init__(self, store: Store, tables: dict[str, str | None] | None, like_hadoop: bool = False) -> None:
         self._store = store
@@ -64,7 +64,7 @@ class Search:
             yield from matches
 
     def missed(self, found: Collection[str]) -> list[str]:
-        """The names with a leading _ that were passed over, though they look like what was found."""
+        """The names with a leading _ that were passed over, though they end like the files in `found`."""
         endings = cache(lambda: set(map(_ending, found)))
         missed = []
         for info, name, pattern in self._hidden:
@@ -97,7 +97,7 @@ class Search:
 
     def _is_meant(self, child: FileInfo, base: str, part: str) -> bool:
         """Whether a hidden name counts. `part` is the piece of the glob that matched it, if any."""
-        # Only an S3 listing has the names . and .., which are nobody's way to hide a folder.
+        # An S3 listing can have folders named . and .., which are not meant to be hidden.
         if child.is_folder and (base in (".", "..") or _PARTITION_FOLDER.fullmatch(base)):
             return True
         if self._like_hadoop:

@@ -15,7 +15,7 @@ from mapmill_common.store.base import FileInfo, Store
 _SIGNS = {
     "a Delta Lake table": r"_delta_log",
     "a Hudi table": r"\.hoodie|\.hoodie_partition_metadata.*",
-    # Two longer numbers with nothing after them are more likely the dates of somebody's own export.
+    # Numbers of over seven digits need a suffix, since `delta_20240101_20240102` is more likely dates.
     "a transactional Hive table": r"(?:delete_)?delta_(?:\d{7}_\d{7}|\d{7,}_\d{7,}(?:_\d{4}|_v\d{7,})+)",
     "the output of Spark's structured streaming": r"_spark_metadata",
 }
@@ -26,7 +26,7 @@ _PART_OF_A_TABLE = re.compile(r"[^=]+=.*|bucket-\d+")
 
 
 def base_name(info: FileInfo) -> str:
-    """Of an entry in a listing. The S3 folder `a//` has no name but its slash."""
+    """The last part of a listed path. The S3 folder `a//` has an empty name, which is given as "/"."""
     return info.path.rpartition("/")[2] or "/"
 
 

@@ -1,4 +1,4 @@
-"""What a dataset is made of: a graph of nodes, which knows of no cluster. `stages` turns it into stages."""
+"""A dataset's plan: a graph of nodes that knows no cluster. `stages.py` turns the plan into stages."""
 
 import os
 from collections.abc import Iterator
@@ -32,12 +32,12 @@ class Pairs:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Connected:
-    """What a connector reads."""
+    """The records of a connector's source, such as a SQL query."""
 
     spec: SourceSpec
     name: str
     refusal_elsewhere: str = ""
-    """Why workers on another machine cannot read it, if they cannot."""
+    """Why workers on another machine cannot read the source. Empty if they can."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +54,7 @@ class Result:
 class Step:
     input: "Node"
     kind: str
-    """The name of its field in the protocol's Step."""
+    """The name of a field in the protocol's `Step` message, such as "map" or "filter"."""
     function: Captured | None = None
     size: int = 0
 
@@ -67,7 +67,7 @@ class Union:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Numbered:
-    """Stored first, since a pair's position is known only once all before it are counted."""
+    """The input is stored first, since a pair's position depends on the count of all earlier pairs."""
 
     input: "Node"
 
@@ -78,7 +78,7 @@ class Shuffle:
     input: "Node"
     operation: pb.ShuffleInput
     output: pb.ShuffleOutput
-    """The protocol's messages, less the stage numbers and the functions below."""
+    """`operation` and `output` lack their stage numbers and functions, which the planner fills in."""
     right_input: "Node | None" = None
     functions: dict[str, Captured] = field(default_factory=dict)
     """By field name: function, sort_values_by, combine, partition_by."""
@@ -99,7 +99,7 @@ def inputs_of(node: Node) -> list[Node]:
 
 
 def in_order(last: Node) -> Iterator[Node]:
-    """Each node after those that it reads. Without recursion, as a loop can chain thousands of steps."""
+    """The nodes in topological order. Not recursive, because a loop can chain thousands of steps."""
     seen: set[Node] = set()
     stack = [(last, False)]
     while stack:

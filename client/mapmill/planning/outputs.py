@@ -38,6 +38,6 @@ def to_sink(plan: Plan, target: Target, sink: SinkSpec, name: str) -> pb.Job:
 
 
 def _after_describing(planner: Planner, plan: Plan, stored: pb.StoredOutput, output: pb.Stage) -> pb.Job:
-    """A table's columns are known only once every pair has been seen."""
+    """Store the pairs before writing them: a table's columns are known only once every pair is seen."""
     output.stored.stages.extend(planner.add(plan, pb.Stage(to_store=stored)))
     return planner.job([planner.add_stage(output)])

@@ -18,7 +18,7 @@ class PairsFile:
 
 
 class GrowingFile:
-    """In memory while it is small. Unlike a spooled file, it then has a name to upload it by."""
+    """A file kept in memory while small. Unlike a spooled file, on disk it has a name to upload by."""
 
     def __init__(self, memory_bytes: int) -> None:
         self._memory_bytes = memory_bytes

@@ -19,23 +19,23 @@ from mapmill_common.limits import MAX_NAME_CHARACTERS
 from mapmill_common.proto import job_pb2 as pb
 from mapmill_common.splits import LARGE_TASK_BYTES, can_cut
 
-# A file that cannot be cut is first moved into blocks once it is this share of the input.
+# A file that cannot be split is first read into blocks if it exceeds 1/N of the input.
 _WHOLE_FILE_SHARE = 4
 # Fused steps nest, so a longer run of them would pass Python's recursion limit.
 _STEPS_PER_STAGE = 100
-# Without functions, a fork reads its input again. Past this many branches that would swell the job.
+# A node that calls no function is computed again for each reader, unless it has more branches than this.
 _MOST_COPIED_BRANCHES = 16
 _MAP_SIDE = ("combine", "partition_by")
 
 
 class Branch(NamedTuple):
-    """A stage that has only its input yet, and the steps that follow. After `union`, a node has several."""
+    """An unfinished stage: its input and its steps so far. After `union`, a node has several branches."""
 
     start: pb.Stage
     steps: tuple[pb.Step, ...] = ()
     words: tuple[str, ...] = ()
     calls_functions: bool = False
-    """Running it twice could give different pairs."""
+    """The branch runs user code, so running it twice could give different pairs."""
 
     def then(self, step: pb.Step, label: str) -> "Branch":
         return self._replace(steps=(*self.steps, step), words=(*self.words, label))
@@ -57,7 +57,7 @@ class Planner:
         self._packages: Mapping[str, Package] = {}
 
     def add(self, whole: nodes.Plan, output: pb.Stage) -> list[int]:
-        """Add the stages that lead to the output. Gives the last one of each branch."""
+        """Add the stages that lead to the output. Gives the number of each branch's last stage."""
         self._packages = whole.lineage.packages
         ordered = list(nodes.in_order(whole.node))
         readers = _readers(ordered)
@@ -93,7 +93,7 @@ class Planner:
         return self.add_stage(stage)
 
     def _stored(self, branches: list[Branch]) -> Branch:
-        """One branch keeps its tasks. Several get new ones, or each fork of a union would double them."""
+        """Store the pairs. Several branches are split anew, or each fork would double the tasks."""
         stages = [self._add_branch(branch, pb.Stage(to_store={})) for branch in branches]
         layout = pb.StoredInput.AS_WRITTEN if len(stages) == 1 else pb.StoredInput.BALANCED
         return Branch(pb.Stage(description="stored", stored=pb.StoredInput(stages=stages, layout=layout)))
@@ -138,7 +138,7 @@ class Planner:
             self._settings.append(function.settings)
         if id(function) not in self._blobs:
             self._blobs[id(function)] = self._target.blob(function.pickle)
-        # No stage's number goes in, so a step draws the same numbers in each job that has it.
+        # The random stream ignores stage numbers, so `rng()` gives a step the same draws in every job.
         look = function.digest, function.depth, branch
         self._lookalikes[look] += 1
         return pb.Function(
@@ -177,7 +177,7 @@ class Planner:
         listing.description = f"{source.name} splits"
         reading = pb.Stage(description=source.name, steps=[pb.Step(source_read=source.spec)], to_store={})
         reading.stored.stages.append(self.add_stage(listing))
-        # Stored, so that the functions run in parallel, and retries of them do not query again.
+        # The rows are stored, so that later functions run in parallel, and their retries do not query again.
         return pb.Stage(description="rows", stored={"stages": [self.add_stage(reading)]})
 
     def _shuffle(self, source: nodes.Shuffle) -> pb.Stage:
@@ -203,7 +203,7 @@ def _can_repeat(branches: list[Branch]) -> bool:
 
 
 def _readers(ordered: list[nodes.Node]) -> dict[nodes.Node, set[object]]:
-    """The different ways in which each node is read. Shuffles that write it alike share one."""
+    """The different ways in which each node is read. Shuffles with the same output count as one."""
     readers: dict[nodes.Node, set[object]] = {node: set() for node in ordered}
     for node in ordered:
         for side, read in enumerate(nodes.inputs_of(node)):
@@ -215,7 +215,7 @@ def _readers(ordered: list[nodes.Node]) -> dict[nodes.Node, set[object]]:
 
 
 def _streamed_to(last: nodes.Node) -> set[nodes.Node]:
-    """The nodes whose pairs reach the last one without a shuffle."""
+    """The nodes whose pairs reach `last` without a shuffle."""
     found, waiting = set(), [last]
     while waiting:
         if (node := waiting.pop()) not in found:

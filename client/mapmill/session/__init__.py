@@ -1,1 +1,1 @@
-"""The client's side of a cluster: its link, its uploads, and the jobs that it submits and follows."""
+"""The client's side of a cluster: the connection, uploads, and submitting and following jobs."""

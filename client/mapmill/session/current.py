@@ -16,12 +16,12 @@ _defaults: dict[tuple[str, str | None] | None, Session] = {}  # by address and s
 
 
 def chosen_session() -> Session | None:
-    """That of the cluster which a `with` block or MAPMILL_MASTER names."""
+    """The session that a `with` block or MAPMILL_MASTER names, if either does."""
     return current_session() if scope.current() or settings.master_address() else None
 
 
 def current_session() -> Session:
-    """That of the `with` block, or else of MAPMILL_MASTER, or else of a cluster that ends with the script."""
+    """The session of the `with` block, or else of MAPMILL_MASTER, or else of an embedded cluster."""
     check_outside_function()
     return scope.current() or _default_session()
 

@@ -17,7 +17,7 @@ _grpc_process_id: int | None = None
 
 
 def close_at_exit(cluster: Closable) -> None:
-    # Exit handlers run last to first, so this one goes before those of the libraries loaded so far.
+    # Exit handlers run last to first. Register again, to close clusters before loaded libraries shut down.
     atexit.unregister(_close_all)
     atexit.register(_close_all)
     _open[cluster] = None

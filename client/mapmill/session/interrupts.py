@@ -1,4 +1,4 @@
-"""Put off Ctrl-C over a short stretch that must not be cut in two."""
+"""Defer Ctrl-C during a short block that must not be interrupted."""
 
 import signal
 import threading

@@ -36,7 +36,10 @@ class SkippedRecord(NamedTuple):
 
 
 class JobHandle:
-    """All of a `Job` but `result`, which gives a dataset, and so stands beside `Dataset`."""
+    """The base of `Job`, which adds `result` in `dataset.py` to avoid an import circle.
+
+    Methods that start with `_` are hidden from users, and are also called by other modules of `session`.
+    """
 
     def __init__(
         self, cluster: Session, status: JobStatus, leased: bool = False, download: Destination | None = None
@@ -48,18 +51,18 @@ class JobHandle:
         self.settled = False
         """The user has learnt how the job ended, or has cancelled it."""
         self.lineage: Lineage | None = None
-        """Of its stored result, if this script planned the job."""
+        """The lineage of the stored result, if this script planned the job."""
         self._status = status
         self._download = download
         self._watch = WatchJobRequest(job_id=self.id)
         self._followed = False
         self._waiting = threading.Lock()
         self._release = weakref.finalize(self, cluster.link.leases.release, self.id)
-        self._release.atexit = False  # closing the cluster releases them all at once
+        self._release.atexit = False  # closing the cluster releases all leases at once
         if leased:
             cluster.link.leases.keep(self.id)
         else:
-            self._release.detach()  # the lease may be another object's, for the same job
+            self._release.detach()  # another handle of the same job may hold the lease
 
     def __repr__(self) -> str:
         return f"<Job {self.id} {self.name!r}>"
@@ -114,7 +117,7 @@ class JobHandle:
         self.settled = True
 
     def _note(self, status: JobStatus) -> JobStatus:
-        if self._status.state not in _ENDED:  # an answer to another thread may be older
+        if self._status.state not in _ENDED:  # a late reply must not replace the final status
             self._status = status
         return self._status
 
@@ -132,7 +135,7 @@ class JobHandle:
         link, prints = self.cluster.link, Prints()
         self._watch.early_results = on_early_result is not None
         try:
-            # Inline, the terminal may belong to a debugger.
+            # An inline cluster draws no bars, since a debugger may be using the terminal.
             with Progress(self._status, animate=not self.cluster.launcher.in_process) as progress:
                 while not self._followed:
                     for update in link.watch(self._watch):
@@ -179,7 +182,7 @@ def cancel_for_interrupt(job: JobHandle, on_its_way: Job | None = None) -> Keybo
 
 
 def remember_without_lease(job: JobHandle) -> None:
-    """For an ended job whose result must go with its dataset, though `last_job` still tells of it."""
+    """Make `last_job` an unleased copy of an ended job, so that only its dataset keeps the result stored."""
     twin = remember(type(job)(job.cluster, job.status()))
     twin.settled = twin._followed = True
 

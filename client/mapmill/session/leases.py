@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from mapmill_common.proto.master_pb2 import KeepJobsRequest
 
 RENEW_SECONDS = 10.0
-# A loop of small jobs lets go of many results in one call.
+# Releases wait this long, so that a loop of small jobs releases many results in one call.
 _RELEASE_SECONDS = 0.1
 
 
@@ -30,7 +30,7 @@ class Leases:
         self._changes.put((job_id, False))
 
     def close(self) -> None:
-        """Release all that is still kept."""
+        """Release every remaining lease."""
         self._changes.put(None)
         self._thread.join()
 

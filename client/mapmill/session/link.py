@@ -1,4 +1,4 @@
-"""The client's line to one master: its calls, its store, its uploads and its leases."""
+"""The client's connection to one master, with the store, uploads and leases that depend on it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +22,7 @@ from mapmill_common.store.remote import RemoteStore
 
 _BRIEF_TIMEOUT_SECONDS = 0.5
 _KEEP_SECONDS = 2.0
-# Long enough for a busy master. One that is down refuses at once, and a second Ctrl-C ends the wait.
+# Long enough for a busy master. A master that is down refuses at once, and a second Ctrl-C ends the wait.
 _CANCEL_SECONDS = 10.0
 _CALL_ERRORS = (grpc.RpcError, ValueError)  # gRPC raises ValueError for a closed channel
 
@@ -99,6 +99,7 @@ class Link:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Replace low-level errors with their cause, such as the death of an embedded cluster."""
         try:
             yield
         except KeyboardInterrupt as interrupt:

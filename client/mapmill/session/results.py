@@ -13,14 +13,14 @@ from mapmill_common.tracebacks import user_traceback
 
 
 def result_batches(job: JobHandle) -> Iterator[Batch]:
-    """The job stays referred to, and so its result stays stored, until the last batch is read."""
+    """The generator holds the job's handle, which keeps the result stored until the last batch is read."""
     read = _file_reader(job)
     for file in job.wait().status().results:
         yield from read(file)
 
 
 def _file_reader(job: JobHandle) -> Callable[[StoredFile], Iterator[Batch]]:
-    # Imported while the job runs, so that the wait hides what pyarrow takes.
+    # Imported while the job runs, so that pyarrow's slow import overlaps the wait.
     from mapmill_common.blocks.files import BlockReader
     from mapmill_common.blocks.rows import to_batch
 
@@ -34,7 +34,7 @@ def result_pairs(job: JobHandle) -> Iterator[tuple[Any, Any]]:
 
 
 def result_list(job: JobHandle) -> list[tuple[Any, Any]]:
-    # The garbage collector would search one growing list again and again, but lets go of plain tuples.
+    # The garbage collector would scan one growing list again and again, but stops tracking plain tuples.
     batches: list[tuple[tuple[Any, Any], ...]] = []
     _load(job, lambda pairs: batches.append(tuple(pairs)), batches.clear)
     return list(chain.from_iterable(batches))
@@ -43,7 +43,7 @@ def result_list(job: JobHandle) -> list[tuple[Any, Any]]:
 def _load(
     job: JobHandle, add: Callable[[Iterator[tuple[Any, Any]]], None], clear: Callable[[], None]
 ) -> None:
-    """Add the result's batches in order, those of finished tasks while other tasks still run."""
+    """Add the result's batches in order. Finished tasks' files are loaded while other tasks still run."""
     read, loaded, spoilt = _file_reader(job), {}, False
 
     def load(file: StoredFile) -> None:
@@ -54,9 +54,9 @@ def _load(
     def load_early(file: StoredFile) -> None:
         nonlocal spoilt
         try:
-            if not spoilt and file.blob.path not in loaded:  # a new connection names them again
+            if not spoilt and file.blob.path not in loaded:  # a reconnection repeats files
                 load(file)
-        except Exception:  # the job may yet fail with a better error; if not, this one comes again
+        except Exception:  # the job may yet fail with a better error; if not, loading again raises
             spoilt = True
 
     files = job._wait(load_early).status().results

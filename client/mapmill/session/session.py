@@ -52,7 +52,7 @@ class Session:
         self.close(wait=kind is not KeyboardInterrupt)
 
     def as_current(self) -> AbstractContextManager[Session]:
-        """Run a block's actions here, and stay open afterwards."""
+        """Run a `with` block's actions on this cluster, and leave it open afterwards."""
         return scope.holding(self)
 
     @property
@@ -86,7 +86,7 @@ class Session:
         return not (self._closed or self.launcher.failure() or (self._link and self._link.state_lost))
 
     def blob(self, data: bytes) -> pb.Blob:
-        """The bytes in the form that a job can refer to."""
+        """The bytes as a job refers to them: inside the message if small, or else uploaded."""
         from mapmill_common.proto.job_pb2 import Blob
 
         if len(data) <= _INLINE_BLOB_BYTES:

@@ -27,7 +27,7 @@ def submit(cluster: Session, planned: pb.Job, handle: type[J]) -> J:
     """Start a job, with the options that now apply."""
     link = cluster.link
     job = pb.Job(options=current_options())
-    job.MergeFrom(planned)  # so what the planner has set stands
+    job.MergeFrom(planned)  # options that the planner has set take precedence
     job.id = job.id or f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(5).hex()}"
     job.name = job.name or current_name()
     job.awaited = job.leased
@@ -38,8 +38,8 @@ def submit(cluster: Session, planned: pb.Job, handle: type[J]) -> J:
         download = _settle_destination(cluster, job) if job.HasField("destination") else None
         if not cluster.shares_disk:
             _upload_inputs(link, job)
-        link.connection.cluster_id  # noqa: B018
-    # It exists before the master answers, so that there is a job to cancel at every moment.
+        link.connection.cluster_id  # noqa: B018 (reading it connects to the master)
+    # The handle is made before the master answers, so that Ctrl-C always has a job to cancel.
     started = handle(cluster, JobStatus(id=job.id, name=job.name), job.leased, download)
     try:
         started._note(link.call(link.master.SubmitJob, job, timeout=None))

@@ -1,9 +1,9 @@
 """Delete the uploads that no job needs, from a store that is private to this script.
 
 The master keeps an upload for a day, since it cannot know what a client is about to submit. A cluster's
-only client does know. An upload is claimed by the thread that plans with it, from before the look at
-whether it is there, and then by that thread's next job until it ends. The latest job keeps its claims
-longer, as the next action often needs the same. Whatever has gone is uploaded again when it is needed.
+only client does know. The planning thread claims an upload before checking whether it is in the store.
+The claim passes to that thread's next job, until the job ends. The latest job keeps its claims longer,
+as the next action often needs the same uploads. A deleted upload is sent again when it is needed.
 """
 
 import threading
@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from mapmill_common.store.base import Store
 
-# More than the one job that each submission adds, so that those which nobody waits for cannot pile up.
+# Each submission adds one job and checks this many, so that jobs which nobody waits for cannot pile up.
 _JOBS_ASKED_ABOUT = 4
 
 
@@ -38,7 +38,7 @@ class Claims:
         with self._lock:
             earlier = list(islice(self._running, _JOBS_ASKED_ABOUT))
             for other in earlier:
-                self._running[other] = self._running.pop(other)  # The rest get their turn next.
+                self._running[other] = self._running.pop(other)  # Move to the back of the queue.
             self._latest = self._planning.pop(threading.current_thread(), set())
             if self._latest:
                 self._running[job_id] = self._latest
@@ -51,5 +51,5 @@ class Claims:
             claimed = self._latest.union(*self._planning.values(), *self._running.values())
             for path in self._uploads - claimed:
                 self._uploads.remove(path)
-                with suppress(OSError):  # It goes with the cluster's folder then.
+                with suppress(OSError):  # The file is removed later, with the cluster's folder.
                     self._store.delete(path)

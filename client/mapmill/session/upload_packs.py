@@ -33,7 +33,7 @@ class Packs:
         self._known: dict[tuple[str, ...], _Pack] = {}
 
     def put(self, sizes: Mapping[str, int]) -> dict[str, Packed]:
-        """Where each file now stands in the store."""
+        """Upload the files, and give each one's place in its pack."""
         places: dict[str, Packed] = {}
         for paths in _grouped(sizes):
             places.update(zip(paths, (self._unchanged(paths) or self._send(paths)).places, strict=True))
@@ -41,7 +41,7 @@ class Packs:
 
     def _unchanged(self, paths: tuple[str, ...]) -> _Pack | None:
         pack = self._known.get(paths)
-        with suppress(FileNotFoundError, PermissionError):  # reading the file will name it
+        with suppress(FileNotFoundError, PermissionError):  # `_send` will report the file
             if pack and [identity_of(os.stat(path)) for path in paths] == pack.identities:
                 return pack if self._uploads.holds(pack.upload) else None
         return None
@@ -66,7 +66,7 @@ class Packs:
 
 
 def _grouped(sizes: Mapping[str, int]) -> Iterator[tuple[str, ...]]:
-    """Its own name and size say whether a file ends a pack, so a new file changes only one pack."""
+    """A file's own name and size decide whether it ends a pack, so a new file changes only one pack."""
     paths, total = [], 0
     for path, size in sizes.items():
         paths.append(path)

@@ -60,14 +60,14 @@ class Uploads:
         """For a file that this process made and never changes, so that a name can stand for its content."""
         upload = self._upload(name, os.path.getsize(path))
         if isinstance(self._store, FolderStore):
-            with suppress(OSError):  # it is there already, or on another device
+            with suppress(OSError):  # the upload exists already, or the store is on another device
                 os.utime(path)
                 os.link(path, self._store.place_for(upload.path))
         self._put_missing({upload: lambda: io.BufferedReader(readable(path))})
         return upload.path
 
     def holds(self, upload: Upload) -> bool:
-        """Whether this cluster's store still has it."""
+        """Whether this cluster's store still has the upload."""
         ours = upload.path.startswith(layout.upload_path(self._cluster_id(), ""))
         info = self._look_for([upload.path])[0] if ours else None
         return info is not None and info.size == upload.size
@@ -124,7 +124,7 @@ def identity_of(status: os.stat_result) -> tuple[int, ...]:
 
 
 def is_at_rest(status: os.stat_result) -> bool:
-    """A file that was written within one tick of its clock could change again without a sign."""
+    """False for a file written within the last clock tick, which could change and keep its timestamps."""
     return time.time() - status.st_ctime > _CLOCK_TICK_SECONDS
 
 
@@ -137,7 +137,7 @@ def readable(path: str) -> io.FileIO:
 
 @contextmanager
 def _verified(path: str, digest: str) -> Iterator[BinaryIO]:
-    """Raises on leaving unless what was read has the digest, which keeps the upload from appearing."""
+    """Open a file, and raise at the end if the bytes read have another digest. That aborts the upload."""
     with readable(path) as file:
         reader = _Digesting(file)
         yield io.BufferedReader(reader)

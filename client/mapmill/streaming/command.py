@@ -40,7 +40,7 @@ def run_streaming(arguments: list[str]) -> int:
 
 def _run(flags: Flags) -> None:
     settings = Settings(flags)
-    cluster = current_session()  # an embedded one starts while the rest loads
+    cluster = current_session()  # an embedded cluster starts while the modules below load
     from mapmill.planning.stages import explanation
     from mapmill.session.jobs import JobHandle
     from mapmill.session.submission import submit
@@ -57,7 +57,7 @@ def _run(flags: Flags) -> None:
     if not planned.leased:
         print(job.id)
         return
-    with warnings.catch_warnings(action="ignore"):  # they are printed below, without a Python line
+    with warnings.catch_warnings(action="ignore"):  # warnings are printed below, as plain text
         job.wait()
     for warning in job.status().warnings:
         _say(warning)

@@ -21,7 +21,7 @@ _PACKINGS = {
     ShippedFile.ZIP: (".zip", ".jar"),
     ShippedFile.TAR: (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz"),
 }
-# Hadoop would decompress these, so passing on their bytes would be a wrong result.
+# Hadoop would decompress files with these endings, so passing on their bytes would be a wrong result.
 _UNREADABLE = (b".deflate", b".snappy", b".lz4", b".lzo")
 
 
@@ -78,7 +78,7 @@ class Shipment(NamedTuple):
 
 
 def shipments(flags: Flags) -> dict[str, Shipment]:
-    """By the name that each has in the commands' folder."""
+    """The files to ship, by their names in the commands' working folder."""
     named: dict[str, Shipment] = {}
     for entries, is_archive in ((flags.files, False), (flags.archives, True)):
         for entry in filter(None, ",".join(entries).split(",")):

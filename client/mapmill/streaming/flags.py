@@ -47,7 +47,7 @@ _SWITCHES = {
     "verbose": ("-verbose", "-debug"),
     "help": ("-help", "-info", "-h"),
 }
-# They serve only Java classes, which are refused by name, or a failed task's debugging.
+# Flags that serve only Java classes, which are refused anyway, or the debugging of a failed task.
 WITHOUT_EFFECT = ("libjars", "mapdebug", "reducedebug", "additionalconfspec")
 
 

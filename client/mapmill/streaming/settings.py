@@ -63,7 +63,7 @@ _HONOURED = {
     EXIT_IS_FAILURE,
 }
 _HADOOPS = re.compile(r"(mapred|mapreduce|stream|map|reduce|io|fs|hadoop|textinputformat|aggregate)\.")
-# Resources, queues and the tuning of Hadoop's own machinery.
+# Settings that cannot change the result: resources, queues and the tuning of Hadoop itself.
 _HARMLESS = re.compile(
     r"""
     .*\.(memory\.mb|cpu\.vcores|java\.opts|log\.level|ulimit|queue\.?name|job\.priority|job\.tags)

@@ -115,7 +115,7 @@ class Translation:
         return mapped if mapped.separator == separator else KeyCut(separator=separator, joiner=joiner)
 
     def _command(self, role: str) -> Command | None:
-        """None passes lines on as they are."""
+        """The mapper, reducer or combiner, or None if lines pass on unchanged."""
         text = self._flags.single.get(role, "").strip()
         if not text:
             return None
@@ -127,7 +127,7 @@ class Translation:
         program, *arguments = _words(text)
         for name, shipment in self._shipments.items():
             if "/" in program and shipment.location == os.path.abspath(program):
-                program = name  # its own path exists only on this machine
+                program = name  # the original path exists only on this machine
         return Command(
             argv=map(os.fsencode, [program, *arguments]),
             environment=map(os.fsencode, [*self._settings.variables(), *self._flags.cmdenv]),
