@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from mapmill.tables import read_csv, read_json, read_jsonl, read_parquet, read_sql
 
 # These names load at first use, so that the command line and the embedded master start quickly.
-_HOMES = {
+_LAZY_NAMES = {
     "cluster": ("Cluster", "connect", "local", "on_ray"),
     "dataset": ("Dataset", "Job", "last_job"),
     "session.jobs": ("SkippedRecord",),
@@ -52,9 +52,9 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
+        for module, names in _LAZY_NAMES.items():
             if name in names:
-                globals()[name] = getattr(import_module(f"mapmill.{home}"), name)
+                globals()[name] = getattr(import_module(f"mapmill.{module}"), name)
                 return globals()[name]
         raise AttributeError(f"module 'mapmill' has no attribute {name!r}")
 

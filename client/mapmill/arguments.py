@@ -107,7 +107,7 @@ def check_function(fn: Any, role: str) -> None:
     name = getattr(body, "__qualname__", "this one").rpartition("<locals>.")[2]
     if instead_of_yield and inspect.isgeneratorfunction(body):
         raise UsageError(f"{name} yields, but the function of {role} must {instead_of_yield}")
-    if problem := _misfit(body, len(parameters)):
+    if problem := _signature_mismatch(body, len(parameters)):
         raise UsageError(f"{role} calls its function as {call}, but {name} {problem}")
 
 
@@ -142,7 +142,7 @@ def _body(fn: Any) -> Any:
     return fn
 
 
-def _misfit(body: Any, count: int) -> str | None:
+def _signature_mismatch(body: Any, count: int) -> str | None:
     if count > 1 and any(body is kind for kind in _ONE_PARAMETER_TYPES):
         return "takes one argument"
     if not _signature_is_certain(body):

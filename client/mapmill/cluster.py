@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mapmill import settings
 from mapmill.arguments import flag, text, whole_number
-from mapmill.launchers.base import Running
+from mapmill.launchers.base import ExistingCluster
 from mapmill.launchers.embedded import Embedded
 from mapmill.session import exit_and_fork
 from mapmill.session.current import check_can_start
@@ -37,7 +37,7 @@ def connect(address: str, secret: str | None = None) -> Cluster:
     text("address", address, settings.DEFAULT_ADDRESS)
     if secret is not None and not isinstance(secret, str):
         raise UsageError(f'secret must be text, not {type(secret).__name__}; a port goes in "HOST:PORT"')
-    return Cluster(Running(address, secret)).check_reachable()
+    return Cluster(ExistingCluster(address, secret)).check_reachable()
 
 
 def local(workers: int | None = None, memory: int | str | None = None, inline: bool = False) -> Cluster:

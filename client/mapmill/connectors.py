@@ -5,14 +5,14 @@ from typing import Any
 from mapmill.capture.lineage import Lineage
 from mapmill.capture.modules import snapshot
 from mapmill.dataset import Dataset, Job
-from mapmill.planning.nodes import Connected, Plan
+from mapmill.planning.nodes import ConnectorRead, Plan
 from mapmill_common.connectors import Sink, Source
 from mapmill_common.proto.formats_pb2 import SinkSpec, SourceSpec
 
 
 def read_source(source: type[Source], url: str, query: str = "") -> Dataset[Any, Any]:
     """Workers import the `source` class, so it must be defined in an installed or an own module."""
-    node = Connected(SourceSpec(connector=_path_of(source), url=url, query=query), source.__name__)
+    node = ConnectorRead(SourceSpec(connector=_path_of(source), url=url, query=query), source.__name__)
     return Dataset(Plan(node, _lineage_of(source), plain_records=True))
 
 

@@ -14,9 +14,9 @@ from mapmill.capture.modules import loaded_own_modules, snapshot
 from mapmill.paths.expansion import PathLike, location
 from mapmill.planning import nodes, outputs
 from mapmill.planning.stages import explanation
-from mapmill.planning.targets import DryRun, check_reaches
+from mapmill.planning.targets import DryRun, check_local_only
 from mapmill.session.current import current_session
-from mapmill.session.jobs import JobHandle, latest_job, remember_without_lease
+from mapmill.session.jobs import JobHandle, latest_job, set_latest_without_lease
 from mapmill.session.results import result_batches, result_dict, result_list, result_pairs
 from mapmill.session.submission import submit
 from mapmill_common.aggregates import Builtin
@@ -94,7 +94,7 @@ class Dataset(Generic[K, V]):
 
     def enumerate(self) -> "Dataset[int, V]":
         """`(position, value)`, from 0."""
-        return self._from(nodes.Numbered(self._plan.node))
+        return self._from(nodes.Enumerate(self._plan.node))
 
     def reduce(
         self,
@@ -135,7 +135,7 @@ class Dataset(Generic[K, V]):
     def cache(self) -> "Dataset[K, V]":
         """Runs now, and gives a dataset of the stored result, which lasts while anything refers to it."""
         job = self._run(outputs.stored).wait()
-        remember_without_lease(job)
+        set_latest_without_lease(job)
         return Dataset(self._plan._replace(node=_result_of(job)))
 
     # Actions
@@ -225,7 +225,7 @@ class Dataset(Generic[K, V]):
         """All rows once, or none. "replace" replaces the table's rows, or only those that match `where`."""
         sink = sql.sink(url, table, if_exists, where)
         sink.omit_keys = self._omits_keys(keys)
-        return self._write_to(sink, "write_sql", sql.refusal_elsewhere(sink.url))
+        return self._write_to(sink, "write_sql", sql.local_only_reason(sink.url))
 
     def _captured(self, fn: Any, role: str) -> Captured:
         check_function(fn, role)
@@ -286,8 +286,8 @@ class Dataset(Generic[K, V]):
         job.lineage = self._plan.lineage
         return job
 
-    def _write_to(self, sink: SinkSpec, name: str, refusal_elsewhere: str = "") -> Job:
-        check_reaches(current_session(), refusal_elsewhere)
+    def _write_to(self, sink: SinkSpec, name: str, local_only_reason: str = "") -> Job:
+        check_local_only(current_session(), local_only_reason)
         return self._run(outputs.to_sink, sink, name).wait()
 
     def _omits_keys(self, keys: bool | None) -> bool:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _LEAST_MEMORY_BYTES = 256 << 20
 _LEAST_RECORD_LIMIT = 1 << 20
-_KEPT_ELSEWHERE = ("name", "max_record_size")
+_NOT_IN_MESSAGE = ("name", "max_record_size")
 """Options that the protocol keeps on the job or on each file format, not in its `Options` message."""
 _INT64_MAX = 2**63 - 1
 _scope: Scope[dict[str, Any]] = Scope("options")
@@ -78,7 +78,7 @@ def options(
 def current_options() -> Options:
     from mapmill_common.proto.job_pb2 import Options
 
-    return Options(**{field: value for field, value in _given().items() if field not in _KEPT_ELSEWHERE})
+    return Options(**{field: value for field, value in _given().items() if field not in _NOT_IN_MESSAGE})
 
 
 def current_record_limit() -> int:

@@ -39,7 +39,7 @@ class Scope(Generic[T]):
         if not innermost or _inherited.get() or _running_task():
             return outside_tasks
         (task, value), *others = innermost.items()
-        if any(other != value for _, other in others) or _may_serve_another(task):
+        if any(other != value for _, other in others) or _may_serve_another_task(task):
             raise UsageError(
                 f"this thread cannot tell which coroutine's `with` block sets its {self._name}. "
                 "Run the action with asyncio.to_thread, which passes the block on"
@@ -66,7 +66,7 @@ def _running_task() -> Any:
     return None
 
 
-def _may_serve_another(task: Any) -> bool:
+def _may_serve_another_task(task: Any) -> bool:
     """The threads of `run_in_executor(None, ...)` belong to the loop, and work for any of its tasks."""
     of_loop = threading.current_thread().name.startswith("asyncio_")
     return of_loop and len(sys.modules["asyncio"].all_tasks(task.get_loop())) > 1

@@ -35,7 +35,7 @@ def sink(url: str, table: str, if_exists: str, where: Mapping[str, Any] | None) 
     return SinkSpec(url=_for_workers(url), table=table, if_exists=_IF_EXISTS[if_exists], where=conditions)
 
 
-def refusal_elsewhere(url: str) -> str:
+def local_only_reason(url: str) -> str:
     if not (path := sqlite_path(parse_url(url))):
         return ""
     return (

@@ -9,7 +9,7 @@ from mapmill import sql
 from mapmill.arguments import flag, text_encoding, whole_number
 from mapmill.dataset import Dataset
 from mapmill.paths.expansion import PathsLike
-from mapmill.planning.nodes import Connected, Plan
+from mapmill.planning.nodes import ConnectorRead, Plan
 from mapmill.sources import file_dataset
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.formats_pb2 import CsvFormat, FileFormat, JsonFormat, JsonlFormat, ParquetFormat
@@ -79,7 +79,7 @@ def read_sql(
     `:name` in the query is bound from `params`. With `split_on`, ranges of that column are read in parallel.
     """
     spec = sql.source(url, query, params, split_on)
-    return Dataset(Plan(Connected(spec, "read_sql", sql.refusal_elsewhere(spec.url)), plain_records=True))
+    return Dataset(Plan(ConnectorRead(spec, "read_sql", sql.local_only_reason(spec.url)), plain_records=True))
 
 
 def _selection(columns: Iterable[object] | None, named: bool) -> list[str]:

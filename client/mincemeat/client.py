@@ -6,7 +6,7 @@ import sys
 from mapmill_common.errors import ClusterError
 from mincemeat.ports import DEFAULT_PORT, LOOPBACK, address_of
 
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 _log = logging.getLogger("mincemeat")
 
 
@@ -16,18 +16,18 @@ class Client:
 
     def conn(self, server: str = LOOPBACK, port: int = DEFAULT_PORT) -> None:
         """Work for the server until its job is over. With no server there, say so and return."""
-        from mapmill.launchers.external_worker import visit
+        from mapmill.launchers.external_worker import work_for_master
         from mapmill_common.rpc.connection import MasterAway, SecretRefused
 
         address = address_of(server, port)
         try:
-            visit(
-                address, self.password, self.slots, PATIENCE_SECONDS, lambda: _log.info("joined %s", address)
+            work_for_master(
+                address, self.password, self.slots, TIMEOUT_SECONDS, lambda: _log.info("joined %s", address)
             )
         except MasterAway as away:
             _log.debug("%s", away)
             print(
-                f"mincemeat: no server answered at {address} within {PATIENCE_SECONDS} seconds. "
+                f"mincemeat: no server answered at {address} within {TIMEOUT_SECONDS} seconds. "
                 "Its job may be over already: a server starts on its own cores, and waits for no worker.",
                 file=sys.stderr,
             )

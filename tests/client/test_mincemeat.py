@@ -166,7 +166,7 @@ def test_a_wrong_password_is_refused_and_the_job_goes_on(tmp_path):
 
 
 def test_a_worker_that_finds_no_server_says_why_and_returns(monkeypatch, capsys):
-    monkeypatch.setattr("mincemeat.client.PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("mincemeat.client.TIMEOUT_SECONDS", 0.2)
     client = mincemeat.Client()
     client.password = "bigdata"
     client.conn("127.0.0.1", free_port())

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import mapmill as mm
-from mapmill.launchers import node
+from mapmill.launchers import master_and_worker
 from mapmill_common.errors import OutputError
 from mapmill_common.store import publishing
 from mapmill_worker.supervisor.worker import WorkerSettings
@@ -84,7 +84,9 @@ def synced(monkeypatch):
 
 
 def test_each_part_is_synced_before_it_appears_in_a_store_that_lasts(lines, synced, monkeypatch):
-    monkeypatch.setattr(node, "WorkerSettings", lambda *given, **_: WorkerSettings(*given, in_process=True))
+    monkeypatch.setattr(
+        master_and_worker, "WorkerSettings", lambda *given, **_: WorkerSettings(*given, in_process=True)
+    )
     with mm.local(inline=True):
         lines.write_text("out")
     assert sorted(synced) == [(5, 1), (5, 2), (17, 1), (17, 2)]

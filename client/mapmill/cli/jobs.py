@@ -65,15 +65,15 @@ def logs(
         job: The job's id, from `mapmill jobs`.
         follow: Go on until the job ends, with exit status 1 unless it succeeds. Ctrl-C leaves it running.
     """
-    from mapmill.display.function_output import Prints
+    from mapmill.display.function_output import LogPrinter
     from mapmill.session.jobs import check_succeeded
     from mapmill_common.proto.master_pb2 import WatchJobRequest
 
-    prints = Prints(as_text=True)
+    printer = LogPrinter(as_text=True)
     with target.connect() as cluster:
         for update in cluster.link.watch(WatchJobRequest(job_id=job, once=not follow)):
-            prints.add(update.logs)
-        prints.flush()
+            printer.add(update.logs)
+        printer.flush()
         if follow:
             check_succeeded(cluster.link.status(job))
 

@@ -9,7 +9,7 @@ from mapmill_common.proto.task_pb2 import LogChunk
 _LONGEST_HELD_BYTES = 1 << 16
 
 
-class Prints:
+class LogPrinter:
     """Writes whole lines, so that the progress display never erases a part of one."""
 
     def __init__(self, as_text: bool = False) -> None:

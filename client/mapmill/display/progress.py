@@ -42,7 +42,7 @@ class Progress:
         self._thread.join()
 
     @contextmanager
-    def set_aside(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """Erase the display and hold off redrawing, so that other text can be printed."""
         with self._drawing:
             if self._view:
@@ -54,7 +54,7 @@ class Progress:
             return
         owns_screen = self._animate and _screen.acquire(blocking=False)
         try:
-            self._view = (_animated_view() if owns_screen else None) or _Reasons()
+            self._view = (_animated_view() if owns_screen else None) or _StallWarnings()
             while not self._ended.is_set():
                 with self._drawing:
                     self._view.show(self.status)
@@ -67,7 +67,7 @@ class Progress:
 
 def _animated_view() -> View | None:
     if type(sys.stderr).__module__.startswith("ipykernel"):
-        return _Line()
+        return _NotebookLine()
     if sys.stderr is None or not sys.stderr.isatty():
         return None
     from mapmill.display.bars import Bars
@@ -76,7 +76,7 @@ def _animated_view() -> View | None:
     return bars if bars.supported else None
 
 
-class _Line:
+class _NotebookLine:
     """For a notebook, which can go back to the start of a line but not up."""
 
     def __init__(self) -> None:
@@ -100,19 +100,19 @@ class _Line:
             self._shown = line
 
 
-class _Reasons:
+class _StallWarnings:
     """Logs why a job has been waiting for a while, once for each reason."""
 
     def __init__(self) -> None:
         self._reason = ""
         self._since = 0.0
-        self._said = {""}
+        self._logged = {""}
 
     def show(self, status: JobStatus) -> None:
         if status.waiting_for != self._reason:
             self._reason, self._since = status.waiting_for, time.monotonic()
-        elif self._reason not in self._said and time.monotonic() - self._since > _STUCK_SECONDS:
-            self._said.add(self._reason)
+        elif self._reason not in self._logged and time.monotonic() - self._since > _STUCK_SECONDS:
+            self._logged.add(self._reason)
             _log.warning("mapmill: job %s is waiting: %s", status.id, printable(self._reason))
 
     def clear(self) -> None:

@@ -13,7 +13,7 @@ class Launcher(ABC):
     """The cluster's store, where this process can open it directly."""
     outlives_client = False
     in_process = False
-    master_returns = True
+    master_may_restart = True
     """A master that has gone away may come back, and is worth waiting for."""
 
     @abstractmethod
@@ -29,7 +29,7 @@ class Launcher(ABC):
         """End and remove all that was started."""
 
 
-class Running(Launcher):
+class ExistingCluster(Launcher):
     """A cluster that somebody else has started."""
 
     outlives_client = True

@@ -19,11 +19,11 @@ from mapmill_common.errors import ClusterError
 
 _STOP_SECONDS = 10
 _LOG_TAIL_BYTES = 4000
-_lifelines: set[int] = set()
+_parent_pipes: set[int] = set()
 
 
 class Embedded(Launcher):
-    master_returns = False
+    master_may_restart = False
 
     def __init__(
         self,
@@ -38,11 +38,11 @@ class Embedded(Launcher):
         self._scratch = Scratch.create()
         self.store_folder = self._scratch.store
         self._lock = threading.Lock()
-        self._greeting: dict[str, str] = {}
+        self._handshake: dict[str, str] = {}
         # If the child shared the script's stderr, its reader would see noise, and wait for the child too.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        child_end, self._lifeline = os.pipe()
-        _lifelines.add(self._lifeline)
+        child_end, self._parent_pipe = os.pipe()
+        _parent_pipes.add(self._parent_pipe)
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "mapmill.launchers.embedded_main"],
@@ -60,9 +60,9 @@ class Embedded(Launcher):
                 "slots": slots,
                 "memory_bytes": memory_bytes,
             }
-            os.write(self._lifeline, json.dumps(settings).encode() + b"\n")
+            os.write(self._parent_pipe, json.dumps(settings).encode() + b"\n")
         except BaseException:
-            _cut(self._lifeline)
+            _close_pipe(self._parent_pipe)
             self._log.close()
             self._scratch.remove()
             raise
@@ -72,16 +72,16 @@ class Embedded(Launcher):
     def address(self) -> str:
         assert self._process.stdout
         with self._lock:
-            while not self._greeting:
+            while not self._handshake:
                 line = self._process.stdout.readline()
                 if not line:
                     self._process.wait()
                     raise ClusterError(self.failure())
                 if line.startswith(b"{"):  # a site customization may print too
-                    self._greeting = json.loads(line)
-        if "error" in self._greeting:
-            raise ClusterError(self._greeting["error"])
-        return self._greeting["address"]
+                    self._handshake = json.loads(line)
+        if "error" in self._handshake:
+            raise ClusterError(self._handshake["error"])
+        return self._handshake["address"]
 
     def failure(self) -> str | None:
         status = self._process.poll()
@@ -93,7 +93,7 @@ class Embedded(Launcher):
         return f"the embedded cluster's process {how}\n{tail.decode(errors='replace')}".rstrip()
 
     def stop(self) -> None:
-        _cut(self._lifeline)
+        _close_pipe(self._parent_pipe)
         try:
             with suppress(subprocess.TimeoutExpired):
                 # `communicate` wakes when the child's stdout closes, where `wait` would poll.
@@ -113,15 +113,15 @@ def _environment() -> dict[str, str]:
     return environment
 
 
-def _cut(lifeline: int) -> None:
-    _lifelines.remove(lifeline)
-    os.close(lifeline)
+def _close_pipe(parent_pipe: int) -> None:
+    _parent_pipes.remove(parent_pipe)
+    os.close(parent_pipe)
 
 
-def _cut_inherited() -> None:
+def _close_inherited_pipes() -> None:
     """A fork of the script must not keep the script's clusters alive."""
-    for lifeline in list(_lifelines):
-        _cut(lifeline)
+    for parent_pipe in list(_parent_pipes):
+        _close_pipe(parent_pipe)
 
 
-os.register_at_fork(after_in_child=_cut_inherited)
+os.register_at_fork(after_in_child=_close_inherited_pipes)

@@ -24,7 +24,7 @@ def main() -> None:
         status = 0
     except (MapmillError, OSError) as error:
         print(error, file=sys.stderr)
-        _greet(error=str(error))
+        _send_handshake(error=str(error))
     except BaseException:
         traceback.print_exc()
     finally:
@@ -34,22 +34,22 @@ def main() -> None:
 
 
 def _run(scratch: Scratch, **settings: Any) -> None:
-    from mapmill.launchers.node import Node
+    from mapmill.launchers.master_and_worker import MasterAndWorker
 
-    node = Node(scratch, **settings)
-    signal.signal(signal.SIGTERM, lambda *_: node.worker.stop())
+    cluster = MasterAndWorker(scratch, **settings)
+    signal.signal(signal.SIGTERM, lambda *_: cluster.worker.stop())
 
     def stop_with_script() -> None:
         sys.stdin.read()
-        node.worker.stop()
+        cluster.worker.stop()
 
     threading.Thread(target=stop_with_script, daemon=True).start()
-    node.run(on_ready=lambda address: _greet(address=address))
+    cluster.run(on_ready=lambda address: _send_handshake(address=address))
 
 
-def _greet(**greeting: str) -> None:
+def _send_handshake(**fields: str) -> None:
     with suppress(BrokenPipeError):  # the script has ended already
-        os.write(sys.stdout.fileno(), b"\n" + json.dumps(greeting).encode() + b"\n")
+        os.write(sys.stdout.fileno(), b"\n" + json.dumps(fields).encode() + b"\n")
 
 
 if __name__ == "__main__":

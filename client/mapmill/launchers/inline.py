@@ -4,14 +4,14 @@ import threading
 from concurrent.futures import Future
 
 from mapmill.launchers.base import Launcher
-from mapmill.launchers.node import Node
+from mapmill.launchers.master_and_worker import MasterAndWorker
 from mapmill.launchers.scratch import Scratch
 
 
 class Inline(Launcher):
     shares_disk = True
     in_process = True
-    master_returns = False
+    master_may_restart = False
 
     def __init__(self, slots: int, memory_bytes: int | None) -> None:
         self._scratch = Scratch.create()
@@ -20,7 +20,7 @@ class Inline(Launcher):
         self._failure: str | None = None
         try:
             listen = f"unix:{self._scratch.socket}"
-            self._node = Node(self._scratch, listen, None, slots, memory_bytes, in_process=True)
+            self._cluster = MasterAndWorker(self._scratch, listen, None, slots, memory_bytes, in_process=True)
         except BaseException:
             self._scratch.remove()
             raise
@@ -34,13 +34,13 @@ class Inline(Launcher):
         return self._failure
 
     def stop(self) -> None:
-        self._node.worker.stop()
+        self._cluster.worker.stop()
         self._thread.join()
         self._scratch.remove()
 
     def _run(self) -> None:
         try:
-            self._node.run(self._address.set_result)
+            self._cluster.run(self._address.set_result)
         except Exception as error:
             self._failure = f"the inline cluster failed: {error!r}"
             if not self._address.done():

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import TypeAlias
 
 from mapmill.display.text import printable
-from mapmill.paths.globs import WILDCARD, Search
+from mapmill.paths.globs import WILDCARD, GlobWalk
 from mapmill_common.errors import InputError, UsageError
 from mapmill_common.proto.job_pb2 import FileInput
 from mapmill_common.store.base import FileInfo
@@ -82,7 +82,7 @@ class Paths:
             if error.filename is None:
                 raise
             raise InputError(f"cannot read {printable(str(error.filename))}: {error.strerror}") from None
-        found = sorted(matches[0] if len(matches) == 1 else _each_once(matches), key=itemgetter(0))
+        found = sorted(matches[0] if len(matches) == 1 else _deduplicated(matches), key=itemgetter(0))
         files = FileInput()
         add = files.files.add
         for name, place, info in found:
@@ -105,7 +105,7 @@ class Paths:
             store, path = stores.resolve(location(start or ".", self._working_folder))
             info = store.stat(path)
         known = None if self._any_table else tables.setdefault(_store_name(given), {})
-        search = Search(store, known, self._like_hadoop)
+        search = GlobWalk(store, known, self._like_hadoop)
         matches = dict(search.walk(info, start, pattern)) if info else {}
         hidden = [] if self._like_hadoop else search.missed(matches)
         missed += hidden
@@ -130,7 +130,7 @@ def _store_name(path: str) -> str:
     return "" if is_plain(path) else "/".join(path.split("/")[:3])
 
 
-def _each_once(matches: list[list[_File]]) -> Iterator[_File]:
+def _deduplicated(matches: list[list[_File]]) -> Iterator[_File]:
     """A file that several paths lead to keeps the name that the first gives it.
 
     A link to a file counts as a file of its own, since caches of data sets link equal files to one copy.

@@ -26,7 +26,7 @@ _HIDDEN_FILES_SEEN = 100
 _Match = tuple[str, FileInfo]
 
 
-class Search:
+class GlobWalk:
     """The walk for one path or glob. `tables` caches `table_logs.table_of`; None turns that check off."""
 
     def __init__(self, store: Store, tables: dict[str, str | None] | None, like_hadoop: bool = False) -> None:
@@ -69,7 +69,7 @@ class Search:
         missed = []
         for info, name, pattern in self._hidden:
             with suppress(OSError, StoreError):
-                inside = islice(Search(self._store, None).walk(info, name, pattern), _HIDDEN_FILES_SEEN)
+                inside = islice(GlobWalk(self._store, None).walk(info, name, pattern), _HIDDEN_FILES_SEEN)
                 own = {_ending(file) for file, _ in inside} - {""}
                 if own and (not found or own & endings()):
                     missed.append(name)
@@ -87,7 +87,7 @@ class Search:
             base = base_name(child)
             if part and not is_match(base):
                 continue
-            if base.startswith((".", "_")) and not self._is_meant(child, base, part):
+            if base.startswith((".", "_")) and not self._is_requested(child, base, part):
                 if base[0] == "_" and not (child.is_folder and _TOOLS_FOLDER.fullmatch(base)):
                     self._hidden.append((child, prefix + base, left))
             elif left or child.is_folder:
@@ -95,7 +95,7 @@ class Search:
             else:
                 yield prefix + base, child
 
-    def _is_meant(self, child: FileInfo, base: str, part: str) -> bool:
+    def _is_requested(self, child: FileInfo, base: str, part: str) -> bool:
         """Whether a hidden name counts. `part` is the piece of the glob that matched it, if any."""
         # An S3 listing can have folders named . and .., which are not meant to be hidden.
         if child.is_folder and (base in (".", "..") or _PARTITION_FOLDER.fullmatch(base)):

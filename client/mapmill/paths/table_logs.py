@@ -12,14 +12,14 @@ from contextlib import suppress
 from mapmill_common.errors import InputError, StoreError
 from mapmill_common.store.base import FileInfo, Store
 
-_SIGNS = {
+_MARKERS = {
     "a Delta Lake table": r"_delta_log",
     "a Hudi table": r"\.hoodie|\.hoodie_partition_metadata.*",
     # Numbers of over seven digits need a suffix, since `delta_20240101_20240102` is more likely dates.
     "a transactional Hive table": r"(?:delete_)?delta_(?:\d{7}_\d{7}|\d{7,}_\d{7,}(?:_\d{4}|_v\d{7,})+)",
     "the output of Spark's structured streaming": r"_spark_metadata",
 }
-_ANY_SIGN = re.compile("|".join(f"({sign})" for sign in _SIGNS.values()))
+_ANY_MARKER = re.compile("|".join(f"({marker})" for marker in _MARKERS.values()))
 _PAIMON_FOLDERS = {"manifest", "schema", "snapshot"}
 _ICEBERG_LOG = re.compile(r"(v\d+|\d{5,}-.+?)(\.gz)?\.metadata\.json(\.gz)?|version-hint\.text")
 _PART_OF_A_TABLE = re.compile(r"[^=]+=.*|bucket-\d+")
@@ -62,8 +62,8 @@ def _table_at(store: Store, folder: str, children: Iterable[FileInfo]) -> str | 
             folders.add(base_name(child))
         elif "/.hoodie" not in child.path:
             continue
-        if sign := _ANY_SIGN.fullmatch(base_name(child)):
-            return f"{list(_SIGNS)[(sign.lastindex or 1) - 1]} (it has {sign[0]})"
+        if marker := _ANY_MARKER.fullmatch(base_name(child)):
+            return f"{list(_MARKERS)[(marker.lastindex or 1) - 1]} (it has {marker[0]})"
     if folders >= _PAIMON_FOLDERS:
         return "a Paimon table (it has snapshot and manifest folders)"
     return _iceberg_at(store, folder) if "metadata" in folders else None

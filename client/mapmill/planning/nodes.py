@@ -31,12 +31,12 @@ class Pairs:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Connected:
+class ConnectorRead:
     """The records of a connector's source, such as a SQL query."""
 
     spec: SourceSpec
     name: str
-    refusal_elsewhere: str = ""
+    local_only_reason: str = ""
     """Why workers on another machine cannot read the source. Empty if they can."""
 
 
@@ -66,7 +66,7 @@ class Union:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Numbered:
+class Enumerate:
     """The input is stored first, since a pair's position depends on the count of all earlier pairs."""
 
     input: "Node"
@@ -84,7 +84,7 @@ class Shuffle:
     """By field name: function, sort_values_by, combine, partition_by."""
 
 
-Node: TypeAlias = Files | Pairs | Connected | Result | Step | Union | Numbered | Shuffle
+Node: TypeAlias = Files | Pairs | ConnectorRead | Result | Step | Union | Enumerate | Shuffle
 
 
 class Plan(NamedTuple):

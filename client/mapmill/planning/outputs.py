@@ -25,7 +25,7 @@ def to_folder(plan: Plan, target: Target, parts: PartFormat, destination: pb.Des
     output = pb.Stage(description=f"write_{PartFormat.Kind.Name(parts.kind).lower()}", to_parts=parts)
     if parts.kind in (PartFormat.CSV, PartFormat.PARQUET):
         output.stored.layout = pb.StoredInput.AS_WRITTEN
-        job = _after_describing(planner, plan, pb.StoredOutput(parts=parts), output)
+        job = _write_after_schema(planner, plan, pb.StoredOutput(parts=parts), output)
     else:
         job = planner.job(planner.add(plan, output))
     job.destination.CopyFrom(destination)
@@ -34,10 +34,10 @@ def to_folder(plan: Plan, target: Target, parts: PartFormat, destination: pb.Des
 
 def to_sink(plan: Plan, target: Target, sink: SinkSpec, name: str) -> pb.Job:
     output = pb.Stage(description=name, stored=pb.StoredInput(layout="SINGLE_TASK"), to_sink=sink)
-    return _after_describing(Planner(target), plan, pb.StoredOutput(sink=sink), output)
+    return _write_after_schema(Planner(target), plan, pb.StoredOutput(sink=sink), output)
 
 
-def _after_describing(planner: Planner, plan: Plan, stored: pb.StoredOutput, output: pb.Stage) -> pb.Job:
+def _write_after_schema(planner: Planner, plan: Plan, stored: pb.StoredOutput, output: pb.Stage) -> pb.Job:
     """Store the pairs before writing them: a table's columns are known only once every pair is seen."""
     output.stored.stages.extend(planner.add(plan, pb.Stage(to_store=stored)))
     return planner.job([planner.add_stage(output)])

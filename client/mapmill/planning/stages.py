@@ -12,7 +12,7 @@ from mapmill.capture.functions import Captured
 from mapmill.capture.modules import Package
 from mapmill.options import current_options
 from mapmill.planning import nodes
-from mapmill.planning.targets import Target, check_reaches
+from mapmill.planning.targets import Target, check_local_only
 from mapmill_common.capture.settings import Settings
 from mapmill_common.errors import UsageError
 from mapmill_common.limits import MAX_NAME_CHARACTERS
@@ -33,12 +33,12 @@ class Branch(NamedTuple):
 
     start: pb.Stage
     steps: tuple[pb.Step, ...] = ()
-    words: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
     calls_functions: bool = False
     """The branch runs user code, so running it twice could give different pairs."""
 
     def then(self, step: pb.Step, label: str) -> "Branch":
-        return self._replace(steps=(*self.steps, step), words=(*self.words, label))
+        return self._replace(steps=(*self.steps, step), labels=(*self.labels, label))
 
 
 class Planner:
@@ -51,7 +51,7 @@ class Planner:
         self._branches: dict[nodes.Node, list[Branch]] = {}
         self._shuffled: dict[tuple[nodes.Node, bytes], list[int]] = {}
         self._blobs: dict[int, pb.Blob] = {}
-        self._lookalikes: Counter[tuple[int, ...]] = Counter()
+        self._occurrences: Counter[tuple[int, ...]] = Counter()
         self._settings: list[Settings] = []
         self._pickles = False
         self._packages: Mapping[str, Package] = {}
@@ -87,7 +87,7 @@ class Planner:
         stage = pb.Stage(steps=branch.steps)
         stage.MergeFrom(branch.start)
         stage.MergeFrom(output)
-        description = " > ".join(filter(None, [branch.start.description, *branch.words, output.description]))
+        description = " > ".join(filter(None, [branch.start.description, *branch.labels, output.description]))
         is_short = len(description) <= MAX_NAME_CHARACTERS
         stage.description = description if is_short else textwrap.shorten(description, MAX_NAME_CHARACTERS)
         return self.add_stage(stage)
@@ -108,8 +108,8 @@ class Planner:
                 return [Branch(self._files(node, direct))]
             case nodes.Pairs():
                 return [Branch(self._pairs(node))]
-            case nodes.Connected():
-                return [Branch(self._connected(node))]
+            case nodes.ConnectorRead():
+                return [Branch(self._connector_read(node))]
             case nodes.Shuffle():
                 return [Branch(self._shuffle(node), calls_functions="function" in node.functions)]
             case nodes.Result(job_id, cluster_id):
@@ -117,7 +117,7 @@ class Planner:
                     raise UsageError("a stored result can be used only on the cluster that computed it")
                 self._pickles = True
                 return [Branch(pb.Stage(description="stored", stored=pb.StoredInput(job_id=job_id)))]
-            case nodes.Numbered():
+            case nodes.Enumerate():
                 stages = self._add_node(node.input, pb.Stage(to_store={}))
                 start = pb.Stage(description="enumerate", stored={"stages": stages})
                 return [Branch(start, (pb.Step(enumerate={}),))]
@@ -139,12 +139,12 @@ class Planner:
         if id(function) not in self._blobs:
             self._blobs[id(function)] = self._target.blob(function.pickle)
         # The random stream ignores stage numbers, so `rng()` gives a step the same draws in every job.
-        look = function.digest, function.depth, branch
-        self._lookalikes[look] += 1
+        identity = function.digest, function.depth, branch
+        self._occurrences[identity] += 1
         return pb.Function(
             pickle=self._blobs[id(function)],
             settings=len(self._settings),
-            stream=xxh3_64_intdigest(repr((look, self._lookalikes[look])).encode()),
+            stream=xxh3_64_intdigest(repr((identity, self._occurrences[identity])).encode()),
         )
 
     def _files(self, source: nodes.Files, direct: bool) -> pb.Stage:
@@ -170,8 +170,8 @@ class Planner:
         file = pb.StoredFile(blob=blob, rows=source.rows, bytes=source.logical_bytes)
         return pb.Stage(description="from_pairs", stored=pb.StoredInput(files=[file], splits=source.splits))
 
-    def _connected(self, source: nodes.Connected) -> pb.Stage:
-        check_reaches(self._target, source.refusal_elsewhere)
+    def _connector_read(self, source: nodes.ConnectorRead) -> pb.Stage:
+        check_local_only(self._target, source.local_only_reason)
         self._pickles = True
         listing = pb.Stage(files={}, steps=[pb.Step(source_splits=source.spec)], to_store={})
         listing.description = f"{source.name} splits"

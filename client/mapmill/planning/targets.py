@@ -45,6 +45,6 @@ class DryRun(Stores):
         return ""
 
 
-def check_reaches(target: Target, refusal_elsewhere: str) -> None:
-    if refusal_elsewhere and not target.shares_disk:
-        raise UsageError(refusal_elsewhere)
+def check_local_only(target: Target, local_only_reason: str) -> None:
+    if local_only_reason and not target.shares_disk:
+        raise UsageError(local_only_reason)

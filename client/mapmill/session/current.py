@@ -4,7 +4,7 @@ import os
 import threading
 
 from mapmill import settings
-from mapmill.launchers.base import Running
+from mapmill.launchers.base import ExistingCluster
 from mapmill.launchers.embedded import Embedded
 from mapmill.session import exit_and_fork
 from mapmill.session.session import Session, scope
@@ -36,7 +36,7 @@ def _default_session() -> Session:
         if key not in _defaults:
             check_can_start()
             if key:
-                _defaults[key] = Session(Running(*key)).check_reachable()
+                _defaults[key] = Session(ExistingCluster(*key)).check_reachable()
             else:
                 _defaults[key] = Session(Embedded(*settings.worker_size()))
         return _defaults[key]

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from mapmill.display.function_output import Prints
+from mapmill.display.function_output import LogPrinter
 from mapmill.display.progress import Progress
 from mapmill.display.text import printable
 from mapmill_common.errors import ClusterError, JobCancelled, JobFailed
@@ -48,7 +48,7 @@ class JobHandle:
         self.cluster = cluster
         self.id: str = status.id
         self.name: str = status.name
-        self.settled = False
+        self.acknowledged = False
         """The user has learnt how the job ended, or has cancelled it."""
         self.lineage: Lineage | None = None
         """The lineage of the stored result, if this script planned the job."""
@@ -87,7 +87,11 @@ class JobHandle:
 
     def status(self) -> JobStatus:
         """All that the master says of the job."""
-        return self._status if self._status.state in _ENDED else self._note(self.cluster.link.status(self.id))
+        return (
+            self._status
+            if self._status.state in _ENDED
+            else self._update_status(self.cluster.link.status(self.id))
+        )
 
     def wait(self) -> Self:
         """Return when the job has succeeded, or raise JobFailed. Ctrl-C cancels the job."""
@@ -99,24 +103,24 @@ class JobHandle:
             with self._waiting:
                 if not self._followed:
                     self._follow(on_early_result)
-                self.settled = True
+                self.acknowledged = True
                 check_succeeded(self._status)
                 self._download_output()
                 return self
         except KeyboardInterrupt:
             raise cancel_for_interrupt(self) from None
         except ClusterError:
-            self.settled = True
+            self.acknowledged = True
             raise
 
     def cancel(self) -> None:
         """Stop the job. One that has ended stays as it is."""
         if self._status.state not in _ENDED:
             link = self.cluster.link
-            self._note(link.call(link.master.CancelJob, JobRef(job_id=self.id)))
-        self.settled = True
+            self._update_status(link.call(link.master.CancelJob, JobRef(job_id=self.id)))
+        self.acknowledged = True
 
-    def _note(self, status: JobStatus) -> JobStatus:
+    def _update_status(self, status: JobStatus) -> JobStatus:
         if self._status.state not in _ENDED:  # a late reply must not replace the final status
             self._status = status
         return self._status
@@ -127,34 +131,34 @@ class JobHandle:
         self._followed = True
         self.cluster.link.claims.ended(self.id)
         if self._status.state == JobStatus.SUCCEEDED and self._status.skipped and sys.stderr:
-            print(_skips_in_brief(self.skipped), file=sys.stderr)
+            print(_skipped_summary(self.skipped), file=sys.stderr)
         for warning in self._status.warnings:
             warnings.warn(warning, stacklevel=_first_level_outside_mapmill())
 
     def _watch_to_the_end(self, on_early_result: Callable[[StoredFile], None] | None) -> None:
-        link, prints = self.cluster.link, Prints()
+        link, printer = self.cluster.link, LogPrinter()
         self._watch.early_results = on_early_result is not None
         try:
             # An inline cluster draws no bars, since a debugger may be using the terminal.
             with Progress(self._status, animate=not self.cluster.launcher.in_process) as progress:
                 while not self._followed:
                     for update in link.watch(self._watch):
-                        progress.status = self._note(update.status)
+                        progress.status = self._update_status(update.status)
                         if update.logs:
-                            with progress.set_aside():
-                                prints.add(update.logs)
+                            with progress.paused():
+                                printer.add(update.logs)
                         if on_early_result:
                             for file in update.early_results:
                                 on_early_result(file)
                     self._followed = self._status.state in _ENDED
         finally:
-            prints.flush()
+            printer.flush()
 
     def _download_output(self) -> None:
         if self._download is not None:
             from mapmill.session.downloads import download
 
-            with self.cluster.link.explained():
+            with self.cluster.link.translating_errors():
                 download(self.cluster.stores, self._status.results, self._download)
             self._download = None
             self._release()
@@ -164,16 +168,16 @@ def latest_job() -> JobHandle | None:
     return getattr(_thread, "job", None)
 
 
-def remember(job: JobHandle) -> JobHandle:
+def set_latest_job(job: JobHandle) -> JobHandle:
     _thread.job = job
     return job
 
 
-def cancel_for_interrupt(job: JobHandle, on_its_way: Job | None = None) -> KeyboardInterrupt:
+def cancel_for_interrupt(job: JobHandle, in_flight: Job | None = None) -> KeyboardInterrupt:
     """Cancel the job, and give an interrupt that says how it ended and has none of gRPC's frames."""
-    job.settled = True
-    if job._status.state not in _ENDED and (status := job.cluster.link.try_to_cancel(job.id, on_its_way)):
-        job._note(status)
+    job.acknowledged = True
+    if job._status.state not in _ENDED and (status := job.cluster.link.try_to_cancel(job.id, in_flight)):
+        job._update_status(status)
     if job._status.state == JobStatus.CANCELLED:
         return KeyboardInterrupt(f"job {job.id} was cancelled")
     if job._status.state in _ENDED:
@@ -181,10 +185,10 @@ def cancel_for_interrupt(job: JobHandle, on_its_way: Job | None = None) -> Keybo
     return KeyboardInterrupt(f"job {job.id} may still be running; `mapmill cancel {job.id}` stops it")
 
 
-def remember_without_lease(job: JobHandle) -> None:
+def set_latest_without_lease(job: JobHandle) -> None:
     """Make `last_job` an unleased copy of an ended job, so that only its dataset keeps the result stored."""
-    twin = remember(type(job)(job.cluster, job.status()))
-    twin.settled = twin._followed = True
+    twin = set_latest_job(type(job)(job.cluster, job.status()))
+    twin.acknowledged = twin._followed = True
 
 
 def state_of(status: JobStatus) -> str:
@@ -198,7 +202,7 @@ def check_succeeded(status: JobStatus) -> None:
         raise JobFailed(status.error)
 
 
-def _skips_in_brief(skipped: Sequence[SkippedRecord]) -> str:
+def _skipped_summary(skipped: Sequence[SkippedRecord]) -> str:
     path, line, _, error = skipped[0]
     count = "1 bad record" if len(skipped) == 1 else f"{len(skipped):,} bad records, the first"
     place = "" if path is None else f" at {path}:{line}" if line else f" in {path}"

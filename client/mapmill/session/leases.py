@@ -42,7 +42,7 @@ class Leases:
             with suppress(Empty):
                 change = self._changes.get(timeout=max(0, min(renew_at, release_at) - time.monotonic()))
                 if change is None:
-                    self._tell(KeepJobsRequest(release=kept | released))
+                    self._send_if_any(KeepJobsRequest(release=kept | released))
                     return
                 job_id, keep = change
                 if keep:
@@ -52,11 +52,11 @@ class Leases:
                     released.add(job_id)
                     release_at = min(release_at, time.monotonic() + _RELEASE_SECONDS)
             if time.monotonic() >= min(renew_at, release_at):
-                self._tell(KeepJobsRequest(keep=kept, release=released - kept))
+                self._send_if_any(KeepJobsRequest(keep=kept, release=released - kept))
                 released.clear()
                 renew_at, release_at = time.monotonic() + RENEW_SECONDS, math.inf
 
-    def _tell(self, request: KeepJobsRequest) -> None:
+    def _send_if_any(self, request: KeepJobsRequest) -> None:
         # A lost release is made up for by expiry, and a lost renewal by the next one.
         if request.keep or request.release:
             self._send(request)

@@ -9,7 +9,7 @@ import grpc
 
 from mapmill.launchers.base import Launcher
 from mapmill.session.leases import Leases
-from mapmill.session.upload_claims import Claims
+from mapmill.session.upload_claims import UploadClaims
 from mapmill.session.upload_packs import Packs
 from mapmill.session.uploads import Uploads
 from mapmill_common.errors import ClusterError
@@ -30,7 +30,7 @@ _CALL_ERRORS = (grpc.RpcError, ValueError)  # gRPC raises ValueError for a close
 class Link:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
-        timeout = {} if launcher.master_returns else {"timeout_seconds": _BRIEF_TIMEOUT_SECONDS}
+        timeout = {} if launcher.master_may_restart else {"timeout_seconds": _BRIEF_TIMEOUT_SECONDS}
         self.connection = Connection(launcher.address(), launcher.secret, **timeout)
         self.master = self.connection.master
         self.remote = RemoteStore(self.connection)
@@ -39,7 +39,7 @@ class Link:
             if launcher.store_folder
             else self.remote
         )
-        self.claims = Claims(self.stores.shared, self._has_ended)
+        self.claims = UploadClaims(self.stores.shared, self._has_ended)
         private = self.claims if launcher.shares_disk and launcher.store_folder else None
         self.uploads = Uploads(self.stores.shared, lambda: self.connection.cluster_id, private, self.remote)
         self.packs = Packs(self.uploads)
@@ -47,7 +47,7 @@ class Link:
         self.state_lost = False
 
     def call(self, method: Callable[..., Any], request: object, timeout: float | None = 60.0) -> Any:
-        with self.explained():
+        with self.translating_errors():
             return self.connection.call(method, request, timeout)
 
     def _call_once(self, method: Callable[..., Any], request: object, timeout: float) -> Any:
@@ -58,18 +58,18 @@ class Link:
         with suppress(*_CALL_ERRORS):
             self._call_once(self.master.KeepJobs, request, _KEEP_SECONDS)
 
-    def try_to_cancel(self, job_id: str, on_its_way: Job | None = None) -> pb.JobStatus | None:
+    def try_to_cancel(self, job_id: str, in_flight: Job | None = None) -> pb.JobStatus | None:
         """The job's status after the cancellation, or None if the master does not answer."""
         cancel = partial(self._call_once, self.master.CancelJob, pb.JobRef(job_id=job_id), _CANCEL_SECONDS)
         with suppress(*_CALL_ERRORS):
             try:
                 return cast(pb.JobStatus, cancel())
             except grpc.RpcError as error:
-                if on_its_way is None or error.code() != grpc.StatusCode.NOT_FOUND:
+                if in_flight is None or error.code() != grpc.StatusCode.NOT_FOUND:
                     raise
             # An interrupted submission may still arrive. If it is sent now, the late copy is ignored.
-            on_its_way.awaited = False
-            self._call_once(self.master.SubmitJob, on_its_way, _CANCEL_SECONDS)
+            in_flight.awaited = False
+            self._call_once(self.master.SubmitJob, in_flight, _CANCEL_SECONDS)
             return cast(pb.JobStatus, cancel())
         return None
 
@@ -92,13 +92,13 @@ class Link:
 
     def watch(self, request: pb.WatchJobRequest) -> Iterator[pb.JobUpdate]:
         """The job's updates. `request` keeps the position in the log, so no text comes twice."""
-        with self.explained():
+        with self.translating_errors():
             for update in self.connection.stream(self.master.WatchJob, lambda: request):
                 request.log_position = update.log_position
                 yield update
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def translating_errors(self) -> Iterator[None]:
         """Replace low-level errors with their cause, such as the death of an embedded cluster."""
         try:
             yield

@@ -44,7 +44,7 @@ def _load(
     job: JobHandle, add: Callable[[Iterator[tuple[Any, Any]]], None], clear: Callable[[], None]
 ) -> None:
     """Add the result's batches in order. Finished tasks' files are loaded while other tasks still run."""
-    read, loaded, spoilt = _file_reader(job), {}, False
+    read, loaded, early_load_failed = _file_reader(job), {}, False
 
     def load(file: StoredFile) -> None:
         for batch in read(file):
@@ -52,15 +52,15 @@ def _load(
         loaded[file.blob.path] = True
 
     def load_early(file: StoredFile) -> None:
-        nonlocal spoilt
+        nonlocal early_load_failed
         try:
-            if not spoilt and file.blob.path not in loaded:  # a reconnection repeats files
+            if not early_load_failed and file.blob.path not in loaded:  # a reconnection repeats files
                 load(file)
         except Exception:  # the job may yet fail with a better error; if not, loading again raises
-            spoilt = True
+            early_load_failed = True
 
     files = job._wait(load_early).status().results
-    if spoilt or list(loaded) != [file.blob.path for file in files[: len(loaded)]]:
+    if early_load_failed or list(loaded) != [file.blob.path for file in files[: len(loaded)]]:
         loaded.clear()
         clear()
     for file in files[len(loaded) :]:

@@ -26,7 +26,7 @@ scope: Scope[Session] = Scope("cluster")
 
 
 class PendingWrite(Protocol):
-    settled: bool
+    acknowledged: bool
 
     def wait(self) -> object: ...
 
@@ -70,7 +70,7 @@ class Session:
 
     @property
     def cluster_id(self) -> str:
-        with self.link.explained():
+        with self.link.translating_errors():
             return self.link.connection.cluster_id
 
     @property
@@ -91,19 +91,19 @@ class Session:
 
         if len(data) <= _INLINE_BLOB_BYTES:
             return Blob(data=data)
-        with self.link.explained():
+        with self.link.translating_errors():
             return Blob(path=self.link.uploads.put_bytes(data))
 
     def upload_file(self, local_path: str | os.PathLike[str], own_name: str | None = None) -> str:
         """Put a file into the store, unless it is there already, and give its path there."""
-        with self.link.explained():
+        with self.link.translating_errors():
             if own_name:
                 return self.link.uploads.put_own_file(os.fspath(local_path), own_name)
             return self.link.uploads.put_files([os.fspath(local_path)])[0].path
 
     def finish_before_closing(self, write: PendingWrite) -> None:
         with self._lock:
-            self._writes = [*(other for other in self._writes if not other.settled), write]
+            self._writes = [*(other for other in self._writes if not other.acknowledged), write]
 
     def check_reachable(self) -> Self:
         try:
@@ -136,7 +136,7 @@ def _finish(writes: list[PendingWrite]) -> None:
     """Wait for every write that nobody has waited for, and raise the first failure."""
     failures: list[Exception] = []
     for write in writes:
-        if not write.settled:
+        if not write.acknowledged:
             try:
                 write.wait()
             except Exception as failure:

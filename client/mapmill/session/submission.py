@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from mapmill.options import current_name, current_options, current_record_limit
 from mapmill.session.interrupts import uninterrupted
-from mapmill.session.jobs import JobHandle, cancel_for_interrupt, remember
+from mapmill.session.jobs import JobHandle, cancel_for_interrupt, set_latest_job
 from mapmill.session.link import Link
 from mapmill.session.session import Session
 from mapmill_common.errors import UsageError
@@ -34,16 +34,16 @@ def submit(cluster: Session, planned: pb.Job, handle: type[J]) -> J:
     for stage in job.stages:
         if stage.files.files and not stage.files.format.max_record_size:
             stage.files.format.max_record_size = current_record_limit()
-    with link.explained():
-        download = _settle_destination(cluster, job) if job.HasField("destination") else None
+    with link.translating_errors():
+        download = _check_destination(cluster, job) if job.HasField("destination") else None
         if not cluster.shares_disk:
             _upload_inputs(link, job)
         link.connection.cluster_id  # noqa: B018 (reading it connects to the master)
     # The handle is made before the master answers, so that Ctrl-C always has a job to cancel.
     started = handle(cluster, JobStatus(id=job.id, name=job.name), job.leased, download)
     try:
-        started._note(link.call(link.master.SubmitJob, job, timeout=None))
-        remember(started)
+        started._update_status(link.call(link.master.SubmitJob, job, timeout=None))
+        set_latest_job(started)
         link.claims.submitted(job.id)
         writes = planned.HasField("destination") or any(stage.HasField("to_sink") for stage in job.stages)
         if writes and not cluster.launcher.outlives_client:
@@ -51,7 +51,7 @@ def submit(cluster: Session, planned: pb.Job, handle: type[J]) -> J:
         _load_reader(job)
         return started
     except KeyboardInterrupt:
-        raise cancel_for_interrupt(remember(started), on_its_way=job) from None
+        raise cancel_for_interrupt(set_latest_job(started), in_flight=job) from None
 
 
 def _load_reader(job: pb.Job) -> None:
@@ -62,7 +62,7 @@ def _load_reader(job: pb.Job) -> None:
             import_module(_RESULT_READER)
 
 
-def _settle_destination(cluster: Session, job: pb.Job) -> pb.Destination | None:
+def _check_destination(cluster: Session, job: pb.Job) -> pb.Destination | None:
     """Check the destination before any work, and take it out of the job if only the client sees it."""
     folder, overwrite = job.destination.folder, job.destination.overwrite
     ours = is_plain(folder) and not cluster.shares_disk

@@ -18,7 +18,7 @@ from mapmill_common.store.base import Store
 _JOBS_ASKED_ABOUT = 4
 
 
-class Claims:
+class UploadClaims:
     def __init__(self, store: Store, has_ended: Callable[[str], bool]) -> None:
         self._store = store
         self._has_ended = has_ended

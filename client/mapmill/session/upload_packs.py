@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from mapmill.session.uploads import Upload, Uploads, identity_of, is_at_rest, readable
+from mapmill.session.uploads import Upload, Uploads, identity_of, is_stable, readable
 from mapmill_common.limits import SMALL_FILE_BYTES
 from mapmill_common.store.ranges import changed
 
@@ -47,11 +47,11 @@ class Packs:
         return None
 
     def _send(self, paths: tuple[str, ...]) -> _Pack:
-        content, spans, identities, at_rest = bytearray(), [], [], True
+        content, spans, identities, stable = bytearray(), [], [], True
         for path in paths:
             with readable(path) as file:
                 status = os.fstat(file.fileno())
-                at_rest = at_rest and is_at_rest(status)
+                stable = stable and is_stable(status)
                 data = file.read(min(status.st_size, SMALL_FILE_BYTES))
                 identities.append(identity_of(status))
                 if len(data) != status.st_size or identity_of(os.fstat(file.fileno())) != identities[-1]:
@@ -60,7 +60,7 @@ class Packs:
             content += data
         upload = Upload(self._uploads.put_bytes(bytes(content)), len(content))
         pack = _Pack(upload, identities, [Packed(upload.path, *span) for span in spans])
-        if at_rest:
+        if stable:
             self._known[paths] = pack
         return pack
 

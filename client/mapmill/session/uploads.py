@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
-from mapmill.session.upload_claims import Claims
+from mapmill.session.upload_claims import UploadClaims
 from mapmill_common import layout
 from mapmill_common.errors import InputError
 from mapmill_common.store.base import FileInfo, Store
@@ -32,7 +32,7 @@ class Uploads:
         self,
         store: Store,
         cluster_id: Callable[[], str],
-        claims: Claims | None = None,
+        claims: UploadClaims | None = None,
         master: RemoteStore | None = None,
     ) -> None:
         """`master` is the same store through the file service, for a client that reaches it directly."""
@@ -50,7 +50,7 @@ class Uploads:
     def put_files(self, paths: Sequence[str]) -> list[Upload]:
         uploads, openers = [], {}
         for path in paths:
-            digest, size = self._measure(path)
+            digest, size = self._digest_and_size(path)
             uploads.append(self._upload(digest, size))
             openers[uploads[-1]] = partial(_verified, path, digest)
         self._put_missing(openers)
@@ -86,16 +86,16 @@ class Uploads:
             self._claims.claim(path)
         return Upload(path, size)
 
-    def _measure(self, path: str) -> tuple[str, int]:
+    def _digest_and_size(self, path: str) -> tuple[str, int]:
         with readable(path) as file:
             status = os.fstat(file.fileno())
             identity, digest = self._digests.get(path, ((), ""))
             if identity != identity_of(status):
-                at_rest = is_at_rest(status)
+                stable = is_stable(status)
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
                 if identity_of(os.fstat(file.fileno())) != identity_of(status):
                     raise changed(path)
-                if at_rest:
+                if stable:
                     self._digests[path] = identity_of(status), digest
         return digest, status.st_size
 
@@ -123,7 +123,7 @@ def identity_of(status: os.stat_result) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def is_at_rest(status: os.stat_result) -> bool:
+def is_stable(status: os.stat_result) -> bool:
     """False for a file written within the last clock tick, which could change and keep its timestamps."""
     return time.time() - status.st_ctime > _CLOCK_TICK_SECONDS
 

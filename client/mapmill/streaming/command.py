@@ -44,12 +44,12 @@ def _run(flags: Flags) -> None:
     from mapmill.planning.stages import explanation
     from mapmill.session.jobs import JobHandle
     from mapmill.session.submission import submit
-    from mapmill.streaming.key_parts import idle_options
+    from mapmill.streaming.key_parts import ignored_options
     from mapmill.streaming.translation import Translation
 
     planned = Translation(flags, settings).job(cluster)
     notes = [f"-{flag} has no effect" for flag in WITHOUT_EFFECT if flag in flags.single]
-    for note in (*notes, *idle_options(settings)):
+    for note in (*notes, *ignored_options(settings)):
         _say(note)
     if flags.verbose:
         print(explanation(planned), file=sys.stderr)

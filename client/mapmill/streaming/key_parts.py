@@ -29,7 +29,7 @@ def shuffle_rules(settings: Settings) -> StreamingShuffle:
     return rules
 
 
-def idle_options(settings: Settings) -> Iterator[str]:
+def ignored_options(settings: Settings) -> Iterator[str]:
     """Notes on options whose class was not chosen. Hadoop passes over them too, but in silence."""
     if not settings.text(names.PARTITIONER).strip().endswith("KeyFieldBasedPartitioner"):
         for name in filter(settings.__contains__, (names.PARTITIONER_OPTIONS, names.PARTITIONER_FIELDS)):

@@ -62,7 +62,7 @@ _HONOURED = {
     IGNORE_KEY,
     EXIT_IS_FAILURE,
 }
-_HADOOPS = re.compile(r"(mapred|mapreduce|stream|map|reduce|io|fs|hadoop|textinputformat|aggregate)\.")
+_HADOOP_PREFIX = re.compile(r"(mapred|mapreduce|stream|map|reduce|io|fs|hadoop|textinputformat|aggregate)\.")
 # Settings that cannot change the result: resources, queues and the tuning of Hadoop itself.
 _HARMLESS = re.compile(
     r"""
@@ -87,7 +87,7 @@ class Settings:
         given += [definition.partition("=")[::2] for definition in flags.definitions]
         self._values = {_NEW_NAMES.get(name.strip(), name.strip()): value for name, value in given}
         for name, value in self._values.items():
-            if _HADOOPS.match(name) and name not in _HONOURED and not _HARMLESS.fullmatch(name):
+            if _HADOOP_PREFIX.match(name) and name not in _HONOURED and not _HARMLESS.fullmatch(name):
                 raise BadSetting(f"{name}={value} is not supported, and could change the result")
         for flag, name in (("numReduceTasks", REDUCES), ("partitioner", PARTITIONER)):
             if flag in flags.single:

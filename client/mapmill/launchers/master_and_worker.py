@@ -8,7 +8,7 @@ from mapmill_worker.supervisor.worker import Supervisor, WorkerSettings
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 
-class Node:
+class MasterAndWorker:
     def __init__(
         self,
         scratch: Scratch,
