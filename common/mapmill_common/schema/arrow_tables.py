@@ -20,7 +20,7 @@ def to_arrow_array(column: Column, name: str) -> pa.Array:
     """Dicts and tuples become structs. An array that holds no pickles is returned as it is."""
     if not isinstance(column, list) and not any_needs_python_decoding(column.type):
         return column
-    column = classify(column, name).column
+    column, _ = classify(column, name)
     return _build(column, arrow_type(shape_of(column, name), name, large=True), name)
 
 

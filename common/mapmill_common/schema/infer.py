@@ -20,7 +20,7 @@ from mapmill_common.schema.value_types import (
     refusal,
 )
 
-_INT64_DIGITS = 19
+INT64_DIGITS = 19
 _DEEPEST = 30
 _LONGEST_TUPLE = 100
 """A longer tuple is taken for a list, and not for a row with that many fields."""
@@ -211,7 +211,7 @@ def arrow_type(shape: Shape, name: str, large: bool) -> pa.DataType:
 
 
 def _decimal_type(shape: Shape, name: str) -> pa.DataType:
-    precision = max(shape.digits, _INT64_DIGITS if "int" in shape.kinds else 0) + shape.scale
+    precision = max(shape.digits, INT64_DIGITS if "int" in shape.kinds else 0) + shape.scale
     if precision > 76:
         raise refusal(name, f"needs {precision} digits, but a decimal column holds 76; write it as text")
     return pa.decimal128(38, shape.scale) if precision <= 38 else pa.decimal256(76, shape.scale)

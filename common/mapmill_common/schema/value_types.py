@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -26,20 +26,15 @@ CONTAINERS = frozenset({list, tuple, dict})
 _KINDS = CONTAINERS | {bool, int, float, str, bytes, Decimal, date, time, datetime, timedelta, UUID}
 
 
-class Classified(NamedTuple):
-    column: Column
-    """A list of values of exactly those kinds, or None; or an array, which has one kind."""
-    kinds: frozenset[type]
-
-
 def refusal(name: str, problem: str) -> OutputError:
     return OutputError(f"column {name!r} {problem}")
 
 
-def classify(column: Column, name: str) -> Classified:
+def classify(column: Column, name: str) -> tuple[Column, frozenset[type]]:
+    """The column with subclasses and NumPy values made built-in, and its kinds. An array has one kind."""
     if not isinstance(column, list):
         if column.null_count == len(column):
-            return Classified([None] * len(column), frozenset())
+            return [None] * len(column), frozenset()
         if found := _classify_array(column):
             return found
         column = to_python(column, name)
@@ -47,14 +42,14 @@ def classify(column: Column, name: str) -> Classified:
     if not classes <= _KINDS:
         column = [plain(value, name) for value in column]
         classes = set(map(_kind_of, set(map(type, column))))
-    return Classified(column, frozenset(classes - {NoneType}))
+    return column, frozenset(classes - {NoneType})
 
 
 def _kind_of(cls: type) -> type:
     return next((base for base in (datetime, timedelta) if issubclass(cls, base)), cls)
 
 
-def _classify_array(array: pa.Array) -> Classified | None:
+def _classify_array(array: pa.Array) -> tuple[Column, frozenset[type]] | None:
     form = array.type
     if needs_python_decoding(form):
         return None
@@ -63,9 +58,7 @@ def _classify_array(array: pa.Array) -> Classified | None:
     for matches, kind, widest in _ARRAY_KINDS:
         if matches(form):
             kind = tuple if is_tuple(form) else kind
-            return Classified(
-                array if widest is None or form == widest else array.cast(widest), frozenset({kind})
-            )
+            return array if widest is None or form == widest else array.cast(widest), frozenset({kind})
     # Any other array goes through Python, unless that would lose nanoseconds.
     if holds_nanoseconds(form) and (common := in_common_form(array)) is not array:
         return _classify_array(common)

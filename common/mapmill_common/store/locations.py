@@ -1,7 +1,5 @@
 """Which store a location names."""
 
-from functools import cached_property
-
 from mapmill_common.errors import StoreError
 from mapmill_common.store.base import Store
 from mapmill_common.store.folder import FolderStore
@@ -35,12 +33,10 @@ def _open_s3(bucket: str, root: str | None = None) -> Store:
 class Stores:
     """The cluster's store, and the others that a location can name."""
 
+    disk: Store = FolderStore(None)
+
     def __init__(self, shared: Store) -> None:
         self.shared = shared
-
-    @cached_property
-    def disk(self) -> Store:
-        return FolderStore(None)
 
     def resolve(self, location: str) -> tuple[Store, str]:
         """The store and the path in it for `shared://a/b`, `s3://bucket/a/b` or an absolute path."""

@@ -64,8 +64,12 @@ def already_exists(folder: str) -> OutputExists:
     return OutputExists(f"{folder} already exists; pass overwrite=True to replace it")
 
 
+def is_published_name(name: str) -> bool:
+    return name == SUCCESS or bool(PART_NAME.fullmatch(name))
+
+
 def check_replaceable(folder: str, name: str, is_folder: bool) -> None:
-    if is_folder or not (name == SUCCESS or PART_NAME.fullmatch(name)):
+    if is_folder or not is_published_name(name):
         raise OutputExists(
             f"{folder} is not overwritten, because it holds {name!r}, which is not a part file"
         )

@@ -6,9 +6,15 @@ import os
 from typing import Any, BinaryIO
 
 from mapmill_common.errors import InputError
-from mapmill_common.store.base import Fetch, FileInfo
+from mapmill_common.store.base import Fetch, FileInfo, Store
 
 _BUFFER_BYTES = 256 << 10
+
+
+class NetworkStore(Store):
+    def open(self, path: str, version: str = "") -> BinaryIO:
+        info, fetch = self.ranges(path, version)
+        return open_ranges(info.size, fetch)
 
 
 def open_ranges(size: int, fetch: Fetch) -> BinaryIO:

@@ -11,8 +11,8 @@ import grpc
 from mapmill_common.errors import StoreError
 from mapmill_common.proto import files_pb2 as pb
 from mapmill_common.rpc.connection import Connection
-from mapmill_common.store.base import Fetch, FileInfo, Part, Store
-from mapmill_common.store.ranges import open_ranges, openable
+from mapmill_common.store.base import Fetch, FileInfo, Part
+from mapmill_common.store.ranges import NetworkStore, openable
 from mapmill_common.store.spool import spooled
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
@@ -22,7 +22,7 @@ _PIECE_BYTES = 1 << 20
 _FILES_PER_CALL = 500
 
 
-class RemoteStore(Store):
+class RemoteStore(NetworkStore):
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._files = connection.files
@@ -44,10 +44,6 @@ class RemoteStore(Store):
         request, metadata = pb.ListRequest(folder=_sendable(folder)), self._connection.metadata
         pages = self._connection.retry(lambda: list(self._files.List(request, metadata=metadata)))
         return (_info(entry) for page in pages for entry in page.entries)
-
-    def open(self, path: str, version: str = "") -> BinaryIO:
-        info, fetch = self.ranges(path, version)
-        return open_ranges(info.size, fetch)
 
     def ranges(self, path: str, version: str) -> tuple[FileInfo, Fetch]:
         info = openable(path, self.stat(path), version)

@@ -11,7 +11,7 @@ from mapmill_common.errors import InputError, OutputError, OutputExists, StoreEr
 from mapmill_common.store.base import Part, PublishingInterrupted
 from mapmill_common.store.folder import FolderStore
 from mapmill_common.store.locations import Stores, open_store
-from mapmill_common.store.s3 import settling as s3_settling
+from mapmill_common.store.s3 import settling
 from mapmill_common.store.s3.bucket import Bucket
 from tests.support.isolation import ISOLATED
 from tests.support.s3_relay import Request, refusal, s3_relay
@@ -178,7 +178,7 @@ def publish_until_killed(store, folder, parts, overwrite, writes):
 
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_a_publisher_may_die_after_any_write(s3, store, prefix, overwrite, monkeypatch):
-    monkeypatch.setattr(s3_settling, "LEASE_SECONDS", 0.2)
+    monkeypatch.setattr(settling, "LEASE_SECONDS", 0.2)
     old_parts, old = make_parts(store, "old", 3) if overwrite else ([], {})
     parts, new = make_parts(store, "new", 2)
     later_parts, later = make_parts(store, "later", 1)
@@ -292,7 +292,7 @@ def test_a_publisher_that_was_taken_over_after_its_commit_leaves_the_later_outpu
     relay, s3, store, prefix, monkeypatch
 ):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-    monkeypatch.setattr(s3_settling, "LEASE_SECONDS", 0.2)
+    monkeypatch.setattr(settling, "LEASE_SECONDS", 0.2)
     store = open_store(f"s3://test/{prefix}")
     (first, _), (second, expected) = make_parts(store, "first", 2), make_parts(store, "second", 1)
     relay.rule = lambda request: refusal(500) if request.key.endswith("01.txt") else request.forward()
@@ -305,7 +305,7 @@ def test_a_publisher_that_was_taken_over_after_its_commit_leaves_the_later_outpu
 
 
 def test_a_folder_that_has_lost_a_staged_part_can_be_written_again(s3, store, prefix, monkeypatch):
-    monkeypatch.setattr(s3_settling, "LEASE_SECONDS", 0.2)
+    monkeypatch.setattr(settling, "LEASE_SECONDS", 0.2)
     s3.put(f"{prefix}/out/_mapmill/commit", b'{"token": "gone", "parts": ["part-00000.txt"]}')
     with pytest.raises(StoreError, match="write it again"):
         read_folder(store, "out")

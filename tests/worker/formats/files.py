@@ -4,6 +4,8 @@ import io
 import re
 from collections import Counter
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from mapmill_common.encoding.batch import Batch, Origin
@@ -55,6 +57,19 @@ def _read(file, data, file_format, name, split_size, skipped):
             records += to_python(column)
     assert not file.closed
     return records
+
+
+def read_range(data, file_format, start=0, end=None, name="in"):
+    """The reader's own batches, for one range of some bytes or of an open file."""
+    file = io.BytesIO(data) if isinstance(data, bytes) else data
+    part = FileRange(file=InputFile(name=name.encode()), start=start, end=end or len(file.getvalue()))
+    return range_reader(file_format, None)(file, part)
+
+
+def parquet(columns, **options):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out, **options)
+    return out.getvalue()
 
 
 def line(data, file_format, record, start=0, name="in"):

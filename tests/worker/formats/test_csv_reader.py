@@ -9,10 +9,10 @@ import pytest
 
 from mapmill_common.errors import InputError
 from mapmill_worker.formats import lines
-from mapmill_worker.formats.csv import delimiter as csv_dialect
-from mapmill_worker.formats.csv import reader as csv_reader
-from mapmill_worker.formats.csv import row_parser as csv_rows
+from mapmill_worker.formats.csv import reader
 from mapmill_worker.formats.csv.arrow_parser import ArrowParser
+from mapmill_worker.formats.csv.delimiter import SAMPLE_BYTES
+from mapmill_worker.formats.csv.row_parser import RowParser
 from tests.worker.formats.files import csv_format, limited, line, read
 
 CLEAN = [{"id": "007", "name": "Ann, B"}, {"id": "8", "name": "é"}]
@@ -25,7 +25,7 @@ def rows(text, skipped=None, **options):
 @pytest.fixture
 def block_size(monkeypatch):
     """Blocks as small as asked for, from the file's first byte on."""
-    monkeypatch.setattr(csv_reader, "SAMPLE_BYTES", 0)
+    monkeypatch.setattr(reader, "SAMPLE_BYTES", 0)
     return lambda size: monkeypatch.setattr(lines, "BATCH_BYTES", size)
 
 
@@ -128,9 +128,9 @@ def test_a_row_with_line_ends_may_take_up_to_the_limit_on_a_record(block_size):
 @pytest.mark.parametrize(("limit", "end"), [(0, ""), (50, ""), (0, '7,"8"\n')])
 def test_the_rows_after_a_stray_quote_are_parsed_a_block_at_a_time(block_size, monkeypatch, limit, end):
     block_size(8)
-    sizes, real_rows = [], csv_rows.RowParser.rows
+    sizes, real_rows = [], RowParser.rows
     monkeypatch.setattr(
-        csv_rows.RowParser, "rows", lambda self, last: sizes.append(len(self.rest)) or real_rows(self, last)
+        RowParser, "rows", lambda self, last: sizes.append(len(self.rest)) or real_rows(self, last)
     )
     skipped, data = [], ('a,b\n3,"4\n' + "5,6\n" * 100 + end).encode()
     found = read(data, limited(csv_format(delimiter=","), limit), skipped=skipped)
@@ -184,20 +184,12 @@ def test_typed_fields_and_empty_ones(kind, text, value):
     assert repr([row["a"] for row in rows(f"a,b\n{text},x\n,y\n", types={"a": kind})]) == repr([value, None])
 
 
-@pytest.mark.parametrize(
-    ("kind", "text"), [("int", "1.5"), ("int", "0x10"), ("float", "nan(1)"), ("Decimal", "x")]
-)
-def test_a_field_of_the_wrong_type_names_column_and_line(kind, text):
-    with pytest.raises(InputError, match=f"line 3: column 'a' holds .* which is no {kind}"):
-        rows(f"a,b\n1,x\n{text},y\n", types={"a": kind})
-
-
 def test_files_with_no_rows():
     assert rows("") == rows("\ufeff\n\n") == rows("a,b") == rows("a,b\n1,2\n", skip_rows=5) == []
 
 
 def test_a_sample_that_ends_within_a_row_does_not_mislead():
-    cell = "x,\n" * csv_dialect.SAMPLE_BYTES
+    cell = "x,\n" * SAMPLE_BYTES
     assert rows(f'a;b;c\n1;"{cell}";2\n') == [{"a": "1", "b": cell, "c": "2"}]
 
 
@@ -283,6 +275,10 @@ def test_csv_spectrum_at_every_block_size(shared_data, monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "text", "reason"),
     [
+        ("int", "1.5", "only digits"),
+        ("int", "0x10", "only digits"),
+        ("float", "nan(1)", "a number has"),
+        ("Decimal", "x", "a number has"),
         ("int", "2024_01", "only digits"),
         ("float", "1_0.5", "no other separator"),
         ("Decimal", "1_0", "no other separator"),
@@ -302,7 +298,7 @@ def test_csv_spectrum_at_every_block_size(shared_data, monkeypatch):
         ("datetime", "2024-05-01 10-15", "like 2024"),
     ],
 )
-def test_a_field_that_its_type_would_change_is_an_error(kind, text, reason):
+def test_a_field_that_does_not_fit_its_type_names_column_line_and_reason(kind, text, reason):
     with pytest.raises(InputError, match=f"line 3: column 'a' holds .* which is no {kind} .*{reason}"):
         rows(f"a,b\n,x\n{text},y\n", types={"a": kind})
 

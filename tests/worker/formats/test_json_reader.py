@@ -8,10 +8,8 @@ import pytest
 
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import FileFormat
-from mapmill_common.proto.task_pb2 import FileRange
 from mapmill_worker.formats import lines
-from mapmill_worker.formats.readers import range_reader
-from tests.worker.formats.files import JSON, JSONL, limited, line, read
+from tests.worker.formats.files import JSON, JSONL, limited, line, read, read_range
 
 
 def at_every_chunk_size(monkeypatch, data):
@@ -97,7 +95,7 @@ def test_items_come_before_the_file_has_been_read(monkeypatch):
     monkeypatch.setattr(lines, "BATCH_BYTES", 5000)
     data = json.dumps(list(range(20_000))).encode()
     file = io.BytesIO(data)
-    batches = range_reader(JSON, None)(file, FileRange(end=len(data)))
+    batches = read_range(file, JSON)
     first = next(batches)
     assert file.tell() == 5000
     assert list(chain(first, *batches)) == list(range(20_000))

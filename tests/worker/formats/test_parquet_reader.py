@@ -10,15 +10,7 @@ from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.encoding.columns import encode
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import FileFormat, ParquetFormat
-from mapmill_common.proto.task_pb2 import FileRange
-from mapmill_worker.formats.readers import range_reader
-from tests.worker.formats.files import PARQUET, read, write_values
-
-
-def parquet(columns, **options):
-    out = io.BytesIO()
-    pq.write_table(pa.table(columns), out, **options)
-    return out.getvalue()
+from tests.worker.formats.files import PARQUET, parquet, read, read_range, write_values
 
 
 def selecting(*columns):
@@ -87,10 +79,6 @@ def as_spark_writes(columns, **options):
     return parquet(columns, use_deprecated_int96_timestamps=True, store_schema=False, **options)
 
 
-def columns_in(data):
-    return pa.chunked_array(range_reader(PARQUET, None)(io.BytesIO(data), FileRange(end=len(data)))).flatten()
-
-
 @pytest.mark.parametrize(
     "moment",
     [datetime.max, datetime.min, datetime(2262, 4, 11, 23, 47, 16, 854776), datetime(1677, 9, 21, 0, 12)],
@@ -103,7 +91,8 @@ def test_int96_times_of_any_year_are_exact(moment, wrap):
 
 def test_int96_times_keep_their_nanoseconds_beside_a_column_of_far_years():
     fine = pa.array([1, -1], pa.timestamp("ns"))
-    found, far = columns_in(as_spark_writes({"fine": fine, "far": [datetime.max, None]}))
+    data = as_spark_writes({"fine": fine, "far": [datetime.max, None]})
+    found, far = pa.chunked_array(read_range(data, PARQUET)).flatten()
     assert found.combine_chunks() == fine
     assert far.to_pylist() == [datetime.max, None]
 
@@ -118,8 +107,6 @@ def test_int96_times_with_both_nanoseconds_and_far_years_are_refused():
 
 def test_batches_stay_small_where_one_long_value_repeats():
     data = parquet({"a": ["x" * 10_000] * 2000})
-    sizes = [
-        column.nbytes for column in range_reader(PARQUET, None)(io.BytesIO(data), FileRange(end=len(data)))
-    ]
+    sizes = [column.nbytes for column in read_range(data, PARQUET)]
     assert sum(sizes) > 20_000_000
     assert max(sizes) < 2 * BATCH_BYTES

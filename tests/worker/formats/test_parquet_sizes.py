@@ -12,13 +12,11 @@ import pytest
 
 from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.encoding.columns import encode
-from mapmill_common.proto.task_pb2 import FileRange
-from mapmill_worker.formats.parquet import batch_sizes as parquet_sizes
+from mapmill_worker.formats.parquet import batch_sizes
 from mapmill_worker.formats.parquet.batches import ParquetFile
 from mapmill_worker.formats.parquet.encodings import longest_entry, prefix_lengths, row_starts
 from mapmill_worker.formats.parquet.pages import Chunk
-from mapmill_worker.formats.readers import range_reader
-from tests.worker.formats.files import PARQUET
+from tests.worker.formats.files import PARQUET, parquet, read_range
 
 # The tests scale the aim down, so that small files show what large ones would.
 AIM = 16 << 10
@@ -30,14 +28,12 @@ VERSIONS = pytest.mark.parametrize("version", ["1.0", "2.0"])
 
 @pytest.fixture
 def small_aim(monkeypatch):
-    monkeypatch.setattr(parquet_sizes, "BATCH_BYTES", AIM)
-    monkeypatch.setattr(parquet_sizes, "_STRETCH_BYTES", 16 * AIM)
+    monkeypatch.setattr(batch_sizes, "BATCH_BYTES", AIM)
+    monkeypatch.setattr(batch_sizes, "_STRETCH_BYTES", 16 * AIM)
 
 
 def stored(column, **options):
-    file = io.BytesIO()
-    pq.write_table(pa.table({"a": column}), file, **options)
-    return file
+    return io.BytesIO(parquet({"a": column}, **options))
 
 
 def reads(file):
@@ -86,14 +82,14 @@ def test_ordinary_text_is_read_in_long_batches(codec, options):
 def test_even_lists_are_read_evenly_with_few_pages_counted(small_aim, monkeypatch):
     file = stored([list(range(n, n + 50)) for n in range(5000)], use_dictionary=False, **SMALL_PAGES)
     counted = []
-    monkeypatch.setattr(parquet_sizes, "row_starts", lambda *given: counted.append(1) or row_starts(*given))
+    monkeypatch.setattr(batch_sizes, "row_starts", lambda *given: counted.append(1) or row_starts(*given))
     assert set(map(len, reads(file)[:-1])) == {40, 41}
     assert 0 < len(counted) < len(list(first_chunk(file).pages())) / 4
 
 
 def test_the_reader_gives_batches_of_one_size_whatever_was_decoded_at_once():
     file = stored(["s"] * 30_000 + ["x" * 100_000] * 300)
-    sizes = [column.nbytes for column in range_reader(PARQUET, None)(file, FileRange(end=file.tell()))]
+    sizes = [column.nbytes for column in read_range(file, PARQUET)]
     assert sum(sizes) > 30_000_000
     assert max(sizes) < 3 * BATCH_BYTES and len(sizes) < 50
 

@@ -15,12 +15,10 @@ from mapmill_common.encoding.batch import Batch, Origin
 from mapmill_common.encoding.columns import to_python
 from mapmill_common.errors import InputError, OutputError
 from mapmill_common.proto.job_pb2 import InputFile
-from mapmill_common.proto.task_pb2 import FileRange
 from mapmill_common.values.unfit_origin import locating_unfit_values
-from mapmill_worker.formats.readers import range_reader
 from mapmill_worker.shuffle.sort.in_memory import sort_rows
 from tests.worker.formats.arrow_values import column
-from tests.worker.formats.files import PARQUET, write_batches, write_values
+from tests.worker.formats.files import PARQUET, read_range, write_batches, write_values
 
 ROWS = 7
 FILE = InputFile(name=b"t.parquet")
@@ -46,7 +44,7 @@ def random_file(seed):
 
 
 def batches_in(file):
-    for values in range_reader(PARQUET, None)(file, FileRange(file=FILE, end=len(file.getvalue()))):
+    for values in read_range(file, PARQUET, name="t.parquet"):
         yield Batch([-n for n in values.field("n").to_pylist()], values, Origin(FILE, PARQUET, 0, 0))
 
 
@@ -64,10 +62,7 @@ def shuffled(batches):
     return map(to_batch, reader.rows(0, writer.rows))
 
 
-def outcome(seed):
-    if not (made := random_file(seed)):
-        return "not in Parquet"
-    file, table = made
+def outcome(file, table):
     try:
         expected = table.to_pylist()
     except (OverflowError, ValueError):
@@ -79,11 +74,8 @@ def outcome(seed):
     return "same"
 
 
-def rewritten(seed, kind):
+def rewritten(file, table, kind):
     """Writers take Arrow's values directly. They must give what they give for the same Python values."""
-    if not (made := random_file(seed)):
-        return "not in Parquet"
-    file, table = made
     try:
         data = write_batches(list(batches_in(file)), kind, omit_keys=True)
     except (InputError, OutputError) as error:
@@ -101,7 +93,8 @@ def outcomes_of(check, seeds):
     outcomes = Counter()
     for seed in seeds:
         try:
-            outcomes[check(seed)] += 1
+            made = random_file(seed)
+            outcomes[check(*made) if made else "not in Parquet"] += 1
         except BaseException as error:
             error.add_note(f"seed {seed}")
             raise

@@ -6,11 +6,11 @@ import pytest
 
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.encoding.columns import encode
-from mapmill_common.schema import sparse_rows as pieces
+from mapmill_common.schema import sparse_rows
+from mapmill_common.schema.arrow_tables import record_batches
 from mapmill_common.schema.output_schema import Depth, Schema
-from mapmill_worker.formats.csv import writer as csv_writer
+from mapmill_worker.formats.cells import lines
 from mapmill_worker.formats.csv.writer import CsvSchema
-from mapmill_worker.formats.parquet import writer as parquet_writer
 from tests.worker.formats.files import PARQUET, csv_format, read, write_values
 
 WIDTH = 100
@@ -25,7 +25,7 @@ SHAPES = {
     ("schema", "make"),
     [
         *[(Schema(True, Depth.NESTED_KINDS), SHAPES[shape]) for shape in SHAPES],
-        (CsvSchema(True), lambda n, width: [n] * (1 if n else width)),
+        (CsvSchema(True, Depth.NAME), lambda n, width: [n] * (1 if n else width)),
     ],
 )
 def test_describing_takes_no_room_for_absent_fields(schema, make):
@@ -44,25 +44,25 @@ def test_describing_takes_no_room_for_absent_fields(schema, make):
 def test_parquet_is_built_in_pieces_that_leave_no_trace(shape, form, monkeypatch):
     values = [SHAPES[shape](n, WIDTH) for n in range(300)]
     whole = write_values(values, "PARQUET")
-    monkeypatch.setattr(pieces, "PIECE_CELLS", 50 * WIDTH)
-    built, sizes = parquet_writer.record_batches, []
+    monkeypatch.setattr(sparse_rows, "PIECE_CELLS", 50 * WIDTH)
+    sizes = []
     monkeypatch.setattr(
-        parquet_writer,
-        "record_batches",
-        lambda *given: (sizes.append(batch.nbytes) or batch for batch in built(*given)),
+        "mapmill_worker.formats.parquet.writer.record_batches",
+        lambda *given: (sizes.append(batch.nbytes) or batch for batch in record_batches(*given)),
     )
     assert write_values(values, "PARQUET", form=form) == whole
-    assert max(sizes) < 10 * pieces.PIECE_CELLS < sum(sizes) / 4
+    assert max(sizes) < 10 * sparse_rows.PIECE_CELLS < sum(sizes) / 4
     if shape == "fields":
         assert read(whole, PARQUET) == [{f"c{n}": None for n in range(WIDTH)} | row for row in values]
 
 
 def test_csv_is_joined_in_pieces(monkeypatch):
     values = [SHAPES["fields"](n, WIDTH) for n in range(300)]
-    monkeypatch.setattr(pieces, "PIECE_CELLS", 50 * WIDTH)
-    joined, rows = csv_writer.lines, []
+    monkeypatch.setattr(sparse_rows, "PIECE_CELLS", 50 * WIDTH)
+    rows = []
     monkeypatch.setattr(
-        csv_writer, "lines", lambda fields, mark: rows.append(len(fields[0])) or joined(fields, mark)
+        "mapmill_worker.formats.csv.writer.lines",
+        lambda fields, mark: rows.append(len(fields[0])) or lines(fields, mark),
     )
     found = read(write_values(values, "CSV"), csv_format())
     assert max(rows) <= 50

@@ -7,17 +7,15 @@ import tarfile
 import zipfile
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from mapmill_common.encoding.batch import BATCH_ROWS, Origin
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import FileFormat, TextFormat, WholeFileFormat
 from mapmill_common.proto.job_pb2 import InputFile
-from mapmill_common.proto.task_pb2 import FileRange
 from mapmill_worker.formats import lines
-from mapmill_worker.formats.readers import line_of, range_reader
-from tests.worker.formats.files import JSON, JSONL, TEXT, csv_format, limited, line, read
+from mapmill_worker.formats.readers import line_of
+from tests.worker.formats.files import JSON, JSONL, TEXT, csv_format, limited, line, parquet, read, read_range
 
 COMPRESSORS = {
     ".gz": gzip.compress,
@@ -100,8 +98,7 @@ def test_whole_files_are_bytes_or_text():
 
 
 def test_many_short_lines_come_in_bounded_batches():
-    part = FileRange(end=3 * BATCH_ROWS)
-    assert list(map(len, range_reader(TEXT, None)(io.BytesIO(b"\n" * part.end), part))) == [BATCH_ROWS] * 3
+    assert list(map(len, read_range(b"\n" * 3 * BATCH_ROWS, TEXT))) == [BATCH_ROWS] * 3
 
 
 def test_a_records_line_counts_earlier_splits_and_lines_that_gave_no_record():
@@ -146,18 +143,17 @@ TEXT_FORMATS = {"text": TEXT, "whole": WHOLE_TEXT, "csv": csv_format(), "jsonl":
 
 
 def binary_files():
-    zipped, tarred, table = io.BytesIO(), io.BytesIO(), io.BytesIO()
+    zipped, tarred = io.BytesIO(), io.BytesIO()
     with zipfile.ZipFile(zipped, "w") as archive:
         archive.writestr(zipfile.ZipInfo("a.csv"), "a,b\n1,2\n")
     with tarfile.open(fileobj=tarred, mode="w") as archive:
         archive.addfile(tarfile.TarInfo("a.csv"))
-    pq.write_table(pa.table({"a": [1]}), table)
     return [
         ("in.ZIP", zipped.getvalue(), "zip archive"),
         ("in.xlsx", zipped.getvalue(), "workbook"),
         ("in.tar", tarred.getvalue(), "tar archive"),
         ("in.tar.gz", gzip.compress(tarred.getvalue()), "tar archive"),
-        ("in.snappy.parquet", table.getvalue(), "read_parquet"),
+        ("in.snappy.parquet", parquet({"a": [1]}), "read_parquet"),
         ("in.csv", gzip.compress(b"a,b\n", mtime=0), r"NUL.*must end in \.gz"),
         ("in.xls", zipped.getvalue(), "NUL.*workbook"),
     ]
@@ -188,19 +184,14 @@ def test_wide_encodings_without_encoding_are_refused_for_that(kind, encoding):
                 read(data, TEXT_FORMATS[kind], name)
 
 
-def read_range(data, file_format, name, start, end):
-    part = FileRange(file=InputFile(name=name.encode()), start=start, end=end)
-    return list(range_reader(file_format, None)(io.BytesIO(data), part))
-
-
 def test_whichever_task_fails_gives_the_files_own_fault():
     wide = "\n1\n22\n".encode("utf-16-le")
     for start in 0, 1, 5:
         with pytest.raises(InputError, match="NUL"):
-            read_range(wide, JSONL, "in", start, start + 1)
+            list(read_range(wide, JSONL, start, start + 1))
     for start in 0, 2:
         with pytest.raises(InputError, match=r"use read_json$"):
-            read_range(b"[\n1,\n2\n]\n", JSONL, "in.json", start, start + 1)
+            list(read_range(b"[\n1,\n2\n]\n", JSONL, start, start + 1, "in.json"))
 
 
 @pytest.mark.parametrize(
@@ -271,7 +262,7 @@ def test_an_endless_line_is_not_read_to_its_end():
             return b"a" * size
 
     with pytest.raises(InputError, match="line 1: the line is larger than 2 MB"):
-        list(range_reader(limited(TEXT, 2 << 20), None)(Endless(), FileRange(end=1 << 20)))
+        list(read_range(Endless(), limited(TEXT, 2 << 20), end=1 << 20))
 
 
 def test_a_whole_file_past_the_limit_is_refused():

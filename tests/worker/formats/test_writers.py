@@ -17,7 +17,6 @@ import pytest
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.encoding.columns import encode
 from mapmill_common.errors import OutputError
-from mapmill_worker.formats.parquet import writer as parquet_writer
 from tests.worker.formats.files import JSONL, PARQUET, csv_format, read, write, write_batches, write_values
 
 KINDS = ["TEXT", "CSV", "JSONL", "PARQUET"]
@@ -161,7 +160,7 @@ def random_values(generator, depth=0):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_bytes_depend_on_the_values_and_not_on_their_form_or_batches(kind, monkeypatch):
-    monkeypatch.setattr(parquet_writer, "ROW_GROUP_BYTES", 100)
+    monkeypatch.setattr("mapmill_worker.formats.parquet.writer.ROW_GROUP_BYTES", 100)
     generator = random.Random(5)
     for _ in range(100):
         make, omit_keys = random_values(generator), generator.random() < 0.5

@@ -14,7 +14,7 @@ from mapmill_common.encoding.batch import Column
 from mapmill_common.encoding.buffers import TEXT
 from mapmill_common.encoding.columns import native_column, to_python
 from mapmill_common.schema.value_types import CONTAINERS, classify, refusal
-from mapmill_worker.formats.json_text import json_texts, scalar_text
+from mapmill_worker.formats.json_text import scalar_text, with_json_texts
 from mapmill_worker.formats.time_text import time_texts, with_time_texts
 
 
@@ -33,8 +33,7 @@ def cells(column: Column, name: str) -> pa.Array:
         return text
     values = with_time_texts(column, name)
     if kinds & CONTAINERS:
-        nested = iter(json_texts([value for value in values if type(value) in CONTAINERS], name))
-        values = [next(nested) if type(value) in CONTAINERS else value for value in values]
+        values = with_json_texts(values, CONTAINERS, name)
     if not kinds <= CONTAINERS:
         values = [None if value is None else scalar_text(value) for value in values]
     return text_array(values, name)
@@ -106,15 +105,10 @@ def by_key_width(keys: Column, render: Callable[[Column], pa.Array]) -> pa.Array
 
 def lines(columns: Sequence[pa.Array], delimiter: str) -> memoryview:
     pieces = [piece for column in columns for piece in (column, delimiter)]
-    return content(concatenate([*pieces[:-1], "\n"]))
-
-
-def content(texts: pa.Array) -> memoryview:
-    """All the cells, back to back."""
-    return buffers.to_offsets(texts)[0].data
+    return buffers.to_offsets(concatenate([*pieces[:-1], "\n"]))[0].data
 
 
 def may_hold(texts: pa.Array, characters: bytes) -> bool:
     """A quick look at the whole column, which usually spares a search in each cell."""
-    data = bytes(content(texts))
+    data = bytes(buffers.to_offsets(texts)[0].data)
     return any(character in data for character in characters)

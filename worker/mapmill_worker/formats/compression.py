@@ -7,7 +7,7 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.splits import compression_of
@@ -49,8 +49,8 @@ def compressing(out: BinaryIO, suffix: str) -> AbstractContextManager[BinaryIO]:
     return nullcontext(out)
 
 
-def _gzip(file: BinaryIO) -> Iterator[bytes]:
-    with gzip.GzipFile(fileobj=file, mode="rb") as stream:
+def _chunks(stream: Any) -> Iterator[bytes]:
+    with stream:
         while chunk := stream.read(BATCH_BYTES):
             yield chunk
 
@@ -58,9 +58,7 @@ def _gzip(file: BinaryIO) -> Iterator[bytes]:
 def _zstd(file: BinaryIO) -> Iterator[bytes]:
     import pyarrow as pa
 
-    with pa.CompressedInputStream(KeptOpen(file), "zstd") as stream:
-        while chunk := stream.read(BATCH_BYTES):
-            yield chunk
+    return _chunks(pa.CompressedInputStream(KeptOpen(file), "zstd"))
 
 
 def _members(
@@ -104,7 +102,7 @@ class KeptOpen(io.RawIOBase):
 
 
 _DECOMPRESSORS: dict[str, Callable[[BinaryIO], Iterator[bytes]]] = {
-    "gzip": _gzip,
+    "gzip": lambda file: _chunks(gzip.GzipFile(fileobj=file, mode="rb")),
     "zstd": _zstd,
     "bz2": lambda file: _members(file, bz2.BZ2Decompressor),
     "xz": lambda file: _members(file, lzma.LZMADecompressor),

@@ -1,7 +1,7 @@
 """Values as JSON text, and as the plain text that stands in for what JSON has no type for."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain
@@ -45,6 +45,12 @@ def json_texts(values: list[Any], name: str) -> list[str]:
         ) from None
     _check_field_names(values, name)
     return texts if len(texts) == len(values) else list(map(encode, values))
+
+
+def with_json_texts(values: list[Any], kinds: Set[type], name: str) -> list[Any]:
+    """The values, with each one of these kinds replaced by its JSON text."""
+    texts = iter(json_texts([value for value in values if type(value) in kinds], name))
+    return [next(texts) if type(value) in kinds else value for value in values]
 
 
 def _encoder(name: str) -> Callable[[Any], str]:

@@ -1,12 +1,13 @@
 """The walk that text and JSON lines share: at most one record on each line."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mapmill_common.encoding.batch import BATCH_ROWS, Column
 from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.lines import check_start, line_blocks, lines_before
+from mapmill_worker.formats.readers import Reader
 
 
 class Gap(NamedTuple):
@@ -18,7 +19,7 @@ class Gap(NamedTuple):
     text: str = ""
 
 
-class LineReader(ABC):
+class LineReader(Reader):
     @abstractmethod
     def parse(self, source: FileSource, block: bytes) -> tuple[Column, Sequence[Gap]]:
         """The block's records, and the lines that gave none."""

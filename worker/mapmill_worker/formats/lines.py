@@ -60,12 +60,14 @@ def text_chunks(source: FileSource) -> Iterator[bytes]:
     _check_text(source, b"")
     data = _utf8_chunks(source)
     if source.start == 0:
-        first = _first_chunks(data)
-        start = b"".join(first)
-        if len(start) < _START_BYTES and can_cut(source.name, source.format):
+        first, size = [], 0
+        while size < _START_BYTES and (chunk := next(data, None)) is not None:
+            first.append(chunk)
+            size += len(chunk)
+        if size < _START_BYTES and can_cut(source.name, source.format):
             check_start(source)  # The range may be shorter than the file.
         else:
-            _check_text(source, start)
+            _check_text(source, b"".join(first))
         data = chain(first, data)
     return data
 
@@ -79,14 +81,6 @@ def _check_text(source: FileSource, start: bytes) -> None:
     problem = why_not_text(source, start)
     if problem and not source.format.text.binary:
         raise source.error(problem)
-
-
-def _first_chunks(data: Iterator[bytes]) -> list[bytes]:
-    first, size = [], 0
-    while size < _START_BYTES and (chunk := next(data, None)) is not None:
-        first.append(chunk)
-        size += len(chunk)
-    return first
 
 
 def whole_content(source: FileSource, as_utf8: bool) -> bytes:

@@ -1,11 +1,12 @@
 """The records of a file, in any format."""
 
 import os
+from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import BinaryIO, Protocol, cast
+from typing import BinaryIO, cast
 
 from mapmill_common.encoding.batch import BATCH_ROWS, Column, Origin
 from mapmill_common.errors import InputError
@@ -16,11 +17,13 @@ from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.sources_and_sinks import SOURCES, class_in
 
 
-class Reader(Protocol):
+class Reader(ABC):
+    @abstractmethod
     def read(self, source: FileSource) -> Iterator[Column]: ...
 
     def record_lines(self, source: FileSource) -> Iterator[int]:
-        """The line on which each record of `read` starts. It may be slow."""
+        """The line on which each record of `read` starts, if the format has lines. This may be slow."""
+        return iter(())
 
 
 def range_reader(

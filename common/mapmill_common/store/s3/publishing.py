@@ -1,19 +1,14 @@
 """Make an output folder appear whole in an object store, which has no rename.
 
-1. The parts are staged under FOLDER/_mapmill/TOKEN/. Each kind of request that step 3 needs is tried out.
-2. One conditional write of FOLDER/_mapmill/commit names them. This is the moment of publishing: before it,
-   our readers see the old folder, and after it the new one, by reading the staged copies.
-3. The folder is settled for other programs (s3_settling.py), and the staged copies go.
+1. Stage: the parts are copied to FOLDER/_mapmill/TOKEN/, and each kind of request in step 3 is tried out.
+2. Commit: one conditional write of FOLDER/_mapmill/commit names the parts. Before that write, mapmill's
+   readers see the old output; after it, they read the new one from the staged copies.
+3. Settle (settling.py): the parts are copied to where other programs look, and the staged copies deleted.
 
-So a publisher may die at any step, and what a failure means depends on where it comes:
-
-- Before the commit, it is an OutputError, and the folder is as it was.
-- A failed write of the commit may have been carried out, so the commit is read back. Until that works, it is
-  a PublishingInterrupted whose outcome is open.
-- After the commit, it is a PublishingInterrupted of an output that is published.
-
-A publisher that settles keeps rewriting the commit to show that it lives, and the next one waits for it.
-A commit that has stood still for LEASE_SECONDS is taken over.
+So a publisher may die at any step. A failure before the commit is an OutputError and leaves the folder as it
+was; one after it is a PublishingInterrupted. A failed write of the commit may still have been carried out, so
+the commit is read back; until that works, the PublishingInterrupted says that the outcome is unknown.
+A settling publisher holds a lease by rewriting the commit. The next waits, or takes over once that expires.
 """
 
 import io
@@ -26,9 +21,8 @@ from mapmill_common.errors import OutputError, RequestFailed, StoreError
 from mapmill_common.store.base import Part, PublishingInterrupted
 from mapmill_common.store.publishing import SUCCESS
 from mapmill_common.store.s3 import settling
-from mapmill_common.store.s3.bucket import Bucket
 from mapmill_common.store.s3.client import PARALLEL_REQUESTS
-from mapmill_common.store.s3.commits import Commit, read_commit, staged_key, staging, token_of, write_commit
+from mapmill_common.store.s3.commits import Commit, OutputFolder, token_of
 from mapmill_common.store.s3.settling import Settler
 
 _COMMIT_TRIES = 3
@@ -37,8 +31,7 @@ _COMMIT_TRIES = 3
 class Publisher:
     def __init__(
         self,
-        bucket: Bucket,
-        folder: str,
+        folder: OutputFolder,
         parts: Sequence[Part],
         check: Callable[[], bool],
         copy_in: Callable[[Part, str], None],
@@ -47,7 +40,7 @@ class Publisher:
 
         `copy_in` copies a part to a key.
         """
-        self._bucket = bucket
+        self._bucket = folder.bucket
         self._folder = folder
         self._parts = parts
         self._check = check
@@ -72,15 +65,15 @@ class Publisher:
             self._discard()
             if isinstance(error, OutputError):
                 raise
-            raise OutputError(f"cannot write {self._bucket.url(self._folder)}: {error}") from error
+            raise OutputError(f"cannot write {self._folder.url()}: {error}") from error
         settler.settle()
 
     def _take_folder(self) -> Settler:
         while True:
-            found, etag = read_commit(self._bucket, self._folder)
+            found, etag = self._folder.read_commit()
             self._in_doubt = False
             if found and found.token == self._commit.token:
-                return Settler(self._bucket, self._folder, found, None, self._before)
+                return Settler(self._folder, found, None, self._before)
             if etag != self._etag:
                 self._before, self._etag, self._unchanged_since = found, etag, time.monotonic()
                 self._failed_writes.clear()
@@ -92,13 +85,13 @@ class Publisher:
             began = time.monotonic()
             if etag := self._write_commit():
                 lease = settling.Lease(etag, began)
-                return Settler(self._bucket, self._folder, self._commit, lease, self._before)
+                return Settler(self._folder, self._commit, lease, self._before)
 
     def _get_ready(self) -> bool:
         """Whether to write the commit now. If not, time has passed, and the folder needs another look."""
         if self._check() and not self._may_delete:
             # No object has this key. Keys that may not delete must fail now, while the old output is whole.
-            self._bucket.delete([f"{self._folder}part-00000.{self._commit.token}"])
+            self._bucket.delete([f"{self._folder.prefix}part-00000.{self._commit.token}"])
             self._may_delete = True
         if not self._began_staging:
             self._stage()
@@ -120,7 +113,7 @@ class Publisher:
     def _write_commit(self) -> str | None:
         self._in_doubt = True
         try:
-            etag = write_commit(self._bucket, self._folder, self._commit, self._etag)
+            etag = self._folder.write_commit(self._commit, self._etag)
         except RequestFailed as error:
             self._failed_writes.append(error)
             return None
@@ -133,7 +126,7 @@ class Publisher:
         may_arrive = any(type(error) is RequestFailed for error in self._failed_writes)
         if self._began_staging and not may_arrive:
             with suppress(StoreError, OSError):  # A later publisher removes what is left.
-                self._bucket.delete_under(staging(self._folder, self._commit.token))
+                self._bucket.delete_under(self._folder.staging(self._commit.token))
 
     def _staged(self, name: str) -> str:
-        return staged_key(self._folder, self._commit.token, name)
+        return self._folder.staged_key(self._commit.token, name)

@@ -13,20 +13,11 @@ from typing import BinaryIO
 
 from mapmill_common.errors import AccessDenied, OutputError, OutputExists, StoreError
 from mapmill_common.layout import OWN_FOLDER, version_at
-from mapmill_common.store import publishing
-from mapmill_common.store.base import Fetch, FileInfo, Part, Store
-from mapmill_common.store.ranges import open_ranges, openable, os_error
+from mapmill_common.store.base import Fetch, FileInfo, Part
+from mapmill_common.store.publishing import SUCCESS, already_exists, check_replaceable, is_published_name
+from mapmill_common.store.ranges import NetworkStore, openable, os_error
 from mapmill_common.store.s3.bucket import Bucket
-from mapmill_common.store.s3.commits import (
-    HIDDEN,
-    Commit,
-    is_published_name,
-    lost_parts,
-    read_commit,
-    staged_files,
-    staged_key,
-    token_of,
-)
+from mapmill_common.store.s3.commits import HIDDEN, Commit, OutputFolder, token_of
 from mapmill_common.store.s3.publishing import Publisher
 from mapmill_common.store.s3.settling import Settler
 from mapmill_common.store.spool import spooled
@@ -35,7 +26,7 @@ _NO_NAMES = ("", ".", "..")
 _EMR_MARKER = "_$folder$"
 
 
-class S3Store(Store):
+class S3Store(NetworkStore):
     def __init__(self, bucket: str, root: str | None = None) -> None:
         """With None, each path is a key, exactly. With a `root`, as for shared://, it lies under that."""
         self._bucket = Bucket(bucket)
@@ -73,10 +64,6 @@ class S3Store(Store):
                 raise StoreError(f"{self._bucket.url(info.path)} has no shared:// path: rename it")
             # The folder `a//` has no name, so it keeps its slash.
             yield self._as_seen(_as_folder(folder) + (name or "/"), info)
-
-    def open(self, path: str, version: str = "") -> BinaryIO:
-        info, fetch = self.ranges(path, version)
-        return open_ranges(info.size, fetch)
 
     def ranges(self, path: str, version: str) -> tuple[FileInfo, Fetch]:
         key = self._key(path)
@@ -116,13 +103,13 @@ class S3Store(Store):
 
     def publish(self, folder: str, parts: Sequence[Part], overwrite: bool) -> None:
         check = partial(self._check_destination, folder, overwrite)
-        Publisher(self._bucket, self._destination(folder), parts, check, self._copy_in).publish()
+        Publisher(self._destination(folder), parts, check, self._copy_in).publish()
 
     def finish_publishing(self, folder: str, parts: Sequence[Part]) -> None:
-        prefix = self._destination(folder)
-        commit, _ = read_commit(self._bucket, prefix)
+        output = self._destination(folder)
+        commit, _ = output.read_commit()
         if commit and commit.token == token_of(parts):
-            Settler(self._bucket, prefix, commit, None, None).settle()
+            Settler(output, commit, None, None).settle()
         elif commit and not commit.settled:
             # The job's parts were computed again since its commit. The folder holds their bytes either way.
             with suppress(OutputError):
@@ -130,7 +117,7 @@ class S3Store(Store):
 
     def _check_destination(self, folder: str, overwrite: bool) -> bool:
         """Whether there is a folder to replace."""
-        prefix = self._destination(folder)
+        prefix = self._destination(folder).prefix
         url = self._bucket.url(prefix.removesuffix("/"))
         found = self.stat(folder.rstrip("/"))
         if found is None:
@@ -138,9 +125,9 @@ class S3Store(Store):
         if not found.is_folder:
             raise OutputExists(f"{url} exists and is not a folder")
         if not overwrite:
-            raise publishing.already_exists(url)
+            raise already_exists(url)
         for info in _content(prefix, tuple(self._bucket.scan(prefix))):
-            publishing.check_replaceable(url, info.path.removeprefix(prefix), info.is_folder)
+            check_replaceable(url, info.path.removeprefix(prefix), info.is_folder)
         return True
 
     def _copy_in(self, part: Part, key: str) -> None:
@@ -166,38 +153,26 @@ class S3Store(Store):
     def _holder(self, key: str) -> str:
         """The object that holds this file's content: its staged copy, in a folder that is not settled."""
         name = key.rpartition("/")[2]
-        prefix = key.removesuffix(name)
-        commit = self._visible_commit(prefix) if is_published_name(name) else None
-        return staged_key(prefix, commit.token, name) if commit and not commit.settled else key
-
-    def _visible_commit(self, prefix: str) -> Commit | None:
-        """Keys that may not read the commit see the folder as other programs do."""
-        with suppress(AccessDenied):
-            return read_commit(self._bucket, prefix)[0] if prefix else None
-        return None
+        folder = OutputFolder(self._bucket, key.removesuffix(name))
+        commit = _visible_commit(folder) if is_published_name(name) else None
+        return folder.staged_key(commit.token, name) if commit and not commit.settled else key
 
     def _entries(self, prefix: str) -> Sequence[FileInfo]:
         """A listing takes many requests, so it counts only if the commit was the same before and after."""
+        folder = OutputFolder(self._bucket, prefix)
         commit: Commit | None = None
         while True:
             listed = tuple(self._bucket.scan(prefix))
-            staged = staged_files(self._bucket, prefix, commit) if commit and not commit.settled else []
-            before, commit = commit, self._commit_of(prefix, listed)
+            staged = folder.staged_files(commit) if commit and not commit.settled else []
+            before, commit = commit, _commit_of(folder, listed)
             if (before and (before.token, before.settled)) != (commit and (commit.token, commit.settled)):
                 continue
             if staged is None:
-                raise StoreError(lost_parts(self._bucket, prefix))
+                raise StoreError(folder.lost_parts_message())
             entries = _content(prefix, listed)
             if staged:
                 entries = [info for info in entries if not is_published_name(info.path.removeprefix(prefix))]
             return [*entries, *staged]
-
-    def _commit_of(self, prefix: str, listed: Sequence[FileInfo]) -> Commit | None:
-        keys = {info.path for info in listed}
-        if prefix + HIDDEN in keys and prefix + publishing.SUCCESS not in keys:
-            # Old and new parts may be mixed here, so a reader that cannot see the commit must be refused.
-            return read_commit(self._bucket, prefix)[0]
-        return self._visible_commit(prefix)
 
     def _is_folder(self, prefix: str) -> bool:
         """Staged parts alone, with no commit, are not yet a folder."""
@@ -206,9 +181,9 @@ class S3Store(Store):
             if info.path != prefix + HIDDEN:
                 return True
             seen = True
-        return seen and read_commit(self._bucket, prefix)[0] is not None
+        return seen and OutputFolder(self._bucket, prefix).read_commit()[0] is not None
 
-    def _destination(self, folder: str) -> str:
+    def _destination(self, folder: str) -> OutputFolder:
         key = self._key(folder)
         url, prefix = self._bucket.url(key), _as_folder(key)
         names = prefix.removeprefix(self._root or "").split("/")[:-1]
@@ -217,7 +192,7 @@ class S3Store(Store):
         # Some servers keep such a key, and others write to the folder that its path leads to.
         if any(name in _NO_NAMES for name in names):
             raise StoreError(f"{url} cannot hold output: write it without a double slash, '.' or '..'")
-        return prefix
+        return OutputFolder(self._bucket, prefix)
 
     def _key(self, path: str) -> str:
         if self._root is None:
@@ -236,6 +211,19 @@ class S3Store(Store):
     def _as_seen(self, path: str, info: FileInfo) -> FileInfo:
         etag = info.version.strip('"')
         return info._replace(path=path, version=etag if self._root is None else version_at(path, etag))
+
+
+def _visible_commit(folder: OutputFolder) -> Commit | None:
+    """With credentials that may not read the commit, a reader sees the folder as other programs do."""
+    with suppress(AccessDenied):
+        return folder.read_commit()[0] if folder.prefix else None
+    return None
+
+
+def _commit_of(folder: OutputFolder, listed: Sequence[FileInfo]) -> Commit | None:
+    names = {info.path.removeprefix(folder.prefix) for info in listed}
+    # Without `_SUCCESS`, old and new parts may be mixed, so a reader that cannot see the commit is refused.
+    return folder.read_commit()[0] if HIDDEN in names and SUCCESS not in names else _visible_commit(folder)
 
 
 def _as_folder(key: str) -> str:

@@ -18,14 +18,13 @@ def write(database, rows, job="job", table="t", if_exists="FAIL", where=None, th
 
 def by_range(url, sql, split_on="", **params):
     values = {name: to_message(value, name) for name, value in params.items()}
-    query = SourceSpec(url=url, query=sql, split_on=split_on, params=values)
-    source = SqlSource(query)
+    source = SqlSource(SourceSpec(url=url, query=sql, split_on=split_on, params=values))
     splits = to_python(encode(source.splits()))
     return [[row for batch in source.read(split) for row in to_python(batch.values)] for split in splits]
 
 
-def batches_of_query(query):
-    source = SqlSource(query)
+def batches_of_query(url, sql):
+    source = SqlSource(SourceSpec(url=url, query=sql))
     for split in source.splits():
         yield from source.read(split)
 

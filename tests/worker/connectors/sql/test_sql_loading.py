@@ -8,7 +8,6 @@ from itertools import islice
 import pytest
 
 from mapmill_common.errors import InputError, OutputError
-from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_worker.connectors.sql.connection import DatabaseAway
 from tests.worker.connectors.sql.tables import batches_of_query, rows, write
 
@@ -75,11 +74,10 @@ def test_large_values_after_many_small_ones_are_not_loaded_all_at_once(database,
     database.run("CREATE TABLE t (n INTEGER)", f"INSERT INTO t VALUES ({'), ('.join(map(str, range(7000)))})")
     large = "HEX(ZEROBLOB(10000))" if database.is_sqlite else "REPEAT('x', 20000)"
     sql = f"SELECT CASE WHEN n >= 5000 AND n % {every} = 0 THEN {large} END AS odd FROM t ORDER BY n"
-    query = SourceSpec(url=database.url, query=sql)
     rows(database.url, "SELECT 1")  # The driver's imports do not count.
     tracemalloc.start()
     try:
-        assert sum(map(len, batches_of_query(query))) == 7000
+        assert sum(map(len, batches_of_query(database.url, sql))) == 7000
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
@@ -87,10 +85,8 @@ def test_large_values_after_many_small_ones_are_not_loaded_all_at_once(database,
 
 @pytest.mark.slow
 def test_no_statement_is_left_running_while_functions_work_on_a_batch(postgres):
-    query = SourceSpec(
-        url=postgres.url, query="SELECT REPEAT('x', 900 - n / 10) FROM generate_series(1, 9000) n"
-    )
-    with closing(batches_of_query(query)) as batches:
+    sql = "SELECT REPEAT('x', 900 - n / 10) FROM generate_series(1, 9000) n"
+    with closing(batches_of_query(postgres.url, sql)) as batches:
         next(batches)
         for batch in islice(batches, 3):
             [(last,)] = postgres.run("SELECT query FROM pg_stat_activity WHERE query LIKE 'FETCH%'")

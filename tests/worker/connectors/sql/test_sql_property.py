@@ -15,7 +15,7 @@ from uuid import UUID
 import pytest
 
 from mapmill_common.errors import OutputError
-from mapmill_worker.connectors.sql import sink as sql_writer
+from mapmill_worker.connectors.sql import sink
 from mapmill_worker.connectors.sql.connection import transaction
 from tests.worker.connectors.sql.tables import rows, write
 
@@ -217,7 +217,7 @@ def one_connection(database, monkeypatch):
                     raise OutputError(cause) from None
                 raise
 
-        monkeypatch.setattr(sql_writer, "transaction", reused)
+        monkeypatch.setattr(sink, "transaction", reused)
         yield
 
 

@@ -6,7 +6,6 @@ from decimal import Decimal
 import pytest
 
 from mapmill_common.errors import InputError, MapmillError
-from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_worker.connectors.sql.connection import DatabaseAway
 from tests.support.harness import free_port
 from tests.support.postgres import PASSWORD
@@ -71,8 +70,7 @@ def test_a_parameter_can_be_cast(postgres):
 
 def test_rows_are_streamed_in_small_batches(database):
     count = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) "
-    query = SourceSpec(url=database.url, query=f"{count} SELECT n, '{'x' * 10_000}' AS t FROM c")
-    endless = batches_of_query(query)
+    endless = batches_of_query(database.url, f"{count} SELECT n, '{'x' * 10_000}' AS t FROM c")
     sizes = [len(next(endless)) for _ in range(5)]
     endless.close()
     assert 0 < min(sizes) <= max(sizes) < 200
@@ -212,10 +210,8 @@ def test_mariadbs_own_quoting_hides_a_colon(mariadb):
 
 def test_large_values_after_many_small_ones_do_not_make_a_large_batch(sqlite):
     count = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 6000) "
-    query = SourceSpec(
-        url=sqlite.url, query=f"{count} SELECT IIF(n > 5000, ZEROBLOB(20000), NULL) AS b FROM c"
-    )
-    assert max(batch.values.nbytes for batch in batches_of_query(query)) < 3_000_000
+    sql = f"{count} SELECT IIF(n > 5000, ZEROBLOB(20000), NULL) AS b FROM c"
+    assert max(batch.values.nbytes for batch in batches_of_query(sqlite.url, sql)) < 3_000_000
 
 
 @pytest.mark.parametrize("alias", ["AS late", 'AS "late"', "late"])

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from mapmill_common.errors import OutputError, OutputExists
-from mapmill_worker.connectors.sql import commit_log as sql_commits
+from mapmill_worker.connectors.sql.commit_log import KEPT_SECONDS
 from mapmill_worker.connectors.sql.connection import DatabaseAway
 from mapmill_worker.connectors.sql.databases import BY_BACKEND
 from tests.support.databases import Database
@@ -142,7 +142,7 @@ def test_a_frozen_attempt_does_not_hold_up_the_next(server):
 
 def test_old_notes_of_commits_are_removed(database):
     write(database, [{"n": 1}], "old")
-    database.run(f"UPDATE _mapmill_commits SET committed_at = committed_at - {sql_commits.KEPT_SECONDS + 1}")
+    database.run(f"UPDATE _mapmill_commits SET committed_at = committed_at - {KEPT_SECONDS + 1}")
     write(database, [{"n": 1}], "new", if_exists="APPEND")
     assert database.run("SELECT job_id FROM _mapmill_commits") == [("new",)]
 

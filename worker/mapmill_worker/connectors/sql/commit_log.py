@@ -7,7 +7,7 @@ import time
 
 import sqlalchemy as sa
 
-from mapmill_worker.connectors.sql.databases import Database, TableName
+from mapmill_worker.connectors.sql.databases.base import Database, TableName
 
 COMMITS = "_mapmill_commits"
 KEPT_SECONDS = 30 * 24 * 3600

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from mapmill_common.database_urls import parse_url
 from mapmill_common.errors import InputError, MapmillError, OutputError
-from mapmill_worker.connectors.sql.databases import BY_BACKEND, Database
+from mapmill_worker.connectors.sql.databases import BY_BACKEND
+from mapmill_worker.connectors.sql.databases.base import Database
 
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|odbc_connect", re.IGNORECASE)
 

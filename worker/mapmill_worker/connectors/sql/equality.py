@@ -14,8 +14,7 @@ from uuid import UUID
 
 from dateutil import parser
 
-from mapmill_worker.connectors.sql.databases import Family
-from mapmill_worker.connectors.sql.databases.base import NANOSECONDS
+from mapmill_worker.connectors.sql.databases.base import NANOSECONDS, Family
 from mapmill_worker.formats.json_text import scalar_text
 
 _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3}\b)?", re.IGNORECASE)

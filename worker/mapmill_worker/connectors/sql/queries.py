@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from mapmill_common.errors import InputError
 from mapmill_common.proto.formats_pb2 import SourceSpec
 from mapmill_common.values.scalars import from_message
-from mapmill_worker.connectors.sql.databases import Database
+from mapmill_worker.connectors.sql.databases.base import Database
 
 _LAST_SEMICOLON = re.compile(r";\s*((--|#)[^\n']*\s*)*\Z")
 # PostgreSQL's users write = ANY and <> ALL, which for a list mean the same as IN and NOT IN.

@@ -13,8 +13,7 @@ from mapmill_common.schema.value_types import refusal
 from mapmill_common.values.scalars import from_message
 from mapmill_worker.connectors.sql.commit_log import CommitLog
 from mapmill_worker.connectors.sql.connection import transaction
-from mapmill_worker.connectors.sql.databases import Database, MySql, TableColumn, TableName
-from mapmill_worker.connectors.sql.databases.base import NESTED, Rows
+from mapmill_worker.connectors.sql.databases.base import NESTED, Database, Rows, TableColumn, TableName
 from mapmill_worker.connectors.sql.staging import StagingCommitLog
 from mapmill_worker.connectors.sql.values import ColumnWriter
 
@@ -23,9 +22,8 @@ class SqlSink(Sink):
     def write(self, batches: Iterable[Batch], schema: Schema, job_id: str) -> None:
         with transaction(self.spec.url, writing=True) as database:
             target = _Target(database, self.spec, schema)
-            log = (StagingCommitLog if isinstance(database, MySql) else CommitLog)(
-                database, target.name, job_id
-            )
+            log_class = CommitLog if database.ROLLS_BACK_CREATE else StagingCommitLog
+            log = log_class(database, target.name, job_id)
             if log.begin():
                 try:
                     target.prepare(log)

@@ -17,7 +17,7 @@ from mapmill_common.encoding.batch import BATCH_BYTES, Batch, Column
 from mapmill_common.encoding.columns import native_column
 from mapmill_common.errors import InputError
 from mapmill_worker.connectors.sql.connection import transaction
-from mapmill_worker.connectors.sql.databases import Database
+from mapmill_worker.connectors.sql.databases.base import Database
 from mapmill_worker.connectors.sql.queries import Query
 from mapmill_worker.connectors.sql.ranges import Range, query_ranges
 

@@ -10,8 +10,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from mapmill_worker.connectors.sql.commit_log import CommitLog
-from mapmill_worker.connectors.sql.databases import Database, TableName
-from mapmill_worker.connectors.sql.databases.base import number_for
+from mapmill_worker.connectors.sql.databases.base import Database, TableName, number_for
 
 
 class StagingCommitLog(CommitLog):

@@ -18,10 +18,16 @@ from mapmill_common.errors import OutputError
 from mapmill_common.schema.infer import Shape
 from mapmill_common.schema.value_types import CONTAINERS, classify, items_of, refusal
 from mapmill_common.values.arithmetic import fixed_arithmetic
-from mapmill_worker.connectors.sql.databases import Database, Family, TableColumn, TableName
-from mapmill_worker.connectors.sql.databases.base import NESTED, Unloadable
+from mapmill_worker.connectors.sql.databases.base import (
+    NESTED,
+    Database,
+    Family,
+    TableColumn,
+    TableName,
+    Unloadable,
+)
 from mapmill_worker.connectors.sql.equality import same
-from mapmill_worker.formats.json_text import json_texts
+from mapmill_worker.formats.json_text import with_json_texts
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = _brief.maxlong = 100
@@ -64,8 +70,7 @@ class ColumnWriter:
             nested = frozenset({dict})
         as_json = kinds & (nested | {bool} if family is Family.JSON else nested)
         if as_json:
-            texts = iter(json_texts([value for value in values if type(value) in as_json], name))
-            values = [next(texts) if type(value) in as_json else value for value in values]
+            values = with_json_texts(values, as_json, name)
             kinds = kinds - as_json | {str}
         if bytes in kinds and family is Family.TEXT and "bytes" not in self._column.keeps:
             # A server would store their hexadecimal spelling, or read them as text.

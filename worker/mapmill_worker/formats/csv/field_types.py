@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import Callable
 from datetime import date, datetime
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -51,7 +50,13 @@ def converter(type_name: str) -> Callable[[str], Any]:
     if type_name == "str":
         return lambda text: text or None
     parse = _PARSERS[type_name]
-    return lambda text: parse(bare) if (bare := text.strip()) else None
+
+    def convert(text: str) -> Any:
+        if "_" in text and type_name in ("int", "float", "Decimal"):
+            raise ValueError(text)
+        return parse(bare) if (bare := text.strip()) else None
+
+    return convert
 
 
 def converted(texts: pa.Array, type_name: str) -> list[Any]:
@@ -72,21 +77,7 @@ def misfit(column: str, text: str, type_name: str, error: Exception) -> str:
     )
 
 
-def _int(text: str) -> int:
-    if "_" in text:
-        raise ValueError(text)
-    return int(text)
-
-
-def _decimal(text: str) -> Decimal:
-    if "_" in text:
-        raise ValueError(text)
-    return parse_decimal(text)
-
-
 def _float(text: str) -> float:
-    if "_" in text:
-        raise ValueError(text)
     number = float(text)
     if 0 < abs(number) < EXACT_FLOATS_END or number != number:
         return number
@@ -120,9 +111,9 @@ def _datetime(text: str) -> datetime:
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
-    "int": _int,
+    "int": int,
     "float": _float,
-    "Decimal": _decimal,
+    "Decimal": parse_decimal,
     "bool": PARSERS["bool"],
     "date": _date,
     "datetime": _datetime,

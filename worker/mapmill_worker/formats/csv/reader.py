@@ -15,6 +15,7 @@ from mapmill_worker.formats.csv.row_parser import Row, RowParser
 from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.lines import count_line_ends, line_blocks
 from mapmill_worker.formats.not_text import ending_of
+from mapmill_worker.formats.readers import Reader
 
 _DECLARATION = re.compile(rb'("?)(?i:sep)=([^\w"\r\n\x80-\xff])\1[,;\t]*(?:\r\n?|\n)')
 """A first line by which a file tells spreadsheets its delimiter. They may have quoted or padded it."""
@@ -22,7 +23,7 @@ _JSON_READERS = {b"json": "read_json or read_jsonl", b"jsonl": "read_jsonl", b"n
 """JSON lines with the same fields have commas as evenly as any table."""
 
 
-class CsvReader:
+class CsvReader(Reader):
     def read(self, source: FileSource) -> Iterator[Column]:
         if not (table := _Table.open(source)):
             return

@@ -31,9 +31,6 @@ _POSITION = "\0"
 class CsvSchema(Schema):
     """Where keys are left out, a list is a row: that is what `read_csv(header=False)` gave."""
 
-    def __init__(self, omit_keys: bool, summaries: Iterable[bytes] = ()) -> None:
-        super().__init__(omit_keys, Depth.NAME, summaries)
-
     def _value_columns(self, values: Column, aligned: bool) -> dict[str, Column]:
         values, kinds = classify(values, "value")
         if not self.omit_keys or list not in kinds:
@@ -50,7 +47,7 @@ def _by_position(items: list[Column]) -> dict[str, Column]:
 
 class CsvWriter(PartWriter):
     def schema(self) -> CsvSchema:
-        return CsvSchema(self.format.omit_keys, self.summaries)
+        return CsvSchema(self.format.omit_keys, Depth.NAME, self.summaries)
 
     def write(self, batches: Iterable[Batch], out: BinaryIO) -> None:
         guard = None if self.format.raw else self.warnings

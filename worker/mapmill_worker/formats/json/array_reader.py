@@ -11,6 +11,7 @@ from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.folder_columns import with_folder_columns
 from mapmill_worker.formats.json.syntax_errors import TRAILING_COMMA, cause_of
 from mapmill_worker.formats.lines import text_chunks
+from mapmill_worker.formats.readers import Reader
 
 _decode = json.JSONDecoder().raw_decode
 _NOT_SPACE = re.compile(r"[^ \t\r\n]|\Z")
@@ -105,28 +106,27 @@ class _Window:
             yield line
 
 
-class JsonReader:
+class JsonReader(Reader):
     def read(self, source: FileSource) -> Iterator[Column]:
-        for records, _ in _records(_Window(source)):
+        for records, _ in _records(source):
             yield with_folder_columns(records, source.name)
 
     def record_lines(self, source: FileSource) -> Iterator[int]:
-        window = _Window(source)
-        for _, lines in _records(window):
+        for _, lines in _records(source):
             yield from lines
 
 
-def _records(window: _Window) -> Iterator[tuple[list[Any], Iterator[int]]]:
+def _records(source: FileSource) -> Iterator[tuple[list[Any], Iterator[int]]]:
     """Batches of records, each with its lines, which must be taken before the next batch is."""
-    is_array = False
+    window, is_array = _Window(source), False
     try:
         at = window.after_space(0)
         is_array = window.text.startswith("[", at)
         yield from _items(window, at + 1) if is_array else _one_value(window, at)
     except _Malformed as error:
         if is_array:  # Nobody can tell where a bad item ends, so there is no going on after it.
-            raise window.source.error(error.problem, error.line) from None
-        window.source.reject(error.problem, error.line, "")
+            raise source.error(error.problem, error.line) from None
+        source.reject(error.problem, error.line, "")
 
 
 def _one_value(window: _Window, at: int) -> Iterator[tuple[list[Any], Iterator[int]]]:

@@ -13,7 +13,7 @@ from mapmill_common.encoding.batch import Batch, Column
 from mapmill_common.errors import OutputError
 from mapmill_common.schema.column_names import check_no_clash, has_nulls, key_columns
 from mapmill_common.schema.value_types import classify, fields_of, refusal
-from mapmill_worker.formats.cells import by_key_width, cells, concatenate, constant, lines, mask
+from mapmill_worker.formats.cells import by_key_width, cells, concatenate, constant, lines, mask, may_hold
 from mapmill_worker.formats.json_text import json_texts
 from mapmill_worker.formats.time_text import with_time_texts
 from mapmill_worker.formats.writers import PartWriter
@@ -24,12 +24,8 @@ _SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 class JsonlWriter(PartWriter):
     def write(self, batches: Iterable[Batch], out: BinaryIO) -> None:
         for batch in batches:
-            out.write(
-                lines(
-                    [_json(batch.values, "value", is_row=True) if self.format.omit_keys else _objects(batch)],
-                    "",
-                )
-            )
+            texts = _json(batch.values, "value", is_row=True) if self.format.omit_keys else _objects(batch)
+            out.write(lines([texts], ""))
 
 
 def _objects(batch: Batch) -> pa.Array:
@@ -72,7 +68,7 @@ def _json(column: Column, name: str, is_row: bool = False) -> pa.Array:
     column, kinds = classify(column, name)
     if kinds == {int} or kinds == {float}:
         text = cells(column, name)
-        if kinds == {float} and b"n" in bytes(buffers.to_offsets(text)[0]):  # In "nan" and "inf" alone.
+        if kinds == {float} and may_hold(text, b"n"):  # Only "nan" and "inf" have this letter.
             raise refusal(name, "holds NaN or infinity, which JSON cannot hold; replace it with None")
     elif (
         len(kinds) == 1 and kinds <= {str, date, datetime} and (text := _unescaped(column, name)) is not None

@@ -23,12 +23,9 @@ class ParquetFile:
         self._paths: list[list[str]] = opened.reader.column_paths
         self.schema: pa.Schema = opened.schema_arrow
         # Some writers leave the whole file's count at 0.
-        self._groups = [
+        self.row_groups = [
             group for group in range(opened.num_row_groups) if self._metadata.row_group(group).num_rows
         ]
-
-    def has_rows(self) -> bool:
-        return bool(self._groups)
 
     def is_nested(self) -> bool:
         return any(len(path) > 1 for path in self._paths)
@@ -49,7 +46,7 @@ class ParquetFile:
         reader = self._opened.reader
         if buffer_bytes < BATCH_BYTES or int96_unit != "ns":
             reader = self._open(self._metadata, min(buffer_bytes, BATCH_BYTES), int96_unit).reader
-        for group in self._groups:
+        for group in self.row_groups:
             first, *later = read_sizes(self._file, self._metadata, group, leaves, extra_row_bytes)
             sizes = iter(later)
             for batch in reader.iter_batches(first, [group], leaves, use_threads=False):

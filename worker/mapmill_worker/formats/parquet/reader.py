@@ -22,9 +22,10 @@ from mapmill_worker.formats.folder_columns import folder_columns
 from mapmill_worker.formats.parquet.batch_sizes import batch_bytes
 from mapmill_worker.formats.parquet.batches import ParquetFile
 from mapmill_worker.formats.parquet.int96 import exact_batches
+from mapmill_worker.formats.readers import Reader
 
 
-class ParquetReader:
+class ParquetReader(Reader):
     def read(self, source: FileSource) -> Iterator[Column]:
         with ExitStack() as stack:
             try:
@@ -35,9 +36,6 @@ class ParquetReader:
                 raise source.error(
                     f"this is not a Parquet file, or it is cut short or damaged ({error})"
                 ) from None
-
-    def record_lines(self, source: FileSource) -> Iterator[int]:
-        return iter(())
 
 
 def _uncompressed(source: FileSource, stack: ExitStack) -> BinaryIO:
@@ -52,7 +50,7 @@ def _uncompressed(source: FileSource, stack: ExitStack) -> BinaryIO:
 
 
 def _records(source: FileSource, file: ParquetFile) -> Iterator[Column]:
-    if not file.has_rows():
+    if not file.row_groups:
         return
     known = Counter(file.schema.names)
     folders = {name: value for name, value in folder_columns(source.name).items() if name not in known}

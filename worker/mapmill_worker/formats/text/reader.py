@@ -11,6 +11,7 @@ from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.line_records import Gap, LineReader
 from mapmill_worker.formats.lines import count_line_ends, whole_content
 from mapmill_worker.formats.not_text import why_not_text
+from mapmill_worker.formats.readers import Reader
 
 
 def split_lines(text: str) -> list[str]:
@@ -55,7 +56,7 @@ class TextReader(LineReader):
         return lines, gaps
 
 
-class WholeFileReader:
+class WholeFileReader(Reader):
     def read(self, source: FileSource) -> Iterator[Column]:
         if not source.format.encoding:
             yield [whole_content(source, as_utf8=False)]
@@ -71,6 +72,3 @@ class WholeFileReader:
         else:
             del content
             yield [text]
-
-    def record_lines(self, source: FileSource) -> Iterator[int]:
-        return iter(())

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import Enum, auto
 from functools import cache
 from itertools import chain
@@ -21,7 +22,8 @@ from mapmill_worker.formats.json_text import scalar_text
 
 Rows = list[tuple[Any, ...]]
 
-CONNECT_SECONDS = 15
+LONGEST_BOUND_LIST = 1000
+"""A statement takes a limited number of parameters, and a query may hold several lists."""
 FETCH_ROWS = 64
 """So many rows may be in memory before their size is known. Fewer would slow every query down."""
 STAND_IN = "mapmill_had_no_rows"
@@ -102,6 +104,9 @@ class Database:
     IGNORES_CASE = False
     """In the names of columns."""
     HAS_SCHEMAS = True
+    ROLLS_BACK_CREATE = True
+    SORTABLE_DATETIMES = False
+    """Whether a datetime as text is spelt as SQL spells it, and in UTC so that it sorts."""
     INSERT_PARAMETERS = 0
     """How many values one INSERT takes, where many rows to a statement are faster than one."""
     INSERT_VALUES = "VALUES"
@@ -230,6 +235,8 @@ class Database:
 
     def text(self, value: Any) -> str:
         """How a value is spelt in a column of text."""
+        if self.SORTABLE_DATETIMES and isinstance(value, datetime):
+            return (value if value.utcoffset() is None else value.astimezone(UTC)).isoformat(" ")
         return scalar_text(value)
 
     def storable(self, value: Any) -> Any:

@@ -12,7 +12,7 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from mapmill_common.errors import InputError, OutputError
-from mapmill_common.schema.infer import Shape
+from mapmill_common.schema.infer import INT64_DIGITS, Shape
 from mapmill_common.schema.value_types import refusal
 from mapmill_worker.connectors.sql.databases.base import (
     FETCH_ROWS,
@@ -25,10 +25,9 @@ from mapmill_worker.connectors.sql.databases.base import (
     number_for,
     unloadable,
 )
-from mapmill_worker.connectors.sql.databases.sqlite import sortable_text
 
 _PATIENCE_SECONDS = 7 * 24 * 3600
-_DECIMAL_DIGITS, _DECIMAL_SCALE, _INT64_DIGITS = 65, 30, 19
+_DECIMAL_DIGITS, _DECIMAL_SCALE = 65, 30
 # The drivers call nearly every error operational, even a failed CHECK, so this goes by their numbers.
 _PASSING_ERRORS = frozenset(
     {
@@ -70,6 +69,8 @@ class MySql(Database):
     NATIVE = frozenset({"str", "bytes", "bool", "int"})
     HOLDS_NUL = True
     IGNORES_CASE = True
+    ROLLS_BACK_CREATE = False
+    SORTABLE_DATETIMES = True
     fetch_rows = FETCH_ROWS
 
     @classmethod
@@ -107,12 +108,12 @@ class MySql(Database):
         while not self.run("SELECT GET_LOCK(:name, :seconds)", name=name, seconds=seconds).scalar():
             holder, mine = self.run("SELECT IS_USED_LOCK(:name), CONNECTION_ID()", name=name).one()
             if holder and holder < mine:
-                self._kill(f"CONNECTION {holder}")
+                self._kill(holder)
             seconds = 1
 
-    def _kill(self, what: str) -> None:
+    def _kill(self, connection_id: int) -> None:
         try:
-            self.run(f"KILL {what}")
+            self.run(f"KILL CONNECTION {connection_id}")
         except sa.exc.DBAPIError as error:
             if not error.orig or error.orig.args[0] != 1094:  # It has ended by itself.
                 raise
@@ -188,7 +189,7 @@ class MySql(Database):
     def new_type(self, kind: str | None, shape: Shape) -> str:
         if kind == "Decimal":
             # The largest scale there is room for, since a later write may need more than this one.
-            room = _DECIMAL_DIGITS - max(shape.digits, _INT64_DIGITS)
+            room = _DECIMAL_DIGITS - max(shape.digits, INT64_DIGITS)
             scale = min(room, _DECIMAL_SCALE if "Decimal" in shape.kinds else 0)
             if shape.scale <= scale:
                 return f"DECIMAL({_DECIMAL_DIGITS}, {scale})"
@@ -218,9 +219,6 @@ class MySql(Database):
         if column.type.startswith("float"):  # It would be compared as a double, and 0.1 would not be found.
             return f"{self.quoted(column.name)} = CAST(:{parameter} AS FLOAT)"
         return super().equals(column, parameter)
-
-    def text(self, value: Any) -> str:
-        return sortable_text(value)
 
     def try_storing(
         self, table: TableName, column: TableColumn, values: Sequence[Any]

@@ -13,8 +13,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from mapmill_worker.connectors.sql.databases.base import (
-    CONNECT_SECONDS,
     FETCH_ROWS,
+    LONGEST_BOUND_LIST,
     NANOSECONDS,
     NESTED,
     Database,
@@ -26,8 +26,7 @@ from mapmill_worker.connectors.sql.databases.base import (
 )
 from mapmill_worker.formats.json_text import scalar_text
 
-# A statement takes 65,535 parameters, and a query may hold several lists.
-_LONGEST_BOUND_LIST = 1000
+_CONNECT_SECONDS = 15
 # Of SQLSTATEs: a lost connection, a deadlock, a lack of resources, a shutdown or timeout, and a lock.
 _PASSING_STATES = ("08", "40", "53", "57", "58", "55P03", "55006", "25P03")
 # An error from connecting has no SQLSTATE.
@@ -96,18 +95,19 @@ class Postgres(Database):
         super().__init__(connection)
         self._copying: ExitStack | None = None
         self._helper: Postgres | None = None
+        self._psycopg: Any = None
         if connection.dialect.driver == "psycopg":
             from mapmill_worker.connectors.sql.databases.postgres_rows import load_exactly
 
-            driver: Any = connection.connection.driver_connection
-            load_exactly(driver)
+            self._psycopg = connection.connection.driver_connection
+            load_exactly(self._psycopg)
             self.fetch_rows = FETCH_ROWS
 
     @classmethod
     def engine(cls, url: sa.URL, writing: bool, **options: Any) -> sa.Engine:
         if url.get_driver_name().startswith("psycopg"):
             # With UTF-8 it is the server that refuses a letter which its encoding lacks, and names it.
-            defaults = {"connect_timeout": str(CONNECT_SECONDS), "client_encoding": "utf8"}
+            defaults = {"connect_timeout": str(_CONNECT_SECONDS), "client_encoding": "utf8"}
             url = url.set(query={**defaults, **url.query})
         return super().engine(url, writing)
 
@@ -140,16 +140,14 @@ class Postgres(Database):
         if not items:
             # An empty array takes its type from the other side, which an empty subquery does not.
             return "= ANY('{}')" if operator == "IN" else "<> ALL('{}')"
-        if len(items) <= _LONGEST_BOUND_LIST or self.connection.dialect.driver != "psycopg":
+        if len(items) <= LONGEST_BOUND_LIST or not self._psycopg:
             return None
         from psycopg.sql import Literal
-
-        driver: Any = self.connection.connection.driver_connection
 
         def literal(item: Any) -> str:
             if isinstance(item, list):
                 return f"({', '.join(map(literal, item))})"
-            return Literal(item).as_string(driver)
+            return Literal(item).as_string(self._psycopg)
 
         return f"{operator} {literal(items)}"
 
@@ -208,9 +206,8 @@ class Postgres(Database):
             texts = ([tuple(map(self.storable, row)) for row in rows] for rows in blocks)
             super().insert(table, names, texts)
             return
-        driver: Any = self.connection.connection.driver_connection
         sql = f"COPY {self.quoted(*table)} ({', '.join(map(self.quoted, names))}) FROM STDIN"
-        with ExitStack() as self._copying, driver.cursor() as cursor, cursor.copy(sql) as copy:
+        with ExitStack() as self._copying, self._psycopg.cursor() as cursor, cursor.copy(sql) as copy:
             for row in chain.from_iterable(blocks):
                 copy.write_row(row)
         self._copying = self._helper = None
@@ -220,9 +217,7 @@ class Postgres(Database):
         sql = (
             "SELECT relkind <> 'v' AND NOT row_security_active(oid) FROM pg_class WHERE oid = to_regclass(:t)"
         )
-        return (
-            self.connection.dialect.driver == "psycopg" and self.run(sql, t=self.quoted(*table)).scalar_one()
-        )
+        return bool(self._psycopg and self.run(sql, t=self.quoted(*table)).scalar_one())
 
 
 def _column(name: str, declared: str, base: str, category: str, is_array: bool, bound: str | None) -> _Column:

@@ -5,7 +5,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
@@ -18,16 +18,15 @@ from mapmill_common.errors import InputError
 from mapmill_common.schema.infer import Shape
 from mapmill_worker.connectors.sql.databases.base import (
     FETCH_ROWS,
+    LONGEST_BOUND_LIST,
     NESTED,
     Database,
     Family,
     TableColumn,
     TableName,
 )
-from mapmill_worker.formats.json_text import scalar_text
 
 LOCK_SECONDS = 30
-_LONGEST_BOUND_LIST = 1000
 # In a column of any other type, SQLite turns text that looks like a number into a float.
 _NEEDS_TEXT = ("Decimal", "timedelta", "UUID", "JSON")
 _MAY_BE_NUMBER = re.compile(r"\s*[-+]?[\d.]+(?:[eE][-+]?\d*)?\s*(?:\0|\Z)")
@@ -42,6 +41,7 @@ class Sqlite(Database):
     IGNORES_CASE = True
     fetch_rows = FETCH_ROWS
     HAS_SCHEMAS = False
+    SORTABLE_DATETIMES = True
     INSERT_PARAMETERS = 200
 
     @classmethod
@@ -71,7 +71,7 @@ class Sqlite(Database):
         return value
 
     def written_out(self, operator: str, items: list[Any]) -> str | None:
-        if 0 < len(items) <= _LONGEST_BOUND_LIST:
+        if 0 < len(items) <= LONGEST_BOUND_LIST:
             return None
         literals = [_literal(self.parameter(item)) for item in items]
         return f"{operator} ({', '.join(literals)})" if all(literals) else None
@@ -83,22 +83,12 @@ class Sqlite(Database):
         found = self.run("SELECT name, type FROM pragma_table_xinfo(:table)", table=table.name)
         return [_column(name, declared) for name, declared in found]
 
-    def text(self, value: Any) -> str:
-        return sortable_text(value)
-
     def try_storing(
         self, table: TableName, column: TableColumn, values: Sequence[Any]
     ) -> Iterator[tuple[Any, Any]]:
         # SQLite changes text only to make a number of it.
         doubtful = [value for value in values if type(value) is not str or _MAY_BE_NUMBER.match(value)]
         return self._try_in_temporary_table("temp", table, column, doubtful) if doubtful else iter(())
-
-
-def sortable_text(value: Any) -> str:
-    """Datetimes are spelt as SQL spells them, and in UTC so that they sort."""
-    if isinstance(value, datetime):
-        return (value if value.utcoffset() is None else value.astimezone(UTC)).isoformat(" ")
-    return scalar_text(value)
 
 
 def _column(name: str, declared: str) -> TableColumn:
