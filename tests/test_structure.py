@@ -10,6 +10,7 @@ from mapmill_worker.shuffle.aggregates import AGGREGATES
 
 ROOT = Path(__file__).resolve().parents[1]
 MODULES = [path for top in ("client", "common", "master", "worker") for path in (ROOT / top).rglob("*.py")]
+WRITTEN = [path for path in MODULES if "_pb2" not in path.name]
 
 
 def test_no_folder_has_more_than_fifteen_modules():
@@ -19,7 +20,7 @@ def test_no_folder_has_more_than_fifteen_modules():
 
 
 def test_no_two_classes_share_a_name():
-    nodes = (node for path in MODULES for node in ast.walk(ast.parse(path.read_text())))
+    nodes = (node for path in WRITTEN for node in ast.walk(ast.parse(path.read_text())))
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert names["Dataset"] == 1
     assert [name for name, count in names.items() if count > 1] == []

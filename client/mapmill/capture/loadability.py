@@ -7,8 +7,8 @@ from weakref import WeakSet
 from mapmill_common.capture import loading
 from mapmill_common.capture.pickler import CodePickler
 
-# A copy of a mapped array would not write to its file. A parser compares its own texts by identity.
-_SPOILT_BY_A_COPY = {("numpy", "memmap"), ("argparse", "ArgumentParser")}
+# A mapped array is large, a parser compares its own texts by identity, and a table belongs to its models.
+_SPOILT_BY_A_COPY = ("numpy.memmap", "argparse.ArgumentParser", "sqlalchemy.")
 _known_to_load: WeakSet[type] = WeakSet()
 
 
@@ -18,10 +18,14 @@ class BadCopy(Exception):
         self.value = value
 
 
+def writes_to_a_file(value: Any) -> bool:
+    return type(value).__name__ == "memmap" and value.mode in ("r+", "w+")
+
+
 def check_loads(value: Any) -> None:
     """One instance of each class is tried, since a trial takes as long as the pickle itself."""
     kind = type(value)
-    if (kind.__module__, kind.__name__) in _SPOILT_BY_A_COPY:
+    if f"{kind.__module__}.{kind.__name__}".startswith(_SPOILT_BY_A_COPY):
         raise BadCopy(value, "does not work as the original")
     if kind in _known_to_load:
         return

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import resolve_name
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
 from mapmill.capture.constants import as_constant, can_have_constants
 from mapmill.capture.hidden_uses import code_within, library_with, names_in_source
-from mapmill.capture.loadability import check_loads
+from mapmill.capture.loadability import check_loads, writes_to_a_file
 from mapmill.capture.modules import is_installed, loaded_own_modules
 from mapmill.capture.read_only import changes_nothing, only_looked_into
 from mapmill.capture.sentinels import Comparison, note
@@ -38,6 +38,7 @@ _SCALARS = (type(None), bool, int, float, str, bytes)
 _PLAIN_DATA = (*_SCALARS, list, dict, set, tuple, frozenset)
 # Functions that call functions nest in the pickle. Past this depth they wait, to stay within the stack.
 _DEEPEST_BINDINGS = 24
+_SETTINGS = (dict, SimpleNamespace)
 _LARGEST_CACHED_RESULT = 64 << 10
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _CHANGED_BY = {call: name for name, setting in settings.TABLE.items() for call in setting.calls.split()}
@@ -124,12 +125,10 @@ class StepPickler(CodePickler):
 
     def _check_object(self, value: Any) -> None:
         kind = type(value)
-        if type(vars(kind).get("__reduce__")) is FunctionType and hasattr(value, "__wrapped__"):
-            self._hidden += code_within(value)  # A library's wrapper may pickle as no more than its name.
+        if type(kind.__reduce__) is FunctionType and "__wrapped__" in getattr(value, "__dict__", ()):
+            self._hidden.append(value.__wrapped__)  # A library's wrapper may pickle as no more than its name.
         is_of_module = self._has_own_function or any(map(is_of_own_module, self.open_bindings))
-        if (is_of_module and kind not in self.exceptions.unchecked) or getattr(
-            kind, "__name__", ""
-        ) == "memmap":
+        if (is_of_module and kind not in self.exceptions.unchecked) or writes_to_a_file(value):
             check_loads(value)
 
     def needs_another_try(self) -> bool:
@@ -148,7 +147,7 @@ class StepPickler(CodePickler):
         if takes_nothing and function.cache_info().currsize:
             value = function()
             with suppress(Exception):
-                is_settings = type(value) is dict or not is_library(type(value).__module__)
+                is_settings = type(value) in _SETTINGS or not is_library(type(value).__module__)
                 if is_settings and len(CodePickler().plain_bytes(value)) < _LARGEST_CACHED_RESULT:
                     yield Call(loading.prime, (function, value))
 
@@ -322,12 +321,13 @@ class StepPickler(CodePickler):
         is_unknown = self._imports_later or self._imports_any or self._names & _WRITES_BY_NAME
         yield ("*",) if is_unknown else tuple(sorted(self._written))
         # A `with` block ends before the next step's turn, unless a generator pauses in it.
-        calls = (self._names - (settings.WITH_BLOCKS - self._scoped)) & _CHANGED_BY.keys()
+        only_read = () if is_unknown or self._names & {"eval", "getattr"} else only_looked_into(self.codes)
+        calls = self._names.difference(only_read, settings.WITH_BLOCKS - self._scoped) & _CHANGED_BY.keys()
         yield tuple(sorted({_CHANGED_BY[name] for name in calls}))
         yield "rng" in self._names
         yield not self._names.isdisjoint(settings.READS_LOCALE)
         yield "addHandler" in self._names
-        yield () if is_unknown or self._names & {"eval", "getattr"} else only_looked_into(self.codes)
+        yield only_read
         libraries = {name for name in self.modules if is_library(name) and not name.startswith("mapmill")}
         yield (
             bool(self.codes)

@@ -64,7 +64,7 @@ def _ingredients(file: str | None, variable: str) -> set[str]:
         for statement in ast.parse(Path(file or "").read_bytes()).body:
             names = [getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(statement)]
             if isinstance(statement, ast.Assign | ast.AnnAssign) and variable in names[:2]:
-                return set(names)
+                return {name for name in names if not name.startswith("__")}
     return set()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-from mapmill.capture.loadability import BadCopy
+from mapmill.capture.loadability import BadCopy, writes_to_a_file
 from mapmill.capture.modules import loaded_own_modules
 from mapmill.capture.pickler import StepPickler, is_imported_own, name_of, place_of
 from mapmill.capture.rebinding import is_rebound
@@ -34,8 +34,8 @@ def work_around(pickler: StepPickler, function: Any, error: Exception) -> bool:
     if wanted and len(found) == len(wanted) and not changed and not any(map(isgenerator, culprits)):
         exceptions.remade.update((identity, place) for identity, place, _ in found)
         return True
-    if isinstance(error, BadCopy) and not found:
-        exceptions.unchecked.add(type(error.value))  # It may well load as a part of what holds it.
+    if isinstance(error, BadCopy) and not writes_to_a_file(error.value):
+        exceptions.unchecked.add(type(error.value))  # A copy is the best there is, and may well do.
         return True
     may_be_left_out = bindings and (pickler.is_optional or any(binding.optional for binding in bindings))
     if may_be_left_out and place_of(bindings[-1]) not in exceptions.refused:

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from mapmill_common.capture import classes, holders
 from mapmill_common.capture.ownership import is_module, look_up
-from mapmill_common.capture.registry import current_registry
+from mapmill_common.capture.registry import SCRIPT, current_registry
 
 
 @dataclass
@@ -63,7 +63,7 @@ def complete(holder: Any, names: list[str]) -> None:
         loaded.complete.append((holder, frozenset(names)))
         _remove_others(*loaded.complete[-1])
         for name in names if isinstance(holder, type) else ():
-            if name not in vars(holder) and not name.startswith("_"):
+            if name not in vars(holder) and not name.startswith("__"):
                 holders.write(holder, name, None)  # This keeps the order of the class's body.
 
 
@@ -157,9 +157,10 @@ def own_class(home: ModuleType, variable: str, token: str, outline: tuple[Any, .
     if (found := registry.classes.get(token)) is not None:
         return found
     found = look_up(home if outline else registry.imported(home.__name__), variable)
-    if outline and (registry.is_inline or not classes.has_outline(found, *outline)):
+    is_the_scripts = registry.is_inline and found is SCRIPT.classes.get(token)
+    if outline and (is_the_scripts or not classes.has_outline(found, *outline)):
         return script_class(token, outline)
-    if registry.is_inline:
+    if is_the_scripts:
         registry.borrowed.add(found)
     if found.__qualname__ != variable:  # Values cannot name it.
         registry.add_class(token, found)

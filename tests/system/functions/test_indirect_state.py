@@ -100,6 +100,25 @@ def test_a_write_to_a_modules_mapped_array_reaches_its_file(embedded, own, tmp_p
     assert np.load(tmp_path / "out.npy").tolist() == [0, 1, 2]
 
 
+def test_a_class_that_a_library_has_made_sees_the_steps_state(anywhere, own):
+    source = """
+        from sqlalchemy import orm
+        seen = []
+        class Base(orm.DeclarativeBase): pass
+        class User(Base):
+            __tablename__ = "users"
+            id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+            @orm.validates("id")
+            def note(self, _, number): return seen.append(number) or len(seen)
+        TABLE = User.__table__
+    """
+    models = own("models", source)
+    models.seen.append(0)
+    data = numbers(2).map_values(lambda n: (models.User(id=n).id, models.TABLE is models.User.__table__))
+    assert values(data) == [(2, True)] * 2
+    assert models.seen == [0]
+
+
 def test_an_inline_run_does_not_repeat_an_import(own, tmp_path):
     noisy = own(
         "noisy", f"with open({str(tmp_path / 'log')!r}, 'a') as log: log.write('x')\ndef same(n): return n"

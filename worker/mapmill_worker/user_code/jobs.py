@@ -89,7 +89,9 @@ class JobCode(Registry):
         module = self.modules.module(name)
         if name in self.modules.failures:
             raise self.modules.failures[name]
-        if afresh and self.is_inline:  # The script's connections may belong to the script's thread.
+        if (
+            afresh and name in self.modules.copied
+        ):  # The script's connections may belong to the script's thread.
             return super().once((name, "afresh"), lambda: self.modules.run_again(name) or module)
         return module
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -14,6 +14,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from types import CodeType, ModuleType
 from typing import Any
 
+from mapmill_common.capture.classes import is_library_made
 from mapmill_common.capture.ownership import is_own_place, set_aside
 from mapmill_common.context import inside_function
 from mapmill_common.proto.job_pb2 import Blob, Code
@@ -31,6 +32,8 @@ class OwnModules:
         self.paths = list(code.import_paths)
         self.imported: list[ModuleType] = []
         self.failures: dict[str, BaseException] = {}
+        self.copied: set[str] = set()
+        """In an inline run, the modules that are copies of the script's."""
         self.watch = watch
         self._names = set(code.modules)
         self._kept: dict[str, ModuleType] = {}
@@ -51,30 +54,49 @@ class OwnModules:
             set_aside.update(self._present())
             for name in set_aside:
                 del sys.modules[name]
-            if self._inline:
-                self._copy_the_scripts()
+            if self._inline and not self._kept:
+                self._start_from_the_scripts()
             sys.modules.update(self._kept)
         sys.meta_path.insert(0, self)
 
-    def _copy_the_scripts(self) -> None:
-        """Importing them again would repeat their effects in this process, such as emptying a log file."""
-        for name in set_aside.keys() - self._kept.keys():
-            self._kept[name] = copy = ModuleType(name)
-            vars(copy).update(vars(set_aside[name]))
-            self.imported.append(copy)
-        for name, module in self._kept.items():
-            parent, _, child = name.rpartition(".")
-            if parent in self._kept and getattr(self._kept[parent], child, None) is set_aside.get(name):
-                setattr(self._kept[parent], child, module)
+    def _start_from_the_scripts(self) -> None:
+        """Importing them again would repeat their effects in this process, such as emptying a log file.
+
+        Only an import can make a class of a library's, though, such as a Pydantic model.
+        """
+        found = (value for module in set_aside.values() for value in list(vars(module).values()))
+        own = (value for value in found if issubclass(type(value), type) and value.__module__ in set_aside)
+        if not any(map(is_library_made, own)):
+            for name in sorted(set_aside):
+                self._copy(name)
+
+    def _copy(self, name: str) -> ModuleType:
+        sys.modules[name] = copy = ModuleType(name)
+        vars(copy).update(vars(set_aside[name]))
+        self.imported.append(copy)
+        self.copied.add(name)
+        parent, _, child = name.rpartition(".")
+        if parent in sys.modules and vars(sys.modules[parent]).get(child, set_aside[name]) is set_aside[name]:
+            setattr(sys.modules[parent], child, copy)
+        return copy
 
     def run_again(self, name: str) -> ModuleType | None:
-        """A further import of a module, apart from the one that functions see. None if it fails."""
-        with suppress(Exception):
+        """The variables that a further import makes, or None if it fails.
+
+        It runs in the job's copy of the module, so that the functions it makes see the captured variables.
+        """
+        variables = vars(sys.modules[name])
+        before, made = dict(variables), ModuleType(name)
+        try:
             spec: Any = self._spec(name)
-            module = module_from_spec(spec)
-            exec(spec.loader.get_code(name), vars(module))
-            return module
-        return None
+            exec(spec.loader.get_code(name), variables)
+            vars(made).update(variables)
+        except Exception:
+            return None
+        finally:
+            variables.clear()
+            variables.update(before)
+        return made
 
     def leave(self) -> None:
         sys.meta_path[:] = (finder for finder in sys.meta_path if finder is not self)
@@ -107,6 +129,8 @@ class OwnModules:
         try:
             return import_module(name)
         except (Exception, SystemExit) as error:
+            if self._inline and name in set_aside:
+                return self._copy(name)
             self.failures[name] = error
         self._names.add(name.partition(".")[0])
         sys.modules[name] = empty = module_from_spec(self._spec(name) or ModuleSpec(name, None))
