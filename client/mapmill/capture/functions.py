@@ -18,13 +18,13 @@ class Captured(NamedTuple):
     pickle: bytes
     settings: settings.Settings
     lineage: Lineage
-    """What this function alone adds."""
+    """What this function adds to its dataset's lineage."""
     digest: int
-    """Of its code."""
+    """A digest of its code."""
     depth: int
-    """That of the dataset that it takes. With the digest, it tells steps apart for their random draws."""
+    """The depth of its input. With the digest, it tells steps apart for their random draws."""
     holders: list[Any]
-    """Their tokens are their ids, which stay unique only while they live."""
+    """The holders' tokens are their ids, which stay unique only while they live."""
 
 
 def capture(function: Any, step: str, upstream: Lineage) -> Captured:

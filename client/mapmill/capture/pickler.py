@@ -7,20 +7,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import resolve_name
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, CellType, FunctionType, SimpleNamespace
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
 from mapmill.capture.constants import as_constant, can_have_constants
-from mapmill.capture.hidden_uses import code_within, library_with, names_in_source
+from mapmill.capture.facts import CodeFacts
+from mapmill.capture.hidden_uses import code_within, library_with, reached_by_name, read_by_import
 from mapmill.capture.loadability import check_loads, writes_to_a_file
-from mapmill.capture.modules import is_installed, loaded_own_modules
-from mapmill.capture.read_only import changes_nothing, only_looked_into
-from mapmill.capture.sentinels import Comparison, note
-from mapmill_common.capture import classes, loading, settings, step
-from mapmill_common.capture.bytecode import Path, Uses, nested, uses_of
-from mapmill_common.capture.holders import UNSET, is_bookkeeping, read
+from mapmill.capture.modules import is_installed
+from mapmill.capture.sentinels import Comparison, comparison_in, note
+from mapmill_common.capture import classes, loading, step
+from mapmill_common.capture.bytecode import Path, Uses, uses_of
+from mapmill_common.capture.holders import UNSET, is_bookkeeping
 from mapmill_common.capture.ownership import (
     has_its_name,
     is_importable_own,
@@ -33,7 +33,6 @@ from mapmill_common.capture.registry import new_token
 from mapmill_common.capture.remade import Place, Refused, remade
 from mapmill_common.context import rng
 
-_WRITES_BY_NAME = {"setattr", "delattr", "globals", "vars", "exec", "__dict__"}
 _SCALARS = (type(None), bool, int, float, str, bytes)
 _PLAIN_DATA = (*_SCALARS, list, dict, set, tuple, frozenset)
 # Functions that call functions nest in the pickle. Past this depth they wait, to stay within the stack.
@@ -41,12 +40,11 @@ _DEEPEST_BINDINGS = 24
 _SETTINGS = (dict, SimpleNamespace)
 _LARGEST_CACHED_RESULT = 64 << 10
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-_CHANGED_BY = {call: name for name, setting in settings.TABLE.items() for call in setting.calls.split()}
 
 
 @dataclass
 class Exceptions:
-    """What earlier tries have found that cannot be pickled."""
+    """What earlier tries at the pickle have found out."""
 
     remade: dict[int, Place] = field(default_factory=dict)
     refused: dict[tuple[int, str], Refused] = field(default_factory=dict)
@@ -65,31 +63,28 @@ class StepPickler(CodePickler):
         self.classes: dict[type, None] = {}
         self.values: dict[Any, Any] = {}
         self.compared: list[Comparison] = []
-        self.codes: set[CodeType] = set()
+        self.facts = CodeFacts()
         self.digest = 0
         self.open_bindings: list[Binding] = []
-        """Those that are being pickled, outermost first. After an error, they lead to its cause."""
+        """The bindings that are being pickled, outermost first. After an error, they lead to its cause."""
         self.is_optional = False
-        """What is being pickled now, the function may well never use."""
+        """Whether the pickler has moved on to what the function may well never use."""
         self.constant_fields: set[str] = set()
         self._depth = depth
         self._has_constants: dict[type, bool] = dict.fromkeys(
             (Binding, Call, Namespace, FunctionType, type), False
         )
         self._hidden: list[Any] = []
-        self._has_own_function = self._has_mocks = self._has_hidden_calls = False
-        self._scoped: set[str] = set()
+        self._has_own_function = self._has_mocks = False
         self._postponed: list[Call] = []
-        self._names: set[str] = set()
-        self._texts: set[str] = set()
-        self._written: set[str] = set()
         self._extras: set[int] = set()
-        self._imports_later = self._imports_any = False
         self._is_for_a_token = False
 
     def step_bytes(self, function: Any, upstream: Iterable[type]) -> bytes:
         rest = Call(loading.first, self._rest(list(upstream)))
-        whole = Call(step.captured_step, (function, rest, Call(step.facts, self._facts())))
+        whole = Call(
+            step.captured_step, (function, rest, Call(step.facts, self.facts.for_executors(self.modules)))
+        )
         if self.exceptions.has_mocks:
             whole = Call(step.last, (Call(step.use_the_scripts_classes, ()), whole))
         return self.plain_bytes(whole)
@@ -111,7 +106,7 @@ class StepPickler(CodePickler):
         kind = type(value)
         if kind is BuiltinFunctionType and value.__module__:
             self.modules.add(value.__module__)
-            self._has_hidden_calls |= value is getattr  # A native method, such as `kept.append`, pickles so.
+            self.facts.has_native_methods |= value is getattr  # Such a method pickles as a call of it.
         if kind not in self._has_constants:
             self._has_constants[kind] = not issubclass(kind, type) and can_have_constants(kind)
         if self._has_constants[kind] and getattr(value, "__dict__", None):
@@ -134,7 +129,9 @@ class StepPickler(CodePickler):
     def needs_another_try(self) -> bool:
         """Only now is it known whether the step has mocks, or may change what passed for a constant."""
         known = self.exceptions
-        written = {"*"} if self._names & {"setattr", "delattr"} else self._written & self.constant_fields
+        written = (
+            {"*"} if self.facts.names & {"setattr", "delattr"} else self.facts.written & self.constant_fields
+        )
         is_news = (self.constant_fields and written) or (self._has_mocks and not known.has_mocks)
         known.written |= written
         known.has_mocks |= self._has_mocks
@@ -165,9 +162,9 @@ class StepPickler(CodePickler):
             results = list(alone.cached_results(function))
             seen = alone.step_bytes((function.__wrapped__, [list(call.arguments)[1] for call in results]), ())
             # A step that gets one of its variables back from the cache must get its own copy.
-            returns_a_variable = any(uses_of(code).returned for code in alone.codes)
+            returns_a_variable = any(uses_of(code).returned for code in alone.facts.codes)
             return self.token(function), xxh3_64_intdigest(seen), returns_a_variable and self._depth
-        except Exception:  # This pickler will meet the same, and know the variable.
+        except Exception:  # This pickler will meet the same error, and can then name the variable.
             return None
 
     def travels_by_name(self, module: str | None) -> bool:
@@ -214,9 +211,9 @@ class StepPickler(CodePickler):
         if self.exceptions.refused:
             value = self.exceptions.refused.get(place_of(binding), value)
         if type(value) is str:
-            self._texts.add(value)
+            self.facts.texts.add(value)
         elif value is rng:
-            self._names.add("rng")
+            self.facts.names.add("rng")
         if value is not None and not is_bookkeeping(name):
             note(self.values, name, value)
         if type(value) in _SCALARS and value == value:
@@ -236,18 +233,13 @@ class StepPickler(CodePickler):
         home = self.namespace(function.__globals__)
         if is_library(home.name):
             return
-        self.codes.add(function.__code__)
+        self.facts.add(function.__code__)
         note(self.values, "", function.__code__)
         if not self.is_optional:
             self.digest += uses.digest
-        self._names |= uses.names
-        self._texts |= uses.texts
-        if any(code.co_flags & inspect.CO_GENERATOR for code in nested(function.__code__)):
-            self._scoped |= uses.names
-        self._written |= uses.written
         looks_up = any(path[:2] == ("sys", "modules") for path in (*uses.globals, *uses.cells))
-        self._imports_any |= uses.imports_any or (looks_up and "__name__" not in uses.names)
-        self.compared += (_comparison(function, uses, *compared) for compared in uses.compared)
+        self.facts.imports_any |= looks_up and "__name__" not in uses.names
+        self.compared += (comparison_in(function, uses, *compared) for compared in uses.compared)
         for dots, name, taken in uses.imports:
             yield from self._imported("." * dots + name, home.variables.get("__package__"), taken)
         for name in {name for text in uses.texts if "@" in text for name in re.findall(r"@(\w+)", text)}:
@@ -265,8 +257,9 @@ class StepPickler(CodePickler):
         self.modules.add(name)
         if (module := script_module(name)) is None or is_library(name):
             if module is None and not is_installed(name):
-                self._imports_later = True
-                yield from self._read_by_later_import(name)
+                self.facts.imports_later = True
+                for other, variable in read_by_import(name):
+                    yield from self.follow(self.namespace(vars(other)), (variable,), optional=True)
             return
         if not taken:
             yield from (module, script_module(name.partition(".")[0]))
@@ -274,66 +267,19 @@ class StepPickler(CodePickler):
             if variable in vars(module):
                 yield from self.follow(self.namespace(vars(module)), (variable,))
 
-    def _read_by_later_import(self, name: str) -> Iterator[Any]:
-        packages, names = names_in_source(name)
-        for other, module in loaded_own_modules().items():
-            for variable in (
-                sorted(names & vars(module).keys()) if other.partition(".")[0] in packages else ()
-            ):
-                if not variable.startswith("__"):
-                    yield from self.follow(self.namespace(vars(module)), (variable,), optional=True)
-
     def _rest(self, upstream: list[type]) -> Iterator[Any]:
-        """What can be known only once the function has been pickled. Each round may bring more."""
+        """What must be pickled after the function. Each round may reveal more, and so ends in another."""
         done = {id(cls) for cls in self.classes}
         if self._postponed:
             found: list[Any] = self._postponed.copy()
             self._postponed.clear()
         else:
             self.is_optional = True
-            found = [item for item in (*upstream, *self._found_by_name()) if id(item) not in done]
-            found = [item for item in found if id(item) not in self._extras]
+            found = [*upstream, *self._hidden, *reached_by_name(self.facts, list(self.classes), self.modules)]
+            found = [item for item in found if id(item) not in done and id(item) not in self._extras]
             self._extras.update(map(id, found))
         if found:
             yield from (found, Call(loading.first, self._rest(upstream)))
-
-    def _found_by_name(self) -> Iterator[Any]:
-        """What the code may reach in ways that its instructions do not show."""
-        yield from list(self._hidden)
-        if self._names & {"pickle", "joblib"}:  # A file may hold an instance of any own class.
-            for name, module in loaded_own_modules().items():
-                if name in self.modules:
-                    found = list(vars(module).values())
-                    yield from (cls for cls in found if type(cls) is type and cls.__module__ == name)
-        if "__subclasses__" in self._names:
-            for cls in list(self.classes):
-                yield from type.__subclasses__(cls)
-        if self._imports_any:
-            named = {text.partition(":")[0].strip(".") for text in self._texts if len(text) < 200}
-            named = {name for name in named if name.replace(".", "_").isidentifier()}
-            self.modules |= named
-            own = loaded_own_modules()
-            meant = [name for name in own if any(f"{name}.".startswith(f"{text}.") for text in named)]
-            # A name that comes from the data may be any.
-            yield from (own[name] for name in meant or own)
-
-    def _facts(self) -> Iterator[Any]:
-        is_unknown = self._imports_later or self._imports_any or self._names & _WRITES_BY_NAME
-        yield ("*",) if is_unknown else tuple(sorted(self._written))
-        # A `with` block ends before the next step's turn, unless a generator pauses in it.
-        only_read = () if is_unknown or self._names & {"eval", "getattr"} else only_looked_into(self.codes)
-        calls = self._names.difference(only_read, settings.WITH_BLOCKS - self._scoped) & _CHANGED_BY.keys()
-        yield tuple(sorted({_CHANGED_BY[name] for name in calls}))
-        yield "rng" in self._names
-        yield not self._names.isdisjoint(settings.READS_LOCALE)
-        yield "addHandler" in self._names
-        yield only_read
-        libraries = {name for name in self.modules if is_library(name) and not name.startswith("mapmill")}
-        yield (
-            bool(self.codes)
-            and not (is_unknown or self._has_hidden_calls)
-            and changes_nothing(self.codes, libraries)
-        )
 
 
 def place_of(binding: Binding) -> tuple[int, str]:
@@ -362,7 +308,7 @@ def is_of_own_module(binding: Binding) -> bool:
 
 
 def _is_the_users(name: str, value: Any) -> bool:
-    """Of an attribute of a class that a library has made, and filled with its own."""
+    """Whether an attribute of a class that a library has made is the user's, and not the library's."""
     function = getattr(value, "__func__", None) or getattr(value, "fget", value)
     if type(function) is FunctionType:
         return (
@@ -371,15 +317,3 @@ def _is_the_users(name: str, value: Any) -> bool:
     return (
         type(value) in _PLAIN_DATA or type(value).__module__ in ("decimal", "datetime")
     ) and not name.startswith(("_", "model_"))
-
-
-def _comparison(function: FunctionType, uses: Uses, path: Path, is_identity: bool) -> Comparison:
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    name = path[0]
-    value = read(cells[name], name) if name in cells else function.__globals__.get(name, UNSET)
-    for name in path[1:]:
-        value = read(value, name) if isinstance(value, type | ModuleType) else UNSET
-    defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    if any(default is value for default in defaults):
-        value = UNSET  # It only asks whether the argument was left out.
-    return Comparison(".".join(path), value, is_identity, function.__code__ if path in uses.handled else None)

@@ -29,7 +29,7 @@ def work_around(pickler: StepPickler, function: Any, error: Exception) -> bool:
     culprits = [error.value] if isinstance(error, BadCopy) else _unpicklable(within)
     wanted = {id(culprit) for culprit in culprits} - exceptions.remade.keys()
     found = list(_places(wanted, pickler))
-    changed = [place for _, place, space in found if is_rebound(place, space.variables, pickler.codes)]
+    changed = [place for _, place, space in found if is_rebound(place, space.variables, pickler.facts.codes)]
     # An import makes a generator once for a job, so a retry would miss what the failed attempt took.
     if wanted and len(found) == len(wanted) and not changed and not any(map(isgenerator, culprits)):
         exceptions.remade.update((identity, place) for identity, place, _ in found)
@@ -92,7 +92,7 @@ def _places(wanted: set[int], pickler: StepPickler) -> Iterator[tuple[int, Place
                 missing.remove(id(value))
                 path = space.variables["__file__"]
                 source = None if is_imported_own(space) else (path, Path(path).read_bytes())
-                setters = (code for code in pickler.codes if labels[0] in uses_of(code).written_globals)
+                setters = (code for code in pickler.facts.codes if labels[0] in uses_of(code).written_globals)
                 is_lazy = len(labels) == 1 and any(not code.co_argcount for code in setters)
                 yield id(value), Place(space.name, source, labels, type(value).__qualname__, is_lazy), space
                 if not missing:

@@ -1,6 +1,6 @@
 """Refuse a comparison that would fail in silence, because each step has its own copy of a value.
 
-`object()`, enum members, classes and instances of an empty class stay themselves, and need no refusal.
+`object()`, enum members, classes and what `constants` finds stay themselves, and need no refusal.
 """
 
 import enum
@@ -11,6 +11,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from mapmill.capture.lineage import Lineage
+from mapmill_common.capture.bytecode import Path, Uses
+from mapmill_common.capture.holders import UNSET, read
 from mapmill_common.capture.ownership import is_library
 from mapmill_common.capture.pickler import CodePickler
 from mapmill_common.capture.registry import SCRIPT
@@ -23,6 +25,18 @@ class Comparison(NamedTuple):
     is_identity: bool
     supplier: CodeType | None
     """The comparing code, if it also brings the value itself, as with `row.get(name, UNSET) is UNSET`."""
+
+
+def comparison_in(function: FunctionType, uses: Uses, path: Path, is_identity: bool) -> Comparison:
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    name = path[0]
+    value = read(cells[name], name) if name in cells else function.__globals__.get(name, UNSET)
+    for name in path[1:]:
+        value = read(value, name) if isinstance(value, type | ModuleType) else UNSET
+    defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+    if any(default is value for default in defaults):
+        value = UNSET  # The code only asks whether the argument was left out.
+    return Comparison(".".join(path), value, is_identity, function.__code__ if path in uses.handled else None)
 
 
 def note(values: dict[Any, Any], name: str, value: Any) -> None:

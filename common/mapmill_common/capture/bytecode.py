@@ -22,7 +22,7 @@ _FILLERS = {"EXTENDED_ARG", "PUSH_NULL", "NOP"}
 
 @dataclass
 class Uses:
-    """Of one code object and of all that are nested in it. The dicts are sets that keep their order."""
+    """What one code object and those nested in it use. The dicts are sets that keep their order."""
 
     globals: dict[Path, None] = field(default_factory=dict)
     hinted: dict[Path, None] = field(default_factory=dict)
@@ -137,7 +137,7 @@ def _path(steps: list[dis.Instruction], at: int) -> Path:
 
 
 def _comparison(steps: list[dis.Instruction], start: int, end: int) -> str | None:
-    """Where the path is an operand, and the other one is a plain variable or comes first."""
+    """The comparison that has this path as an operand, if the other operand is plain or comes first."""
     following = steps[end : end + 2]
     if following and "LOAD_FAST" in following[0].opname:
         following = following[1:]

@@ -55,7 +55,7 @@ def alias(name: str, value: Any) -> Any:
 
 
 def value_of(found: Any) -> Any:
-    """Of a `type` statement's alias."""
+    """The value of a `type` statement's alias."""
     try:
         return found.__value__
     except Exception:  # It is evaluated only now, and may name what only a type checker imports.

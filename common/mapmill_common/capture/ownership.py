@@ -30,12 +30,12 @@ def script_module(name: str) -> ModuleType | None:
 
 
 def is_own_place(name: str, place: str) -> bool:
-    """Of a module's file or a package's folder."""
+    """Whether a module's file or a package's folder lies outside all that is installed."""
     return name.partition(".")[0] not in _OURS and not place.startswith(_installed_folders())
 
 
 def is_library(name: str | None) -> bool:
-    """Of a module's name. The script, its own modules and those that nothing can import are no libraries."""
+    """The script, its own modules and modules that nothing can import are no libraries."""
     if not isinstance(name, str) or name == "__main__":
         return False
     if name in _libraries:
@@ -47,7 +47,7 @@ def is_library(name: str | None) -> bool:
 
 
 def forget_libraries() -> None:
-    """Should the script have told cloudpickle to send another module by value."""
+    """Start again if the script has since told cloudpickle to send another module by value."""
     if _by_value != (registered := cloudpickle.list_registry_pickle_by_value()):
         _libraries.clear()
         _by_value.clear()

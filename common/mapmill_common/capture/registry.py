@@ -27,7 +27,7 @@ class Registry:
         self.classes: WeakValueDictionary[str, type] = WeakValueDictionary()
         self.class_tokens: WeakKeyDictionary[type, str] = WeakKeyDictionary()
         self.cloudpickled: WeakValueDictionary[str, type] = WeakValueDictionary()
-        """Those of the classes that cloudpickle's own format defined."""
+        """The classes that were loaded from cloudpickle's own format."""
         self.objects: dict[Any, Any] = {}
         """Other holders, and sentinels."""
         self.borrowed: set[type] = set()

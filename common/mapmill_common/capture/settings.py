@@ -32,11 +32,11 @@ class Setting(NamedTuple):
     calls: str
     """The names in code that may change it."""
     travels: bool = True
-    """Otherwise the script's is of no concern to a function, and it is only put back after one."""
+    """Whether functions get the script's value. If not, the setting is only put back after a task."""
 
 
 def _context(context: decimal.Context) -> tuple[Any, ...]:
-    """The fields and the traps, but not the flags. Its pickle has them in a tenth of the time of a loop."""
+    """The fields and the traps, but not the flags. `__reduce__` gives them ten times as fast as a loop."""
     *fields, _, traps = context.__reduce__()[1]
     return *fields, traps
 
@@ -48,7 +48,7 @@ def _set_context(context: decimal.Context, values: tuple[Any, ...]) -> None:
 
 
 def _environment() -> dict[bytes, bytes]:
-    """Its own dict of bytes is a hundred times as quick to copy as the public mapping."""
+    """The private dict of bytes is a hundred times as quick to copy as the public mapping."""
     return os.environ._data.copy()  # type: ignore[attr-defined,no-any-return]
 
 
@@ -165,7 +165,7 @@ TABLE = {
 }
 WITH_BLOCKS = {"localcontext", "catch_warnings", "errstate", "printoptions"}
 OF_THIS_MACHINE = ("environment", "folder", "arguments")
-"""They may hold secrets, and paths that mean nothing elsewhere, so they reach only an embedded cluster."""
+"""These settings may hold secrets, and paths that mean nothing elsewhere, so they reach only an embedded cluster."""
 TRAVELLING = [name for name, setting in TABLE.items() if setting.travels]
 
 

@@ -15,7 +15,7 @@ _MISSES_WATCHED = 200
 
 
 class Effects:
-    """Since it was made."""
+    """Compares the stage's variables and the settings with what they were when this object was made."""
 
     def __init__(self, stage: LoadedStage) -> None:
         self._variables = Variables(stage.holders)
@@ -109,7 +109,7 @@ class LateImport:
 
 
 def _values_of(holder: Any, module: str, found: list[Any], seen: set[int]) -> Iterator[Any]:
-    """Those of a holder, and of the classes and functions in it. It adds every holder to `found`."""
+    """The values of a holder, and of the classes and functions in it. It adds every holder to `found`."""
     seen.add(id(holder))
     if type(holder) not in WRAPPERS:
         found += holder, *(getattr(holder, "__closure__", None) or () if type(holder) is FunctionType else ())

@@ -140,7 +140,7 @@ class OwnModules:
         return empty
 
     def forget(self, module: ModuleType) -> None:
-        """So that the next import runs it again."""
+        """Drop a module, so that the next import runs it again."""
         self.imported.remove(module)
         sys.modules.pop(module.__name__, None)
         parent, _, child = module.__name__.rpartition(".")

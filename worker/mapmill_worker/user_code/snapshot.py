@@ -52,7 +52,7 @@ def is_fixed(kind: type) -> bool:
 
 
 class Snapshot:
-    """Of all that these values hold, up to the next module, class or function."""
+    """It covers all that the given values hold, up to the next module, class or function."""
 
     def __init__(self, values: Iterable[Any], to_restore: bool = False) -> None:
         self._to_restore = to_restore
@@ -89,7 +89,7 @@ class Snapshot:
         )
 
     def restore(self) -> bool:
-        """False if it cannot be done."""
+        """Put everything back. False means that this cannot be done, and all must be loaded again."""
         if self._closed_have_changed():
             return False
         for items, name, old in self._slots:
@@ -146,7 +146,7 @@ class Snapshot:
 
 
 class _Contents:
-    """Of containers of one kind. It uses that kind's own methods, whatever a subclass has made of them."""
+    """The items of containers of one type, read and written by that type's methods and not a subclass's."""
 
     def __init__(self, base: Any, containers: list[Any], refills_sets: bool) -> None:
         # A set's order depends on its history, so a set that will be refilled starts from a refill too.

@@ -19,7 +19,7 @@ class LoadedStep:
     def __init__(self, loaded: Loaded) -> None:
         self.loaded = loaded
         self.is_captured = type(loaded.value) is CapturedStep
-        """Otherwise another client sent it, and nothing is known of its state."""
+        """If not, another client sent the function, and nothing is known of its state."""
         self.facts = (
             loaded.value if self.is_captured else CapturedStep(loaded.value, ("*",), (), False, False)
         )
@@ -117,7 +117,7 @@ def functions_of(stage: Stage) -> list[Function]:
 
 
 def _is_same(one: Any, other: Any) -> bool:
-    """Whether either can stand for the other for good."""
+    """Whether two values are equal and can never change, so that steps may share one."""
     kind = type(one)
     if one is other or kind is not type(other) or kind is FunctionType:
         return one is other

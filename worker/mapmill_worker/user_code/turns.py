@@ -44,7 +44,7 @@ class Turns:
             self._settings = [{name: its[name] for name in self._contested} for its in wanted]
 
     def function(self, spec: Function) -> Callable[..., Any]:
-        """For a function that gives its whole result when it returns."""
+        """A step's function, for one that gives its whole result when it returns."""
         number = self._number(spec)
         function = self._turns[number].step.facts.function
 
@@ -105,7 +105,7 @@ class Turns:
 
 
 def _split_digest(task: Task) -> int:
-    """Of what the split holds, so that a file's draws stay the same when other files come or go."""
+    """A digest of what the split holds, so that a file's draws stay the same when other files come or go."""
     held: Any
     if task.HasField("files"):
         held = [(shown_name(part.file), part.start, part.end) for part in task.files.ranges]
