@@ -64,7 +64,8 @@ def reached_by_name(facts: CodeFacts, classes: list[type], modules: set[str]) ->
             found = list(vars(module).values()) if name in modules else []
             yield from (cls for cls in found if type(cls) is type and cls.__module__ == name)
     if "__subclasses__" in facts.names:
-        yield from (subclass for cls in classes for subclass in type.__subclasses__(cls))
+        for cls in classes:
+            yield from type.__subclasses__(cls)
     if facts.imports_any:
         named = {text.partition(":")[0].strip(".") for text in facts.texts if len(text) < 200}
         named = {name for name in named if name.replace(".", "_").isidentifier()}

@@ -36,7 +36,7 @@ class Setting(NamedTuple):
 
 
 def _context(context: decimal.Context) -> tuple[Any, ...]:
-    """The fields and the traps, but not the flags. `__reduce__` gives them ten times as fast as a loop."""
+    """The fields and the traps, which `__reduce__` gives ten times as fast as a loop."""
     *fields, _, traps = context.__reduce__()[1]
     return *fields, traps
 
@@ -165,7 +165,7 @@ TABLE = {
 }
 WITH_BLOCKS = {"localcontext", "catch_warnings", "errstate", "printoptions"}
 OF_THIS_MACHINE = ("environment", "folder", "arguments")
-"""These settings may hold secrets, and paths that mean nothing elsewhere, so they reach only an embedded cluster."""
+"""These may hold secrets, and paths that mean nothing elsewhere, so they reach only an embedded cluster."""
 TRAVELLING = [name for name, setting in TABLE.items() if setting.travels]
 
 
