@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import mapmill as mm
+from mapmill.session.submission import submit
 from mapmill_common.rpc.secret import new_secret
 from tests.support.harness import MAPMILL, RealCluster, read_folder, run, run_script, write_script
 
@@ -77,7 +78,7 @@ def test_another_python_is_refused_with_both_versions(real):
     stage = pb.Stage(files=pb.FileInput(), to_nothing=pb.Discard())
     real.wait_for_workers(1)
     with real.connect() as cluster, pytest.raises(mm.MapmillError, match=r"3\.9") as refusal:
-        cluster.submit(pb.Job(stages=[stage], code=pb.Code(python_version="3.9"))).wait()
+        submit(cluster, pb.Job(stages=[stage], code=pb.Code(python_version="3.9")), mm.Job).wait()
     assert f"3.{sys.version_info.minor}" in str(refusal.value)
 
 

@@ -7,6 +7,7 @@ import time
 import pytest
 
 import mapmill as mm
+from mapmill.session.submission import submit
 from mapmill_common.proto import job_pb2 as pb
 from tests.support.harness import MAPMILL, run, run_script, wait_until, write_script
 from tests.system.deploy.compose import IMAGE, docker
@@ -71,7 +72,7 @@ def test_another_python_is_refused_with_both_versions_and_the_cure(compose, vari
             to_nothing=pb.Discard(),
         )
         with pytest.raises(mm.MapmillError) as refusal:
-            cluster.submit(pb.Job(stages=[stage], code=pb.Code(python_version="3.99"))).wait()
+            submit(cluster, pb.Job(stages=[stage], code=pb.Code(python_version="3.99")), mm.Job).wait()
     assert "{}.{}".format(*sys.version_info) in str(refusal.value)
     assert "PYTHON_VERSION=3.99 docker compose" in str(refusal.value)
 
