@@ -12,16 +12,12 @@ _OWN_PREFIX = f"{OWN_FOLDER}/"
 _OUTPUT_NAME = re.compile(r"(\d+)-(\d+)-(\d+)")
 
 
-def cluster_folder(cluster_id: str) -> str:
-    return f"{OWN_FOLDER}/{cluster_id}"
-
-
 def job_folder(cluster_id: str, job_id: str) -> str:
-    return f"{cluster_folder(cluster_id)}/jobs/{job_id}"
+    return f"{OWN_FOLDER}/{cluster_id}/jobs/{job_id}"
 
 
 def upload_path(cluster_id: str, digest: str) -> str:
-    return f"{cluster_folder(cluster_id)}/uploads/{digest}"
+    return f"{OWN_FOLDER}/{cluster_id}/uploads/{digest}"
 
 
 def version_at(path: str, version: str) -> str:

@@ -51,10 +51,8 @@ class Executor:
 
 
 def _shared_store(setup: Setup) -> Store:
-    if setup.shared is not None:
-        return (
-            FolderStore(setup.shared, temporary=True) if setup.temporary_store else open_store(setup.shared)
-        )
+    if (shared := setup.shared) is not None:
+        return FolderStore(shared, temporary=True) if setup.temporary_store else open_store(shared)
     from mapmill_common.rpc.connection import Connection
     from mapmill_common.store.remote import RemoteStore
 

@@ -16,7 +16,7 @@ from mapmill_common.blocks.row_sizes import bytes_between, field_count
 from mapmill_common.encoding import columns
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.encoding.buffers import BYTES, INT, TEXT, Numbers, from_numpy, to_numpy
-from mapmill_common.encoding.sort_keys import key_codes
+from mapmill_common.encoding.sort_keys import inverted, key_codes
 from mapmill_common.encoding.unfit_values import UnfitValue
 
 Rows: TypeAlias = pa.RecordBatch
@@ -39,9 +39,8 @@ def with_columns(rows: Rows, **named: pa.Array) -> Rows:
 
 
 def from_batch(batch: Batch) -> Rows:
-    return make_rows(
-        key=columns.encode(batch.keys, batch.key_kind), value=columns.encode(batch.values, batch.value_kind)
-    )
+    keys = columns.encode(batch.keys, batch.key_kind)
+    return make_rows(key=keys, value=columns.encode(batch.values, batch.value_kind))
 
 
 def to_batch(rows: Rows) -> Batch:
@@ -63,7 +62,7 @@ def has_codes(rows: Rows) -> bool:
     return rows.schema.get_field_index("code") >= 0  # type: ignore[no-any-return]
 
 
-def is_bundled(rows: Rows) -> bool:
+def _is_bundled(rows: Rows) -> bool:
     return rows.schema.get_field_index("bundle") >= 0  # type: ignore[no-any-return]
 
 
@@ -72,27 +71,41 @@ def with_bundles(keys: Rows, values: pa.Array, bounds: Numbers) -> Rows:
 
 
 def _as_bundles(rows: Rows) -> Rows:
-    if is_bundled(rows):
+    if _is_bundled(rows):
         return rows
     return with_bundles(rows.drop_columns("value"), rows["value"], np.arange(len(rows) + 1))
 
 
 def all_values(rows: Rows) -> pa.Array:
-    return columns.encode(rows["bundle"].flatten()) if is_bundled(rows) else rows["value"]
+    return columns.encode(rows["bundle"].flatten()) if _is_bundled(rows) else rows["value"]
 
 
-def bundle_bounds(rows: Rows) -> Numbers:
+def unbundled(rows: Rows) -> Rows:
+    """One row for each value. Bundled rows lose their keys."""
+    return make_rows(value=all_values(rows)) if _is_bundled(rows) else rows
+
+
+def value_bounds(rows: Rows, row_bounds: Numbers) -> Numbers:
+    """Positions among the rows, as positions among all their values."""
+    return _bundle_bounds(rows)[row_bounds] if _is_bundled(rows) else row_bounds
+
+
+def _bundle_bounds(rows: Rows) -> Numbers:
     """Where each bundle starts among all their values, and where the last one ends."""
     offsets = to_numpy(rows["bundle"].offsets)
     return offsets - offsets[0]  # type: ignore[no-any-return]
 
 
 def value_count(rows: Rows) -> int:
-    return int(bundle_bounds(rows)[-1]) if is_bundled(rows) else len(rows)
+    return int(_bundle_bounds(rows)[-1]) if _is_bundled(rows) else len(rows)
 
 
 def with_codes(rows: Rows) -> Rows:
     return rows if has_codes(rows) else with_columns(rows, code=key_codes(rows["key"]))
+
+
+def descending(rows: Rows) -> Rows:
+    return with_columns(rows, code=inverted(with_codes(rows)["code"]))
 
 
 def compared(rows: Rows) -> pa.Array:
@@ -106,9 +119,9 @@ def key_form(rows: Rows) -> pa.DataType | None:
 
 
 def take(rows: Rows, positions: Numbers) -> Rows:
-    if not is_bundled(rows):
+    if not _is_bundled(rows):
         return rows.take(from_numpy(positions))
-    old = bundle_bounds(rows)  # Arrow takes from lists several times more slowly than this.
+    old = _bundle_bounds(rows)  # Arrow takes from lists several times more slowly than this.
     sizes = np.diff(old)[positions]
     bounds = np.append(0, sizes.cumsum())
     places = np.repeat(old[positions] - bounds[:-1], sizes)
@@ -126,11 +139,10 @@ def concat(pieces: Sequence[Rows], keyed: bool = True) -> Rows:
         return pa.concat_batches(pieces)
     if keyed and len(set(map(key_form, pieces))) > 1:
         pieces = [with_codes(piece) for piece in pieces]
-    if any(map(is_bundled, pieces)):
+    if any(map(_is_bundled, pieces)):
         pieces = [_as_bundles(piece) for piece in pieces]
-    return make_rows(
-        **{name: columns.concat([piece[name] for piece in pieces]) for name in pieces[0].schema.names}
-    )
+    names = pieces[0].schema.names
+    return make_rows(**{name: columns.concat([piece[name] for piece in pieces]) for name in names})
 
 
 def weight(rows: Rows) -> int:
@@ -139,9 +151,8 @@ def weight(rows: Rows) -> int:
 
 def object_weight(rows: Rows) -> int:
     """For rows whose values become Python objects all at once."""
-    kind = (
-        rows.schema.field("bundle").type.value_type if is_bundled(rows) else rows.schema.field("value").type
-    )
+    field = rows.schema.field
+    kind = field("bundle").type.value_type if _is_bundled(rows) else field("value").type
     return weight(rows) + _BYTES_PER_FIELD * field_count(kind) * value_count(rows)
 
 
@@ -177,8 +188,8 @@ def _emptied(held: list[Rows], keyed: bool) -> Iterator[Rows]:
 def slices(rows: Rows, limit_bytes: int, weigh: Weigh = weight) -> Iterator[Rows]:
     count = value_count(rows)
     starts: Iterable[int] = range(0, count, max(1, count * limit_bytes // max(1, weigh(rows))))
-    if is_bundled(rows):
-        starts = dict.fromkeys((bundle_bounds(rows).searchsorted(np.array(starts), "right") - 1).tolist())
+    if _is_bundled(rows):
+        starts = dict.fromkeys((_bundle_bounds(rows).searchsorted(np.array(starts), "right") - 1).tolist())
     bounds = [*starts, len(rows)]
     # Large values may stand together, as one key's do, so that a slice is far above the average.
     sizes = bytes_between(rows.columns, np.array(bounds)).tolist() if len(bounds) > 2 else [0]

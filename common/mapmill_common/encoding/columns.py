@@ -33,6 +33,7 @@ _WIDER = {
     pa.float32(): FLOAT,
 }
 _ODD_LAYOUTS = (pa.DictionaryType, pa.RunEndEncodedType, pa.UnionType, pa.ListViewType, pa.LargeListViewType)
+_LISTS = (pa.ListType, pa.LargeListType)
 _FEWEST_DICTS = 4
 # Arrow cannot write types that nest 64 deep, as the values of a loop of joins do.
 _DEEPEST_TUPLE = 24
@@ -141,18 +142,15 @@ def _fields(values: list[Any], places: Iterable[Any]) -> list[pa.Array]:
 def _object_column(values: list[Any]) -> pa.Array | None:
     """It passes for pickles: its first field holds the objects' fields, and its second their class."""
     cls = type(values[0])
-    if (
-        len(values) < _FEWEST_DICTS
-        or not plain_objects.fields_kind(cls)
-        or not _all_are(cls, map(type, values))
-    ):
+    is_plain = len(values) >= _FEWEST_DICTS and plain_objects.fields_kind(cls)
+    if not is_plain or not _all_are(cls, map(type, values)):
         return None
     parts = plain_objects.taken_apart(values)
     if min(map(flat_size, parts)) < 0 or (fields := native_column(parts)) is None:
         return None
     class_field = pa.field("class", pa.null(), metadata={b"pickle": ValuePickler().plain_bytes(cls)})
-    marked = [pa.field("fields", fields.type, metadata=tags.PYTHON_TAG), class_field]
-    return pa.StructArray.from_arrays([fields, pa.nulls(len(values))], fields=marked)
+    tagged = [pa.field("fields", fields.type, metadata=tags.PYTHON_TAG), class_field]
+    return pa.StructArray.from_arrays([fields, pa.nulls(len(values))], fields=tagged)
 
 
 def _pickled(values: list[Any]) -> pa.Array:
@@ -185,9 +183,8 @@ def concat(columns: Sequence[pa.Array]) -> pa.Array:
         return pa.LargeListArray.from_arrays(bounds, concat([encode(column.flatten()) for column in columns]))
     if all(column.type in (INT, FLOAT, mixed_types.NUMBERS) for column in columns):
         return encode([value for column in columns for value in to_python(column)])
-    return pa.concat_arrays(
-        [column if tags.is_plain_pickles(column.type) else _pickled(to_python(column)) for column in columns]
-    )
+    pickles = [each if tags.is_plain_pickles(each.type) else _pickled(to_python(each)) for each in columns]
+    return pa.concat_arrays(pickles)
 
 
 def _field_names(kind: pa.DataType) -> list[Any]:
@@ -199,15 +196,10 @@ def to_python(column: Column, name: str = "") -> list[Any]:
     if isinstance(column, list):
         return column
     kind = column.type
-    if (
-        isinstance(kind, pa.ListType | pa.LargeListType)
-        and kind.value_type.num_fields
-        and not _has_odd_layout(kind)
-    ):
+    if isinstance(kind, _LISTS) and kind.value_type.num_fields and not _has_odd_layout(kind):
         items = iter(to_python(column.flatten(), name))  # Arrow would turn the tuples among them into dicts.
-        return [
-            None if size is None else list(islice(items, size)) for size in column.value_lengths().to_pylist()
-        ]
+        sizes = column.value_lengths().to_pylist()
+        return [None if size is None else list(islice(items, size)) for size in sizes]
     if not isinstance(kind, pa.StructType) or not kind.num_fields:
         return exact_list(column, name)
     if column.null_count:

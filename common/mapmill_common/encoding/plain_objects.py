@@ -12,21 +12,9 @@ import cloudpickle
 
 from mapmill_common.capture.registry import current_registry
 
-# By these a class takes part in its pickling, or would notice a copy.
-_HOOKS = frozenset(
-    f"__{name}__"
-    for name in (
-        "reduce",
-        "reduce_ex",
-        "getstate",
-        "setstate",
-        "getnewargs_ex",
-        "getattr",
-        "getattribute",
-        "del",
-        "class",
-    )
-)
+_PICKLING_HOOKS = {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs_ex__"}
+# With any of these attributes, a class takes part in its own pickling or would notice a copy.
+_HOOKS = _PICKLING_HOOKS | {"__getattr__", "__getattribute__", "__del__", "__class__"}
 _NATIVE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 
 

@@ -65,9 +65,8 @@ def inverted(codes: pa.Array) -> pa.Array:
 def escaped(strings: pa.Array) -> pa.Array:
     """Text or bytes in which a zero byte cannot be taken for the end."""
     strings = strings.view(BYTES)
-    return (
-        strings if buffers.to_offsets(strings)[0].all() else pc.replace_substring(strings, b"\0", b"\0\xff")
-    )
+    data, _ = buffers.to_offsets(strings)
+    return strings if data.all() else pc.replace_substring(strings, b"\0", b"\0\xff")
 
 
 def float_codes(numbers: Numbers) -> pa.Array:
@@ -157,9 +156,8 @@ def _nearest_float(key: Any) -> tuple[float, bytes]:
         return nearest, _AT
     digits = bytes(digit + 1 for digit in exact.as_tuple().digits).rstrip(b"\1")
     size = (exact.adjusted() + 2**63).to_bytes(8) + digits + _END
-    return nearest, (_BELOW if side < 0 else _ABOVE) + (
-        size.translate(_INVERT) if exact.is_signed() else size
-    )
+    ordered = size.translate(_INVERT) if exact.is_signed() else size
+    return nearest, (_BELOW if side < 0 else _ABOVE) + ordered
 
 
 def _datetime_code(key: datetime, nanoseconds: int = 0) -> bytes:

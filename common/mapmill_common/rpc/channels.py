@@ -65,7 +65,9 @@ def bind(server: grpc.Server | grpc.aio.Server, listen: str, secret: str | None)
         from mapmill_common.rpc import tls
 
         host, _ = split_address(listen)
-        port = server.add_secure_port(listen, tls.server_credentials(_usable(secret, listen)))
+        authority, certificate, key = tls.make_pems(_usable(secret, listen))
+        credentials = grpc.ssl_server_credentials([(key, certificate)], authority, require_client_auth=True)
+        port = server.add_secure_port(listen, credentials)
     except RuntimeError as error:
         raise ClusterError(f"cannot listen on {listen}: it is in use, or is not this machine's") from error
     return f"{host}:{port}"
@@ -77,9 +79,9 @@ def open_channel(address: str, secret: str | None) -> grpc.Channel:
     from mapmill_common.rpc import tls
 
     split_address(address)
-    credentials = tls.channel_credentials(_usable(secret, address))
+    authority, certificate, key = tls.make_pems(_usable(secret, address))
     options = [*_CHANNEL_OPTIONS, ("grpc.ssl_target_name_override", tls.SERVER_NAME)]
-    return grpc.secure_channel(address, credentials, options)
+    return grpc.secure_channel(address, grpc.ssl_channel_credentials(authority, key, certificate), options)
 
 
 def _usable(secret: str | None, address: str) -> str:

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import grpc
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -34,16 +33,6 @@ class Pems(NamedTuple):
     authority: bytes
     certificate: bytes
     key: bytes
-
-
-def server_credentials(secret: str) -> grpc.ServerCredentials:
-    pems = make_pems(secret)
-    return grpc.ssl_server_credentials([(pems.key, pems.certificate)], pems.authority, True)
-
-
-def channel_credentials(secret: str) -> grpc.ChannelCredentials:
-    pems = make_pems(secret)
-    return grpc.ssl_channel_credentials(pems.authority, pems.key, pems.certificate)
 
 
 def write_certs(secret: str, folder: str | os.PathLike[str]) -> list[Path]:

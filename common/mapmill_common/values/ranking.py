@@ -42,23 +42,16 @@ def _ranked(pairs: list[Pair], count: int) -> list[Pair]:
 def _contenders(batch: Batch, count: int) -> Batch:
     """Where the values are plain numbers, without those that have `count` others above them."""
     keys, values = batch.keys, batch.values
-    if (
-        isinstance(values, list)
-        or values.type not in (INT, FLOAT)
-        or values.null_count
-        or not 0 < count < len(values)
-    ):
+    are_numbers = not isinstance(values, list) and values.type in (INT, FLOAT) and not values.null_count
+    if not are_numbers or not 0 < count < len(values):
         return batch
     numbers = to_numpy(values)
     if np.isnan(numbers).any():
         return batch
     rows = np.flatnonzero(numbers >= np.partition(numbers, -count)[-count])
-    keys = (
-        [keys[row] for row in rows.tolist()]
-        if isinstance(keys, list)
-        else encode(keys).take(from_numpy(rows))
-    )
-    return Batch(keys, from_numpy(numbers[rows]))
+    if isinstance(keys, list):
+        return Batch([keys[row] for row in rows.tolist()], from_numpy(numbers[rows]))
+    return Batch(encode(keys).take(from_numpy(rows)), from_numpy(numbers[rows]))
 
 
 def _largest(pairs: list[Pair], count: int) -> list[Pair]:

@@ -10,16 +10,7 @@ from mapmill_common.errors import UsageError
 from mapmill_common.proto.formats_pb2 import SqlValue
 from mapmill_common.values.decimals import parse_decimal
 
-_TRUTH = {
-    "true": True,
-    "t": True,
-    "yes": True,
-    "1": True,
-    "false": False,
-    "f": False,
-    "no": False,
-    "0": False,
-}
+_TRUTH = dict.fromkeys(("true", "t", "yes", "1"), True) | dict.fromkeys(("false", "f", "no", "0"), False)
 
 
 def _parse_bool(text: str) -> bool:

@@ -6,6 +6,7 @@ Both sides merge the partial results of a key in the same way, so a merge may ha
 import operator
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
@@ -39,6 +40,7 @@ from mapmill_worker.spill import SpillSpace
 # Aggregating needs no sorted copy, so it can take more at once than sorting can.
 _AGGREGATE_BYTES = 2 * WINDOW_BYTES
 _OBJECTS_AT_ONCE = 8192
+_NONE_REFUSED = "a value is None; filter such pairs out first"
 
 
 class Merge(NamedTuple):
@@ -108,16 +110,13 @@ def _aggregate(rows: Rows, name: str, attempt: Attempt | None = None) -> Rows:
 
 def _fold(values: pa.Array, groups: Numbers, firsts: Rows, name: str, merge: Merge) -> pa.Array:
     if values.type in (INT, FLOAT) and not values.null_count:
-        numbers = to_numpy(values)
-        with np.errstate(all="ignore"):
-            if merge is not _ADD:
-                results = to_numpy(firsts["value"]).copy()
+        numbers, adds = to_numpy(values), merge is _ADD
+        can_overflow = adds and values.type == INT
+        if not can_overflow or max(-int(numbers.min()), int(numbers.max())) * len(numbers) < 2**63:
+            results = np.zeros(len(firsts), numbers.dtype) if adds else to_numpy(firsts["value"]).copy()
+            with np.errstate(all="ignore"):
                 merge.numbers.at(results, groups, numbers)
-                return from_numpy(results)
-            if values.type == FLOAT or max(-int(numbers.min()), int(numbers.max())) * len(numbers) < 2**63:
-                results = np.zeros(len(firsts), numbers.dtype)
-                merge.numbers.at(results, groups, numbers)
-                return from_numpy(results)
+            return from_numpy(results)
     folded = gather(zip(repeat(None), _fold_objects(values, groups, firsts, name, merge)))
     return columns.concat([columns.encode(batch.values, batch.value_kind) for batch in folded])
 
@@ -133,7 +132,7 @@ def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str, me
             for size in np.bincount(groups).tolist():
                 group = list(islice(items, size))
                 if group[0] is None:  # anywhere else, adding or comparing refuses it
-                    raise TypeError("a value is None; filter such pairs out first")
+                    raise TypeError(_NONE_REFUSED)
                 results.append(merge.objects(group))
     except (TypeError, ArithmeticError) as error:
         raise _refusal(name, firsts, len(results), error) from None
@@ -153,21 +152,18 @@ def _plain_objects(values: pa.Array) -> list[Any]:
     return items
 
 
-def _extreme(pick: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
-    def fold(values: list[Any]) -> Any:
-        nans = [value for value in values if value is None or value != value]
-        if None in nans:
-            raise TypeError("a value is None; filter such pairs out first")
-        return nans[0] if nans else pick(values)
-
-    return fold
+def _extreme(pick: Callable[[list[Any]], Any], values: list[Any]) -> Any:
+    nans = [value for value in values if value is None or value != value]
+    if None in nans:
+        raise TypeError(_NONE_REFUSED)
+    return nans[0] if nans else pick(values)
 
 
 _ADD = Merge(np.add, total_of)
 AGGREGATES = {
     "sum": Aggregate({"value": _ADD}),
     "count": Aggregate({"value": _ADD}, counts_in="value"),
-    "min": Aggregate({"value": Merge(np.minimum, _extreme(min))}),
-    "max": Aggregate({"value": Merge(np.maximum, _extreme(max))}),
+    "min": Aggregate({"value": Merge(np.minimum, partial(_extreme, min))}),
+    "max": Aggregate({"value": Merge(np.maximum, partial(_extreme, max))}),
     "mean": Aggregate({"value": _ADD, "count": _ADD}, counts_in="count", finish=_means),
 }

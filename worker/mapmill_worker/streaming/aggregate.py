@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from decimal import Decimal
 from itertools import chain, groupby
 from operator import itemgetter
@@ -15,7 +15,7 @@ from mapmill_common.values.decimals import DEFAULTS
 Values = Iterable[bytes]
 
 
-def aggregated(bundles: Iterable[Batch], final: bool) -> Iterator[bytes]:
+def aggregated(bundles: Iterable[Batch], final: bool) -> Generator[bytes]:
     """Unless `final`, the lines keep their types and can be aggregated again."""
     pairs = chain.from_iterable(zip(b.keys.to_pylist(), b.values.to_pylist(), strict=True) for b in bundles)
     block = bytearray()

@@ -32,10 +32,8 @@ def run_command(
             yield from (keyed(byte_lines(block), command.output) for block in blocks)
 
 
-def _output(command: Command, batches: Iterable[Batch], attempt: Attempt) -> Generator[bytes, None, None]:
+def _output(command: Command, batches: Iterable[Batch], attempt: Attempt) -> Generator[bytes]:
     if command.aggregate:
-        yield from aggregated(batches, final=command.aggregate == Command.REDUCE)
-    elif command.argv:
-        yield from piped(command, map(bytes, map(raw_lines, batches)), attempt)
-    else:
-        yield from map(bytes, map(raw_lines, batches))
+        return aggregated(batches, final=command.aggregate == Command.REDUCE)
+    blocks = (bytes(raw_lines(batch)) for batch in batches)
+    return piped(command, blocks, attempt) if command.argv else blocks

@@ -9,7 +9,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, suppress
 from typing import IO, cast
 
@@ -29,7 +29,7 @@ _SMALL_READ_BYTES = 32 << 10
 _FILL_SECONDS = 0.002
 
 
-def piped(command: Command, blocks: Iterator[bytes], attempt: Attempt) -> Iterator[bytes]:
+def piped(command: Command, blocks: Iterator[bytes], attempt: Attempt) -> Generator[bytes]:
     """What the command writes when it is given the blocks. It may stop reading; its exit status decides."""
     idle = command.idle_seconds if command.HasField("idle_seconds") else IDLE_SECONDS
     timeout = min(idle, _LONGEST_WAIT_SECONDS) if idle > 0 else None
@@ -41,10 +41,10 @@ def piped(command: Command, blocks: Iterator[bytes], attempt: Attempt) -> Iterat
         link_shipped_files(reaper.folder, attempt)
         process = _start(list(command.argv), reaper.folder, environment(command, reaper.folder, attempt))
         reaper.watch(process)
-        pipes = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
-        stdin, stdout, stderr = map(cleanup.enter_context, pipes)
+        opened = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
+        pipes = list(map(cleanup.enter_context, opened))
         try:
-            yield from _exchange(blocks, stdin, stdout, stderr, reporter, timeout)
+            yield from _exchange(blocks, pipes, reporter, timeout)
             problem = _problem(process.wait(timeout), command)
         except subprocess.TimeoutExpired:
             problem = f"neither read nor wrote for {idle:g} s, which is the limit in mapreduce.task.timeout"
@@ -52,9 +52,8 @@ def piped(command: Command, blocks: Iterator[bytes], attempt: Attempt) -> Iterat
     if problem:
         message = f"the command `{shlex.join(map(os.fsdecode, command.argv))}` {problem}"
         message += f"\nInput: {input_of(attempt)}"
-        raise CommandFailed(
-            message + (f"\nIts standard error ended with:\n{stderr_tail}" if stderr_tail else "")
-        )
+        message += f"\nIts standard error ended with:\n{stderr_tail}" if stderr_tail else ""
+        raise CommandFailed(message)
 
 
 def _start(argv: list[bytes], folder: str, variables: dict[bytes, bytes]) -> subprocess.Popen[bytes]:
@@ -86,13 +85,9 @@ def _start(argv: list[bytes], folder: str, variables: dict[bytes, bytes]) -> sub
 
 
 def _exchange(
-    blocks: Iterator[bytes],
-    stdin: IO[bytes],
-    stdout: IO[bytes],
-    stderr: IO[bytes],
-    reporter: Reporter,
-    timeout: float | None,
+    blocks: Iterator[bytes], pipes: list[IO[bytes]], reporter: Reporter, timeout: float | None
 ) -> Iterator[bytes]:
+    stdin, stdout, stderr = pipes
     roomy = all(map(_enlarge, (stdin, stdout)))
     os.set_blocking(stdin.fileno(), False)
     selector = selectors.PollSelector()

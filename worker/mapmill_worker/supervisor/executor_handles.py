@@ -5,7 +5,6 @@ import selectors
 import signal
 import subprocess
 import sys
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from multiprocessing.connection import Connection as Socket
 from socket import socketpair
@@ -30,28 +29,11 @@ class DiedIdle(ExecutorDied):
     """It died between tasks, and never read the last request."""
 
 
-class ExecutorHandle(ABC):
-    """One life of an executor. For the slot's thread only."""
+class ExecutorProcess:
+    """One executor process, from its start to its death. For the slot's thread only."""
 
-    ready = False
-
-    @abstractmethod
-    def send(self, request: TaskRequest) -> None: ...
-
-    @abstractmethod
-    def wait(self, seconds: float) -> TaskResult | None:
-        """The last request's result. None comes after `seconds` at the latest, and often sooner."""
-
-    def take_logs(self, job_id: str, everything: bool) -> list[LogChunk]:
-        return []
-
-    @abstractmethod
-    def kill(self) -> None:
-        """End it and its children, and remove what it spilled."""
-
-
-class ExecutorProcess(ExecutorHandle):
     def __init__(self, setup: Setup) -> None:
+        self.ready = False
         self._reaper = Reaper("spill")
         ours, theirs = socketpair()
         python = [sys.executable, "-P", "-u", "-X", "faulthandler"]
@@ -76,13 +58,17 @@ class ExecutorProcess(ExecutorHandle):
         for printed in (self._stdout, self._stderr):
             self._selector.register(printed.descriptor, selectors.EVENT_READ, printed)
         self._has_worked = self._request_unread = False
-        self._send(setup)
+        self.send(setup)
 
-    def send(self, request: TaskRequest) -> None:
+    def send(self, message: Setup | TaskRequest) -> None:
         self._stderr.tail = b""
-        self._send(request)
+        try:
+            self._socket.send(message)
+        except OSError:  # `wait` will say how the executor died
+            self._request_unread = True
 
     def wait(self, seconds: float) -> TaskResult | None:
+        """The last request's result. None comes after `seconds` at the latest, and often sooner."""
         answered = False
         for key, _ in self._selector.select(seconds):
             if key.data is None:
@@ -109,16 +95,11 @@ class ExecutorProcess(ExecutorHandle):
         return [LogChunk(job_id=job_id, stderr=bool(i), text=text) for i, text in enumerate(texts) if text]
 
     def kill(self) -> None:
+        """End the process and its children, and remove its spill folder."""
         self._reaper.reap()
         self._drain()
         for file in self._files:
             file.close()
-
-    def _send(self, message: Setup | TaskRequest) -> None:
-        try:
-            self._socket.send(message)
-        except OSError:  # `wait` will say how it died
-            self._request_unread = True
 
     def _drain(self) -> None:
         if not self._socket.closed:
@@ -136,7 +117,7 @@ class ExecutorProcess(ExecutorHandle):
         return kind(_cause(status) + (f". Its last words:\n{stderr_tail}" if stderr_tail else ""))
 
 
-class InlineExecutor(ExecutorHandle):
+class InlineExecutor:
     """Runs tasks on the slot's thread, where nothing can time them out or stop them."""
 
     ready = True
@@ -155,8 +136,14 @@ class InlineExecutor(ExecutorHandle):
         request, self._request = self._request, None
         return request and self._executor.run(request)
 
+    def take_logs(self, job_id: str, everything: bool) -> list[LogChunk]:
+        return []
+
     def kill(self) -> None:
         self._reaper.reap()
+
+
+ExecutorHandle = ExecutorProcess | InlineExecutor
 
 
 def _cause(status: int | None) -> str:

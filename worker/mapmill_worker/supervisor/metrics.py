@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from http import HTTPStatus
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, MetricsHandler
 
@@ -11,7 +12,6 @@ from mapmill_worker.messages import TaskResult
 from mapmill_worker.supervisor.resources import LoadMeter
 from mapmill_worker.supervisor.slot import Slot
 
-_PREFIX = "mapmill_worker"
 _OUTCOMES = ("succeeded", "stopped", *(name.lower() for name in Failure.Reason.keys()))  # noqa: SIM118
 
 
@@ -20,12 +20,13 @@ class Metrics:
         self, address: str, slots: Sequence[Slot], load: LoadMeter, is_connected: Callable[[], bool]
     ) -> None:
         registry = CollectorRegistry()
+        shared: dict[str, Any] = {"namespace": "mapmill_worker", "registry": registry}
 
         def gauge(name: str, meaning: str, read: Callable[[], float]) -> None:
-            Gauge(name, meaning, namespace=_PREFIX, registry=registry).set_function(read)
+            Gauge(name, meaning, **shared).set_function(read)
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, namespace=_PREFIX, registry=registry)
+            return Counter(name, meaning, labels, **shared)
 
         gauge("connected", "1 while the master answers the heartbeat.", is_connected)
         gauge("slots", "Slots in all.", lambda: len(slots))
@@ -36,11 +37,7 @@ class Metrics:
         for outcome in _OUTCOMES:
             self._tasks.labels(outcome)
         self._durations = Histogram(
-            "task_duration_seconds",
-            "How long attempts ran.",
-            namespace=_PREFIX,
-            registry=registry,
-            buckets=DURATION_BUCKETS,
+            "task_duration_seconds", "How long attempts ran.", buckets=DURATION_BUCKETS, **shared
         )
         self._read_records = counter("read_records", "Records that successful attempts read.")
         self._read_bytes = counter("read_bytes", "Bytes that successful attempts read.")
@@ -52,7 +49,10 @@ class Metrics:
         self._server = _listen(address, registry, is_connected)
 
     def observe(self, report: Report, result: TaskResult | None) -> None:
-        self._tasks.labels(_outcome_name(report)).inc()
+        if report.HasField("failure"):
+            self._tasks.labels(Failure.Reason.Name(report.failure.reason).lower()).inc()
+        else:
+            self._tasks.labels("stopped" if report.handed_back else "succeeded").inc()
         self._durations.observe(report.seconds)
         stats = report.output.stats
         self._read_records.inc(stats.records_read)
@@ -67,12 +67,6 @@ class Metrics:
 
     def close(self) -> None:
         self._server.close()
-
-
-def _outcome_name(report: Report) -> str:
-    if report.HasField("failure"):
-        return Failure.Reason.Name(report.failure.reason).lower()
-    return "stopped" if report.handed_back else "succeeded"
 
 
 def _listen(address: str, metrics: CollectorRegistry, is_connected: Callable[[], bool]) -> WebServer:

@@ -90,9 +90,8 @@ class LoadMeter:
             with suppress(psutil.Error):  # it has just ended
                 cpu_seconds[process.pid] = sum(process.cpu_times()[:2])
                 resident_bytes += process.memory_info().rss
-        used = sum(
-            max(0.0, seconds - self._cpu_seconds.get(pid, 0.0)) for pid, seconds in cpu_seconds.items()
-        )
-        cores = used / (now - self._measured_at) if self._cpu_seconds else 0.0
+        before = self._cpu_seconds
+        used = sum(max(0.0, seconds - before.get(pid, 0.0)) for pid, seconds in cpu_seconds.items())
+        cores = used / (now - self._measured_at) if before else 0.0
         self.latest = WorkerLoad(cpu_cores=cores, resident_bytes=resident_bytes)
         self._cpu_seconds, self._measured_at = cpu_seconds, now

@@ -104,29 +104,28 @@ class Slot:
                 if not (registration.active and registration.holds(task.attempt)):
                     give_up_at = min(give_up_at, now + _GRACE_SECONDS)
                 if now >= give_up_at:
-                    self._finish(Report(attempt=task.attempt, handed_back=True), began)
-                    return False
+                    return self._abandon(task, began)
                 if now >= deadline:
                     message = f"the task ran longer than task_timeout, which is {timeout:g} s"
-                    self._fail(task, Failure.TIMEOUT, message, began)
-                    return False
+                    return self._abandon(task, began, Failure(reason=Failure.TIMEOUT, message=message))
                 if now >= report_at:
                     self._report(registration, done=False, pull=False)
                     # While the master is away nobody reads the executor's pipes, which may hold the task up.
                     deadline += time.monotonic() - now
                     report_at = time.monotonic() + _PRINT_SECONDS
         except DiedIdle:
-            self._finish(Report(attempt=task.attempt, handed_back=True), began)
-            return False
+            return self._abandon(task, began)
         except ExecutorDied as death:
-            self._fail(task, Failure.CRASH, str(death), began)
-            return False
+            return self._abandon(task, began, Failure(reason=Failure.CRASH, message=str(death)))
         self._cached |= result.cached
         self._finish(Report.FromString(result.report), began, result)
         return True
 
-    def _fail(self, task: Task, reason: Failure.Reason, message: str, began: float) -> None:
-        self._finish(Report(attempt=task.attempt, failure=Failure(reason=reason, message=message)), began)
+    def _abandon(self, task: Task, began: float, failure: Failure | None = None) -> bool:
+        """End an attempt that has no result: as a failure, or else by handing the task back."""
+        handed_back = Report(attempt=task.attempt, handed_back=True)
+        self._finish(handed_back if failure is None else Report(attempt=task.attempt, failure=failure), began)
+        return False
 
     def _finish(self, report: Report, began: float, result: TaskResult | None = None) -> None:
         report.seconds = report.seconds or time.monotonic() - began

@@ -14,26 +14,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING
 
 from mapmill_common import layout
 from mapmill_common.errors import UsageError
 from mapmill_common.proto.master_pb2 import WorkerInfo
-from mapmill_common.proto.task_pb2 import Report
 from mapmill_common.rpc.connection import ClusterChanged, Connection
 from mapmill_common.store.locations import is_plain, open_store
 from mapmill_common.store.remote import RemoteStore
 from mapmill_worker.cache.disk_cache import DiskCache
 from mapmill_worker.cache.reports import CacheReporter
-from mapmill_worker.messages import Setup, TaskResult
+from mapmill_worker.messages import Setup
 from mapmill_worker.reaper import Reaper
 from mapmill_worker.supervisor.executor_handles import ExecutorProcess, InlineExecutor
 from mapmill_worker.supervisor.heartbeat import HEARTBEAT_SECONDS, Registration
 from mapmill_worker.supervisor.resources import LoadMeter, default_cache_bytes, slots_and_memory
 from mapmill_worker.supervisor.slot import Slot
-
-if TYPE_CHECKING:
-    from mapmill_worker.supervisor.metrics import Metrics
 
 _LEAVE_SECONDS = 2.0
 _REJOIN_SECONDS = 0.1
@@ -71,7 +66,11 @@ class Supervisor:
         self._stopping = False
         # Unlike a lock or an event, this queue is safe to use in a signal handler.
         self._events: SimpleQueue[object] = SimpleQueue()
-        self._metrics = self._serve_metrics(settings.http) if settings.http else None
+        self._metrics = None
+        if settings.http:
+            from mapmill_worker.supervisor.metrics import Metrics
+
+            self._metrics = Metrics(settings.http, self._slots, self._load, self._is_connected)
         self._cache = Reaper("cache")
         cache_bytes = (
             default_cache_bytes(self._cache.folder) if settings.cache_bytes is None else settings.cache_bytes
@@ -87,7 +86,8 @@ class Supervisor:
             settings.temporary_store,
         )
         start_executor = partial(InlineExecutor if settings.in_process else ExecutorProcess, setup)
-        self._slots += [Slot(start_executor, self._observe) for _ in range(slots)]
+        observe = self._metrics.observe if self._metrics else lambda report, result: None
+        self._slots += [Slot(start_executor, observe) for _ in range(slots)]
 
     def run(self) -> None:
         """Work until `stop`. A master that is away is waited for; one that refuses us is an error."""
@@ -195,19 +195,8 @@ class Supervisor:
             python_version=f"{sys.version_info.major}.{sys.version_info.minor}",
         )
 
-    def _serve_metrics(self, address: str) -> "Metrics":
-        from mapmill_worker.supervisor.metrics import Metrics
-
-        return Metrics(
-            address,
-            self._slots,
-            self._load,
-            lambda: bool(self._registration and self._registration.connected),
-        )
-
-    def _observe(self, report: Report, result: TaskResult | None) -> None:
-        if self._metrics:
-            self._metrics.observe(report, result)
+    def _is_connected(self) -> bool:
+        return bool(self._registration and self._registration.connected)
 
 
 def _check_same_store(connection: Connection, shared: str) -> None:

@@ -66,6 +66,5 @@ def _as_tuples(keys: pa.Array) -> pa.Array:
     """A dict cannot be a key, so among keys a struct stands for a tuple."""
     if not isinstance(keys.type, pa.StructType) or needs_python_decoding(keys.type):
         return keys
-    return columns.tuple_column(
-        [_as_tuples(columns.encode(child)) for child in keys.flatten()], keys.is_null()
-    )
+    children = [_as_tuples(columns.encode(child)) for child in keys.flatten()]
+    return columns.tuple_column(children, keys.is_null())

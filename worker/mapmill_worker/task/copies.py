@@ -52,16 +52,13 @@ class Copier:
                 return value
             if form is dict and value.__dict__ and are_fixed(map(type, value.__dict__.values())):
                 return plain_objects.snapshot(value)
-        return self._through_a_pickle(value)
-
-    def _learn(self, kind: type) -> type | None:
-        if is_fixed(kind) or issubclass(kind, BaseException):  # A pickle would lose an error's cause.
-            self.fixed.add(kind)
-        return self._forms.setdefault(kind, plain_objects.fields_kind(kind))
-
-    def _through_a_pickle(self, value: Any) -> Any:
         self._pickler = self._pickler or ValuePickler()
         try:
             return pickle.loads(self._pickler.plain_bytes(value))
         except Exception:  # Such a value, as a match or an open file is, can pass only between fused steps.
             return value
+
+    def _learn(self, kind: type) -> type | None:
+        if is_fixed(kind) or issubclass(kind, BaseException):  # A pickle would lose an error's cause.
+            self.fixed.add(kind)
+        return self._forms.setdefault(kind, plain_objects.fields_kind(kind))

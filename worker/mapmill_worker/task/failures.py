@@ -4,9 +4,8 @@ import errno
 import reprlib
 import traceback
 from contextlib import closing
-from typing import Any, NamedTuple
 
-from mapmill_common.encoding.batch import Origin
+from mapmill_common.encoding.batch import Batch
 from mapmill_common.errors import DamagedFile, InputError, OutputError, UsageError
 from mapmill_common.proto.task_pb2 import Failure, SkippedRecord
 from mapmill_common.store.locations import Stores
@@ -25,16 +24,10 @@ _NEVER_THE_RECORD = (ImportError, NameError, MemoryError, UsageError)
 _PYTHON_SYNTAX = (SyntaxError, IndentationError, TabError)
 
 
-class Record(NamedTuple):
-    key: Any
-    value: Any
-    origin: Origin | None
-
-
 class RecordFailed(Exception):
     """A function failed while this record was in hand."""
 
-    def __init__(self, error: BaseException, record: Record) -> None:
+    def __init__(self, error: BaseException, record: Batch) -> None:
         self.error = error
         self.record = record
 
@@ -50,8 +43,8 @@ def failure(error: BaseException, stores: Stores) -> Failure:
         reason, message = Failure.FATAL, f"a value is nested too deeply to be stored\n{message}"
     if record and not isinstance(error, InputError):
         path, line = _place(record, stores)
-        where = f"{path}, line {line}" if line else path or f"key {_brief.repr(record.key)}"
-        message += f"\nInput: {where}\nRecord: {_brief.repr(record.value)}"
+        where = f"{path}, line {line}" if line else path or f"key {_brief.repr(record.keys[0])}"
+        message += f"\nInput: {where}\nRecord: {_brief.repr(record.values[0])}"
     return Failure(reason=reason, message=_sendable(message))
 
 
@@ -80,9 +73,10 @@ def _is_broken_module(error: BaseException) -> bool:
     return isinstance(error, SyntaxError) and str(error.filename).endswith(".py")
 
 
-def skipped_record(error: Exception, record: Record, stores: Stores) -> SkippedRecord:
+def skipped_record(error: Exception, record: Batch, stores: Stores) -> SkippedRecord:
     path, line = _place(record, stores)
-    text = record.value[: _brief.maxstring] if isinstance(record.value, str) else _brief.repr(record.value)
+    value = record.values[0]
+    text = value[: _brief.maxstring] if isinstance(value, str) else _brief.repr(value)
     problem = traceback.format_exception_only(error)[-1].strip()[:2000]
     return SkippedRecord(path=_sendable(path), line=line, record=_sendable(text), error=_sendable(problem))
 
@@ -92,14 +86,11 @@ def _explain(error: BaseException) -> tuple["Failure.Reason", str]:
         return Failure.FATAL, str(error)
     if isinstance(error, CommandFailed):
         return Failure.EXCEPTION, str(error)
-    if isinstance(error, UsageError):
-        return Failure.FATAL, user_traceback(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return (
-            Failure.FATAL,
-            f"the disk is full; free some space and run the job again\n{user_traceback(error)}",
-        )
     message = user_traceback(error)
+    if isinstance(error, UsageError):
+        return Failure.FATAL, message
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Failure.FATAL, f"the disk is full; free some space and run the job again\n{message}"
     if isinstance(error, SystemExit):
         message += f"\nThe function called sys.exit({error.code!r})."
     elif isinstance(error, ModuleNotFoundError):
@@ -109,7 +100,7 @@ def _explain(error: BaseException) -> tuple["Failure.Reason", str]:
     return Failure.EXCEPTION, message
 
 
-def _place(record: Record, stores: Stores) -> tuple[str, int]:
+def _place(record: Batch, stores: Stores) -> tuple[str, int]:
     if record.origin is None:
         return "", 0
     file = record.origin.file

@@ -11,7 +11,7 @@ from mapmill_common.encoding.columns import to_python
 from mapmill_common.encoding.gather import gather
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.task.copies import Copier, checked_and_copied
-from mapmill_worker.task.failures import Record, RecordFailed, is_bad_record, skipped_record
+from mapmill_worker.task.failures import RecordFailed, is_bad_record, skipped_record
 from mapmill_worker.user_code.pair_steps import Pairs, PairStep
 
 _SLICE_CELLS = 8192
@@ -22,8 +22,8 @@ def run_fused(
     batches: Iterable[Batch],
     steps: Sequence[PairStep],
     attempt: Attempt,
-    for_shuffle: bool,
-    skips: bool,
+    for_shuffle: bool = False,
+    skips: bool = False,
     limit: int | None = None,
 ) -> Iterator[Batch]:
     """Gives what `gather` gives."""
@@ -38,23 +38,33 @@ def run_fused(
 
     def each_alone() -> Pairs:
         """A record's pairs are all made and frozen before any is kept."""
-        reach, watch = attempt.stats.reaches.add(), _Watch(steps)
+        reach, reached = attempt.stats.reaches.add(), 0
+
+        def watch(step: PairStep, number: int) -> PairStep:
+            def note(pair: Any) -> Any:
+                nonlocal reached
+                reached = max(reached, number)
+                return pair
+
+            return step._replace(run=lambda pairs: step.run(map(note, pairs)))
+
+        watched = [watch(step, number) for number, step in enumerate(steps, 1)]
         watching = True  # until a kept record has reached the last step
         for pair in feed.pairs():
             counters = attempt.counters.copy() if attempt.counters else ()
-            watch.reached = 0
+            reached = 0
             try:
-                results = list(gather(apply(watch.steps if watching else steps, iter([pair])), for_shuffle))
+                results = list(gather(apply(watched if watching else steps, iter([pair])), for_shuffle))
             except Exception as error:
                 if not is_bad_record(error):
                     raise
-                reach.skipped = max(reach.skipped, watch.reached)
+                reach.skipped = max(reach.skipped, reached)
                 attempt.counters.clear()
                 attempt.counters.update(counters)
                 attempt.skip(skipped_record(error, feed.record(), attempt.stores))
             else:
                 if watching:
-                    reach.kept = max(reach.kept, watch.reached)
+                    reach.kept = max(reach.kept, reached)
                     watching = reach.kept < len(steps)
                 for batch in results:
                     yield from zip(batch.keys, batch.values, strict=True)
@@ -75,21 +85,6 @@ def run_fused(
         yield batch
 
 
-class _Watch:
-    """The same steps, which note how many of them the record in hand has reached."""
-
-    def __init__(self, steps: Sequence[PairStep]) -> None:
-        self.reached = 0
-        self.steps = [self._watched(step, number) for number, step in enumerate(steps, 1)]
-
-    def _watched(self, step: PairStep, number: int) -> PairStep:
-        def note(pair: Any) -> Any:
-            self.reached = max(self.reached, number)
-            return pair
-
-        return step._replace(run=lambda pairs: step.run(map(note, pairs)))
-
-
 class _Feed:
     """The position comes from what is left of a list iterator, so keeping it costs nothing."""
 
@@ -103,10 +98,9 @@ class _Feed:
     def pairs(self) -> Pairs:
         return chain.from_iterable(self._each_batch())
 
-    def record(self) -> Record:
+    def record(self) -> Batch:
         row = len(self._batch) - length_hint(self._rest) - 1
-        one = self._batch.cut(row, row + 1)
-        return Record(one.keys[0], one.values[0], one.origin)
+        return self._batch.cut(row, row + 1)
 
     def _each_batch(self) -> Iterator[Pairs]:
         started = perf_counter()

@@ -1,7 +1,7 @@
 """A task's output: a shuffle, stored pairs, a part file, a table, or only a count."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -64,13 +64,11 @@ def _write_blocks(batches: Iterator[Batch], attempt: Attempt, output: Output) ->
     output.rows, output.bytes = writer.rows, writer.logical_bytes
 
 
-@contextmanager
-def _create(attempt: Attempt) -> Iterator[BinaryIO]:
+def _create(attempt: Attempt) -> AbstractContextManager[BinaryIO]:
     own = attempt.task.attempt
     path = output_path(attempt.plan.folder, own.stage, own.task, own.number)
     # Unlike blocks, a part has no checksum that would show what a loss of power did to it.
-    with attempt.stores.shared.create(path, synced=attempt.plan.stage.HasField("to_parts")) as file:
-        yield file
+    return attempt.stores.shared.create(path, synced=attempt.plan.stage.HasField("to_parts"))
 
 
 def _counted(batches: Iterable[Batch], output: Output) -> Iterator[Batch]:
@@ -82,15 +80,12 @@ def _counted(batches: Iterable[Batch], output: Output) -> Iterator[Batch]:
 
 def _described(batches: Iterable[Batch], attempt: Attempt, output: Output) -> Iterator[Batch]:
     stored = attempt.plan.stage.to_store
-    description = (
-        writer_class(stored.parts)(stored.parts).schema()
-        if stored.HasField("parts")
-        else sink_schema(stored.sink)
-    )
+    parts = stored.parts
+    schema = writer_class(parts)(parts).schema() if stored.HasField("parts") else sink_schema(stored.sink)
     for batch in batches:
-        description.add(batch)
+        schema.add(batch)
         yield batch
-    output.summary = description.summary()
+    output.summary = schema.summary()
 
 
 def _with_origins(batches: Iterable[Batch], index: BlockIndex) -> Iterator[Batch]:

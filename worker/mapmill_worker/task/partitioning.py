@@ -49,13 +49,11 @@ def _combined(combine: Function, attempt: Attempt, batches: Iterable[Batch]) -> 
         return pieces
     step = attempt.turns.step(combine, lambda function: one_value(function, "combiner"))
     groups = (grouped([sort_rows(bundled(window))], attempt) for window in windows(pieces, WINDOW_BYTES))
-    combined = (run_fused(each, [step], attempt, for_shuffle=True, skips=False) for each in groups)
+    combined = (run_fused(each, [step], attempt, for_shuffle=True) for each in groups)
     return (for_shuffle(batch) for each in combined for batch in each)
 
 
 def _buckets_by(partition_by: Function, attempt: Attempt, rows: Rows, count: int) -> Numbers:
     keys = (Batch(piece["key"], piece["key"]) for piece in slices(rows, SLICE_BYTES))
-    parts = run_fused(
-        keys, [attempt.turns.step(partition_by, key_by)], attempt, for_shuffle=True, skips=False
-    )
+    parts = run_fused(keys, [attempt.turns.step(partition_by, key_by)], attempt, for_shuffle=True)
     return np.concatenate([buckets_of(make_rows(code=key_codes(part.keys)), count) for part in parts])

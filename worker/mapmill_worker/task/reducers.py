@@ -19,12 +19,9 @@ def reducer_steps(reduce: Reduce, attempt: Attempt) -> list[PairStep]:
 
 
 def _reducer(function: Any) -> PairStep:
-    return flat_map(function) if yields(function) else one_value(function, "reducer")
-
-
-def yields(function: Any) -> bool:
     forms = (function, inspect.unwrap(function), type(function).__call__)
-    return any(map(inspect.isgeneratorfunction, forms))
+    yields = any(map(inspect.isgeneratorfunction, forms))
+    return flat_map(function) if yields else one_value(function, "reducer")
 
 
 def one_value(function: Callable[[Any, Any], Any], role: str) -> PairStep:

@@ -1,6 +1,6 @@
 """Run one attempt: input, steps, output."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import perf_counter
 
 from mapmill_common.blocks.files import BlockReader
@@ -25,18 +25,14 @@ _INDEXES_KEPT = 1024
 
 
 class TaskRunner:
-    def __init__(
-        self, stores: Stores, memory_bytes: int, spill_folder: str, in_process: bool = False
-    ) -> None:
+    def __init__(self, stores: Stores, memory_bytes: int, spill_folder: str, in_process: bool) -> None:
         self._stores = stores
-        self._memory_bytes = memory_bytes
-        self._spill_folder = spill_folder
+        self._new_space = partial(SpillSpace, spill_folder, memory_bytes)
         self._in_process = in_process
         self.process = UserProcess(stores.shared, spill_folder, in_process)
         self._job_id = ""
-        self._open_path = lru_cache(_INDEXES_KEPT)(
-            lambda path: BlockReader.open(stores.shared, Blob(path=path))
-        )
+        self._open_blob = partial(BlockReader.open, stores.shared)
+        self._open_path = lru_cache(_INDEXES_KEPT)(lambda path: self._open_blob(Blob(path=path)))
 
     def run(self, plan: StagePlan, task: Task) -> Report:
         started = perf_counter()
@@ -59,8 +55,7 @@ class TaskRunner:
 
     def _attempt(self, plan: StagePlan, task: Task, running: RunningTask, turns: Turns) -> Output:
         running.generator = turns.generator
-        space = SpillSpace(self._spill_folder, self._memory_bytes)
-        files = InputFiles(self._stores)
+        space, files = self._new_space(), InputFiles(self._stores)
         attempt = Attempt(plan, task, self._stores, files, space, turns, self._open_blocks, running.counters)
         try:
             with locating_unfit_values(read_input(attempt)) as batches:
@@ -76,8 +71,4 @@ class TaskRunner:
         return output
 
     def _open_blocks(self, blob: Blob) -> BlockReader:
-        return (
-            self._open_path(blob.path)
-            if blob.HasField("path")
-            else BlockReader.open(self._stores.shared, blob)
-        )
+        return self._open_path(blob.path) if blob.HasField("path") else self._open_blob(blob)

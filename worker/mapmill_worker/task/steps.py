@@ -38,14 +38,14 @@ def run_steps(batches: Iterator[Batch], attempt: Attempt) -> Iterator[Batch]:
     if stage.shuffle.HasField("reduce") and not stage.shuffle.reduce.function.builtin:
         fused = reducer_steps(stage.shuffle.reduce, attempt)
         if skips:  # a key with all its values is not one record, so it is never skipped
-            batches, fused = _encoded(run_fused(batches, fused, attempt, for_shuffle=False, skips=False)), []
+            batches, fused = _encoded(run_fused(batches, fused, attempt)), []
     for step in stage.steps:
         kind = step.WhichOneof("kind")
         if kind in _PAIR_STEPS:
             fused.append(attempt.turns.step(getattr(step, kind), _PAIR_STEPS[kind]))
             continue
         if fused:
-            batches, fused = _encoded(run_fused(batches, fused, attempt, False, skips)), []
+            batches, fused = _encoded(run_fused(batches, fused, attempt, skips=skips)), []
         batches = _run_batch_step(step, batches, attempt)
     if not fused:
         return batches if limit is None else _first(batches, limit)
@@ -63,9 +63,8 @@ def _run_batch_step(step: Step, batches: Iterator[Batch], attempt: Attempt) -> I
         case "map_batches":
             from mapmill_worker.task.batch_functions import map_batches
 
-            return map_batches(
-                batches, attempt.turns.function(step.map_batches.function), step.map_batches.size, attempt
-            )
+            function = attempt.turns.function(step.map_batches.function)
+            return map_batches(batches, function, step.map_batches.size, attempt)
         case "command":
             from mapmill_worker.streaming.commands import run_command
 

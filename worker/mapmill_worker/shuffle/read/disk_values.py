@@ -37,9 +37,9 @@ class DiskValues(Sequence[Any]):
     def __getitem__(self, where: Any) -> Any:
         if isinstance(where, slice):
             rows = range(len(self))[where]
-            return (
-                list(self._between(rows.start, rows.stop)) if rows.step == 1 else [self[row] for row in rows]
-            )
+            if rows.step == 1:
+                return list(self._between(rows.start, rows.stop))
+            return [self[row] for row in rows]
         row = range(len(self))[operator.index(where)]
         if not 0 <= row - self._page[0] < len(self._page[1]):
             self._page = self._page_around(row)

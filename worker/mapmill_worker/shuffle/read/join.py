@@ -32,13 +32,9 @@ def join(left: Iterable[Rows], right: Iterable[Rows], how: int, attempt: Attempt
 
 
 def _sided(rows: Rows, is_right: bool) -> Rows:
-    values, nothing = rows["value"], pa.nulls(len(rows))
-    return with_columns(
-        rows,
-        value=nothing if is_right else values,
-        right=values if is_right else nothing,
-        is_right=from_numpy(np.full(len(rows), is_right, np.int8)),
-    )
+    nulls, flags = pa.nulls(len(rows)), from_numpy(np.full(len(rows), is_right, np.int8))
+    left, right = (nulls, rows["value"]) if is_right else (rows["value"], nulls)
+    return with_columns(rows, value=left, right=right, is_right=flags)
 
 
 def _combinations(groups: Groups, how: int) -> Iterator[Batch]:

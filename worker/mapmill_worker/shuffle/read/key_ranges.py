@@ -15,7 +15,7 @@ from mapmill_common.blocks.rows import Rows, compared, has_codes
 from mapmill_common.encoding.sort_keys import key_codes, string_in
 from mapmill_common.proto.blocks_pb2 import Run
 from mapmill_worker.attempt import Attempt
-from mapmill_worker.shuffle.read.buckets import detached, map_outputs
+from mapmill_worker.shuffle.read.buckets import detached, map_runs
 from mapmill_worker.shuffle.write.key_samples import SAMPLE_BYTES, SAMPLES_PER_RUN
 
 # Enough for even ranges, however many runs there are.
@@ -38,7 +38,7 @@ def range_rows(attempt: Attempt) -> Iterator[Rows]:
     boundaries = _boundaries(attempt)
     low = boundaries[task - 1] if 0 < task <= len(boundaries) else None
     high = boundaries[task] if task < len(boundaries) else None
-    for number, (reader, run) in enumerate(_runs(attempt)):
+    for number, (reader, run) in enumerate(map_runs(attempt.task.partition.inputs, attempt)):
         yield from attempt.counted(detached(_between(low, high, number, reader, run)))
 
 
@@ -55,11 +55,6 @@ def _between(
             yield rows.slice(start, end - start)
 
 
-def _runs(attempt: Attempt) -> Iterator[tuple[BlockReader, Run]]:
-    readers = map_outputs(attempt.task.partition.inputs, attempt)
-    return ((reader, run) for reader in readers for run in reader.index.runs)
-
-
 def _boundaries(attempt: Attempt) -> list[Boundary]:
     global _known
     ranges, inputs = attempt.plan.task_count, attempt.task.partition.inputs
@@ -69,7 +64,7 @@ def _boundaries(attempt: Attempt) -> list[Boundary]:
     maps = sum(len(outputs.attempts) - outputs.attempts[:].count(0) for outputs in inputs)
     stride = max(1, maps * SAMPLES_PER_RUN // (ranges * _SAMPLES_PER_RANGE))
     samples: list[tuple[Boundary, float]] = []
-    for number, (_, run) in enumerate(_runs(attempt)):
+    for number, (_, run) in enumerate(map_runs(inputs, attempt)):
         # Each run starts elsewhere and gives at least one sample, so that none is left out.
         chosen = range(number % min(stride, len(run.samples)), len(run.samples), stride)
         rows = run.sample_rows[chosen.start :: stride]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mapmill_common.blocks.rows import Rows, slices, to_batch, windows
+from mapmill_common.blocks.rows import slices, to_batch, windows
 from mapmill_common.encoding.batch import Batch
 from mapmill_worker.attempt import Attempt
 from mapmill_worker.shuffle import aggregates
@@ -16,9 +16,7 @@ from mapmill_worker.shuffle.sort.merge import WINDOW_BYTES, sorted_rows
 
 def read_partition(attempt: Attempt) -> Iterator[Batch]:
     shuffle, partition = attempt.plan.stage.shuffle, attempt.task.partition
-    pieces: Iterator[Rows] = (
-        range_rows(attempt) if shuffle.sort.total else bucket_rows(partition.inputs, attempt)
-    )
+    pieces = range_rows(attempt) if shuffle.sort.total else bucket_rows(partition.inputs, attempt)
     if shuffle.HasField("join"):
         return join(pieces, bucket_rows(partition.right_inputs, attempt), shuffle.join.how, attempt)
     if shuffle.reduce.function.builtin:

@@ -6,17 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mapmill_common.blocks.rows import (
-    Rows,
-    all_values,
-    bundle_bounds,
-    compared,
-    concat,
-    is_bundled,
-    make_rows,
-    object_weight,
-    slices,
-)
+from mapmill_common.blocks.rows import Rows, compared, concat, object_weight, slices, unbundled, value_bounds
 from mapmill_common.encoding.buffers import Numbers, from_numpy
 from mapmill_worker.shuffle.sort.in_memory import group_starts
 from mapmill_worker.spill import Spill, SpillSpace
@@ -40,8 +30,7 @@ class Groups(NamedTuple):
 
     def bounds(self) -> Numbers:
         """Where each group starts among all the values, and where the last one ends."""
-        bounds = np.append(self.starts, len(self.rows))
-        return bundle_bounds(self.rows)[bounds] if is_bundled(self.rows) else bounds
+        return value_bounds(self.rows, np.append(self.starts, len(self.rows)))
 
     def sizes(self) -> Numbers:
         return np.diff(self.bounds())
@@ -76,17 +65,13 @@ class _OpenGroup:
         self._bytes += object_weight(rows)
         if self._bytes > LARGE_GROUP_BYTES:
             self._spill = self._spill or Spill(self._space)
-            self._spill.write(map(_unbundled, self._pieces))
+            self._spill.write(map(unbundled, self._pieces))
             self._pieces.clear()
 
     def closed(self) -> Groups | LargeGroup:
         if self._spill:
             return LargeGroup(self.first, self._spill)
         return Groups(concat(self._pieces), np.zeros(1, np.int64))
-
-
-def _unbundled(rows: Rows) -> Rows:
-    return make_rows(value=all_values(rows)) if is_bundled(rows) else rows
 
 
 def whole_groups(pieces: Iterable[Rows], space: SpillSpace) -> Iterator[Groups | LargeGroup]:

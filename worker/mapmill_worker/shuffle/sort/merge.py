@@ -6,7 +6,8 @@ pieces that come out, and with them float sums and later batches, are the same f
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import islice
+from operator import methodcaller
 
 from mapmill_common.blocks.files import BLOCK_BYTES
 from mapmill_common.blocks.rows import Rows, compared, concat, key_form, weight, with_codes
@@ -15,22 +16,20 @@ from mapmill_worker.spill import Spill, SpillSpace
 
 WINDOW_BYTES = 32 << 20
 FAN_IN = 32
+_AS_PYTHON = methodcaller("as_py")
 
 
 def sorted_rows(windows: Iterable[Rows], space: SpillSpace) -> Iterator[Rows]:
     """The pieces that come out all have one key form."""
     runs = map(sort_rows, windows)
-    first = next(runs, None)
-    if first is None:
-        return
-    second = next(runs, None)
-    if second is None:
-        yield first
+    held = list(islice(runs, 2))
+    if len(held) < 2:  # a single run needs no spill
+        yield from held
         return
     spill = Spill(space)
-    forms = {key_form(first), key_form(second)}
-    spans = [spill.write([first]), spill.write([second])]
-    del first, second
+    forms = set(map(key_form, held))
+    spans = [spill.write([run]) for run in held]
+    del held
     for run in runs:
         forms.add(key_form(run))
         spans.append(spill.write([run]))
@@ -51,7 +50,7 @@ def _merge(streams: list[Iterator[Rows]]) -> Iterator[Rows]:
         ready, rest = [], []
         for run, (stream, head) in enumerate(heads):
             # Equal keys leave in run order, so later runs keep theirs until the holder has no more.
-            cut = (bisect_right if run <= holder else bisect_left)(compared(head), bound, key=_plain)
+            cut = (bisect_right if run <= holder else bisect_left)(compared(head), bound, key=_AS_PYTHON)
             if cut:
                 ready.append(head[:cut])
             if following := _refilled(stream, head[cut:]):
@@ -65,7 +64,3 @@ def _refilled(stream: Iterator[Rows], head: Rows | None) -> Rows | None:
         return head
     more = next(stream, None)
     return concat([head, more]) if head and more else head or more
-
-
-def _plain(scalar: Any) -> Any:
-    return scalar.as_py()

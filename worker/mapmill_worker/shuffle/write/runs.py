@@ -5,19 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from mapmill_common.blocks.files import BlockWriter
-from mapmill_common.blocks.rows import (
-    Rows,
-    bundle_bounds,
-    is_bundled,
-    take,
-    value_count,
-    weight,
-    windows,
-    with_codes,
-    with_columns,
-)
+from mapmill_common.blocks.rows import Rows, descending, take, value_bounds, value_count, weight, windows
 from mapmill_common.encoding.buffers import Numbers
-from mapmill_common.encoding.sort_keys import inverted
 from mapmill_common.limits import FINE_BUCKETS
 from mapmill_common.proto.job_pb2 import ShuffleOutput
 from mapmill_common.proto.task_pb2 import Output
@@ -34,7 +23,7 @@ def write_runs(
     pieces: Iterable[Rows], shuffle: ShuffleOutput, partitioner: Partitioner, writer: BlockWriter, task: int
 ) -> Output:
     if shuffle.descending:
-        pieces = (with_columns(rows, code=inverted(with_codes(rows)["code"])) for rows in pieces)
+        pieces = map(descending, pieces)
     filled, pairs = windows(pieces, WINDOW_BYTES), 0
     count = 1 if shuffle.ordered else shuffle.partitions or FINE_BUCKETS
     bucket_bytes = np.zeros(count, np.int64)
@@ -50,10 +39,9 @@ def write_runs(
             rows = take(rows, integer_order(buckets))
             sizes = np.bincount(buckets, minlength=count)
             used = np.flatnonzero(sizes)
-            run.buckets = used.astype("<u4").tobytes()
-            run.bucket_ends = sizes[used].cumsum().astype("<u4").tobytes()
-            if is_bundled(rows):
-                sizes[used] = np.diff(bundle_bounds(rows)[np.append(0, sizes[used].cumsum())])
+            ends = sizes[used].cumsum()
+            run.buckets, run.bucket_ends = used.astype("<u4").tobytes(), ends.astype("<u4").tobytes()
+            sizes[used] = np.diff(value_bounds(rows, np.append(0, ends)))
             bucket_bytes += sizes * (run.bytes // sizes.sum())
             writer.write(rows, RUN_BLOCK_BYTES)
         del rows
