@@ -17,5 +17,5 @@ def range_name(location: str, version: str, size: int, start: int, end: int) -> 
 
 
 def rows_name(path: str, first_row: int) -> str:
-    """Stands for the chunks behind a range of stored rows, since the master does not know where rows lie."""
+    """One name for the chunks behind a range of stored rows, since the master does not know rows' offsets."""
     return f"{path}@row#{first_row}"

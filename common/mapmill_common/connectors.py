@@ -32,5 +32,5 @@ class Sink(ABC):
     def write(self, batches: Iterable[Batch], schema: Schema, job_id: str) -> None:
         """Write all of a job's pairs and commit them, or leave nothing. `schema` has their columns.
 
-        A retry may follow an attempt that had committed, and must then add nothing. `job_id` tells.
+        A retry may follow an attempt that had committed, and must then add nothing. Detect that by `job_id`.
         """

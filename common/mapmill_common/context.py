@@ -20,11 +20,11 @@ MAX_COUNTERS = 1000
 class RunningTask:
     counters: dict[str, int]
     generator: Callable[[], "Generator"] | None = None
-    """There is none while the task's functions load."""
+    """None while the task's functions are loading."""
 
 
 _task: ContextVar[RunningTask | None] = ContextVar("task", default=None)
-# Threads that a function starts inherit no context, so an executor, which runs one task at a time, uses this.
+# An executor runs one task at a time, and lists it here for a function's threads, which inherit no context.
 _process_task: list[RunningTask] = []
 
 
@@ -75,5 +75,5 @@ def increment(name: str, by: int = 1) -> None:
                 f"a task has at most {MAX_COUNTERS} counters; to count data, use reduce('count')"
             )
         counters.setdefault(name, 0)
-    amount = operator.index(by)  # first, as a call inside the addition would let another thread in
+    amount = operator.index(by)  # before `+=`, where a call could let another thread in
     counters[name] += amount

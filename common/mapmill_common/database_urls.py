@@ -8,7 +8,7 @@ from mapmill_common.errors import UsageError
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
-# One after the password, other than in the value of an option.
+# An @ after the one that ends the password, unless it is in the value of an option.
 _SECOND_AT = re.compile(r"[\w+]+://[^:/]*:[^@]*@(?:[^?]*|[^=]*)@")
 
 
@@ -28,7 +28,7 @@ def parse_url(url: "str | URL") -> "URL":
         raise UsageError(
             "the database URL must look like postgresql://user:password@host:5432/name or sqlite:///file.db"
         )
-    # The rest of such a password would pass for the host or the database, which errors show.
+    # The rest of a password with a bare @ would pass for the host or the database, which errors show.
     if "@" in (parsed.host or "") or (isinstance(url, str) and _SECOND_AT.match(url)):
         raise UsageError("the database URL holds a second @; in a password, write it as %40")
     if parsed.drivername in ("postgres", "postgresql"):

@@ -7,7 +7,7 @@ from mapmill_common.proto.task_pb2 import AttemptId
 OWN_FOLDER = ".mapmill"
 OWN_VERSION = "immutable"
 UPLOAD_RENEWAL_SECONDS = 600
-"""An upload that is older than this is made new again when a client asks the master for it."""
+"""When a client asks for an upload that is older than this, the master renews its modification time."""
 _OWN_PREFIX = f"{OWN_FOLDER}/"
 _OUTPUT_NAME = re.compile(r"(\d+)-(\d+)-(\d+)")
 

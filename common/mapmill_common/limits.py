@@ -9,13 +9,13 @@ MAX_JOB_BYTES = MAX_MESSAGE_BYTES // 2
 SMALL_FILE_BYTES = 256 << 10
 """Up to this size, input files are uploaded many to a pack, and read in one go."""
 MAX_RECORD_BYTES = 256 << 20
-"""Of a line, a CSV row or a JSON item, unless `max_record_size` says otherwise."""
+"""The largest line, CSV row or JSON item, unless `max_record_size` says otherwise."""
 MAX_WHOLE_FILE_BYTES = 2 << 30
-"""The same for `read_files`, whose records may well be videos."""
+"""The largest record of `read_files`, whose files may well be videos."""
 MAX_NAME_CHARACTERS = 1_000
 MAX_STAGES = 20_000
 MAX_TASKS = 1_000_000
-"""In one job, over all its stages."""
+"""The most tasks in one job, over all its stages."""
 MAX_PARTITIONS = 100_000
 MAX_UNFINISHED_JOBS = 1_000
 MAX_SKIPPED_RECORDS = 100_000

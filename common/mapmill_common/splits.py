@@ -10,10 +10,10 @@ MIN_TASKS = 16
 """Even a small input is cut this finely, because the function may be the slow part."""
 TASK_BYTES = 16 << 20
 ENOUGH_TASKS = 64
-"""Each reduce task reads from every map task. So past this many, splits first grow in size."""
+"""Each reduce task reads from every map task, so past this many tasks, splits grow to LARGE_TASK_BYTES."""
 LARGE_TASK_BYTES = 64 << 20
 MANY_TASKS = 50_000
-"""Past this many, they grow again."""
+"""Past this many tasks, splits grow without limit."""
 
 _COMPRESSION = {b".gz": "gzip", b".bz2": "bz2", b".xz": "xz", b".zst": "zstd"}
 COMPRESSED_ENDINGS = tuple(_COMPRESSION)

@@ -19,7 +19,7 @@ def user_traceback(error: BaseException) -> str:
 
 
 def dump_code(code: CodeType) -> tuple[bytes, list[str]]:
-    """With its file's name, which cloudpickle drops, and its source lines, which a worker may not have."""
+    """Keeps the file's name, which cloudpickle drops, and the source lines, which a worker may lack."""
     last = max((line for _, _, line in code.co_lines() if line), default=0)
     return marshal.dumps(code), linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last]
 

@@ -21,7 +21,7 @@ from mapmill_worker.user_code.turns import Turns
 
 
 class CommandFailed(Exception):
-    """A Streaming command failed. Its text says all, and a traceback would add nothing."""
+    """A Streaming command failed. The message is complete, so no traceback is shown."""
 
 
 @dataclass

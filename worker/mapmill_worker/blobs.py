@@ -1,4 +1,4 @@
-"""Open the bytes that a job carries, or names in the store."""
+"""Open a blob: bytes that travel inside the job, or a file in the store that the job names."""
 
 import io
 from collections.abc import Iterator

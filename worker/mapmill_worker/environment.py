@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-# Slots are the parallelism. Arrow sizes its thread pool by the first of these.
+# Slots already use every core, so libraries get one thread each. Arrow follows OMP_NUM_THREADS.
 _THREAD_COUNTS = (
     b"OMP_NUM_THREADS",
     b"OPENBLAS_NUM_THREADS",

@@ -1,6 +1,6 @@
 """The executor: the process that runs users' functions, one task at a time, for one slot.
 
-Its socket brings a Setup and then Orders. It answers the first with None and each request with an TaskResult.
+The slot sends a Setup, which the executor answers with None, and then a TaskRequest for each TaskResult.
 """
 
 import gc
@@ -56,7 +56,7 @@ def _shared_store(setup: Setup) -> Store:
     from mapmill_common.rpc.connection import Connection
     from mapmill_common.store.remote import RemoteStore
 
-    # A master that is away is no fault of the task, and the supervisor ends an attempt that is given up.
+    # No timeout: a master's absence is not the task's fault, and the supervisor stops unwanted attempts.
     return RemoteStore(Connection(setup.master, setup.secret, math.inf, math.inf))
 
 
@@ -69,11 +69,11 @@ def main(descriptor: int, spill_folder: str) -> None:
         assert isinstance(stream, io.TextIOWrapper)
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     executor = Executor(socket.recv(), spill_folder, in_process=False)
-    gc.freeze()  # so that no collection looks through the libraries again
+    gc.freeze()  # so that garbage collections skip the libraries' objects
     socket.send(None)
     while True:
         result = executor.run(socket.recv())
-        with suppress(Exception):  # a function may have put anything in their place
+        with suppress(Exception):  # a function may have replaced or closed these streams
             sys.stdout.flush()
             sys.stderr.flush()
         socket.send(result)

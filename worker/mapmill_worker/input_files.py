@@ -1,4 +1,4 @@
-"""Open users' files as the job pinned them: large ones as they stand, small ones in one read."""
+"""Open one task's input files at the versions that the job pinned. A small file is fetched in one read."""
 
 import io
 import os
@@ -13,8 +13,6 @@ from mapmill_common.store.locations import Stores
 
 
 class InputFiles:
-    """For one task."""
-
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
         self._unchecked: list[InputFile] = []
@@ -31,7 +29,7 @@ class InputFiles:
         return store.open(path, file.version)
 
     def check_unchanged(self) -> None:
-        """After reading, and after a failure too, since a changed file would be the true cause of that."""
+        """Call after reading, and after a failure too, since a changed file may be the failure's cause."""
         for file in self._unchecked:
             store, path = self._stores.resolve(file.location)
             now = store.stat(path)
@@ -45,7 +43,7 @@ class InputFiles:
             self._pack = None
 
     def _unpacked(self, file: InputFile) -> bytes:
-        """A pack stays open, as the next file is likely in it too."""
+        """Read a file from its pack of small uploads. The pack stays open, as it may hold the next file."""
         if self._pack is None or self._pack[0] != file.location:
             self.close()
             store, path = self._stores.resolve(file.location)

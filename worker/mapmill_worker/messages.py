@@ -17,10 +17,10 @@ class Setup:
 
 class TaskRequest(NamedTuple):
     plan: bytes | None
-    """None: the same as in the last request."""
+    """None if the plan is the same as in the last request."""
     task: bytes
     other_jobs: tuple[str, ...] = ()
-    """With a plan, the jobs that may yet send tasks here, apart from its own."""
+    """Sent with a plan: the other jobs under way, whose loaded functions the executor should keep."""
 
 
 class TaskResult(NamedTuple):

@@ -1,7 +1,7 @@
-"""A private folder, and the processes that use it, which end with the supervisor however it ends.
+"""A temporary folder and a process group that are cleaned up however their owner ends, even by SIGKILL.
 
-A shell waits on a pipe that only the supervisor can write to. It needs nothing from the executor, which may
-be stuck in a C call, and no feature of one kernel.
+A shell waits on a pipe that only the owner can write to, and cleans up when the pipe closes. This needs no
+help from the executor, which may be stuck in a C call, and no feature of a particular kernel.
 """
 
 import os
@@ -40,12 +40,12 @@ class Reaper:
         self._shell.stdin.write(b"%d\n" % leader.pid)
 
     def reap(self) -> None:
-        """Do now what the shell would have done."""
+        """Kill the process group and remove the folder now, without waiting for the shell."""
         assert self._shell.stdin is not None
         if self._shell.stdin.closed:
             return
         if self._leader is not None:
-            with suppress(ProcessLookupError, PermissionError):  # the latter is macOS's word for a dead group
+            with suppress(ProcessLookupError, PermissionError):  # macOS raises the latter for a dead group
                 os.killpg(self._leader.pid, signal.SIGKILL)
             self._leader.wait()
         shutil.rmtree(self.folder, ignore_errors=True)

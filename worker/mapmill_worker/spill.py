@@ -13,9 +13,9 @@ from mapmill_common.blocks.rows import Rows
 Span = tuple[int, int]
 """Rows from a start up to an end."""
 
-# The interpreter, the libraries and the fixed windows fit in this.
+# Memory reserved for the interpreter, the libraries and the fixed-size windows.
 _BASE_BYTES = 256 << 20
-# A merge, its next pass, a large group and its sorted copy.
+# The spills that can share the budget: a merge, its next pass, a large group and that group's sorted copy.
 _SPILLS_AT_ONCE = 4
 
 
@@ -27,7 +27,7 @@ class SpillSpace:
 
 
 class Spill:
-    """One nameless file, however many runs it holds. It is gone once nothing refers to it."""
+    """Any number of runs in one anonymous temporary file, which is deleted with this object."""
 
     def __init__(self, space: SpillSpace) -> None:
         self._space = space
@@ -63,5 +63,5 @@ class Spill:
         return ends[block - 1] if block else 0, ends[block]
 
     def read(self, start: int, end: int) -> Iterator[Rows]:
-        """One block at a time, as many runs are read side by side."""
+        """Reads one block at a time, since a merge reads many runs side by side."""
         yield from self._reader.rows(start, end, read_bytes=0)

@@ -37,7 +37,7 @@ def item_bytes(column: pa.Array) -> Numbers:
 
 
 def field_count(kind: pa.DataType) -> int:
-    """Of a struct, with those of the structs inside it."""
+    """The number of a struct's fields, including those of nested structs."""
     return sum(1 + field_count(field.type) for field in kind) if isinstance(kind, pa.StructType) else 0
 
 

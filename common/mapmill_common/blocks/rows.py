@@ -22,11 +22,11 @@ from mapmill_common.encoding.unfit_values import UnfitValue
 Rows: TypeAlias = pa.RecordBatch
 Weigh: TypeAlias = Callable[[Rows], int]
 
-# What sorting or grouping needs for each row, besides the row.
+# The working memory that sorting or grouping needs for each row.
 _WORK_BYTES_PER_ROW = 24
-# Even None takes its place in a list.
+# Every value, even None, takes a pointer in a Python list.
 _BYTES_PER_VALUE = 8
-# Part of what an item of a tuple or a dict takes in Python, however little it takes in a column.
+# A low estimate of what an item of a tuple or a dict takes in Python, however small it is in a column.
 _BYTES_PER_FIELD = 24
 
 
@@ -52,7 +52,7 @@ def for_shuffle(batch: Batch) -> Rows:
     keys = columns.native_column(keys, batch.key_kind) if isinstance(keys, list) else columns.encode(keys)
     values = columns.encode(batch.values, batch.value_kind)
     if keys is None:
-        codes = key_codes(batch.keys)  # first, as it has the better error for a wrong key
+        codes = key_codes(batch.keys)  # before encoding, as this has the better error for a wrong key
         return make_rows(key=columns.encode(batch.keys), value=values, code=codes)
     rows = make_rows(key=keys, value=values)
     return rows if keys.type in (TEXT, BYTES, INT) and not keys.null_count else with_codes(rows)
@@ -114,7 +114,7 @@ def compared(rows: Rows) -> pa.Array:
 
 
 def key_form(rows: Rows) -> pa.DataType | None:
-    """Rows can be compared with each other as they are only when this is the same."""
+    """The keys' type, or None for key codes. Only rows of the same form can be compared directly."""
     return None if has_codes(rows) else rows.schema.field("key").type
 
 
@@ -150,7 +150,7 @@ def weight(rows: Rows) -> int:
 
 
 def object_weight(rows: Rows) -> int:
-    """For rows whose values become Python objects all at once."""
+    """The weight of rows whose values all become Python objects at once."""
     field = rows.schema.field
     kind = field("bundle").type.value_type if _is_bundled(rows) else field("value").type
     return weight(rows) + _BYTES_PER_FIELD * field_count(kind) * value_count(rows)
@@ -166,7 +166,7 @@ def windows(
         if len(piece):
             held.append(piece)
             size += weigh(piece)
-        del piece  # or it would stay while the next is made
+        del piece  # or the piece would stay in memory while the next is made
         if size >= limit_bytes:
             size = 0
             yield from _emptied(held, keyed)
@@ -178,7 +178,7 @@ def _emptied(held: list[Rows], keyed: bool) -> Iterator[Rows]:
     try:
         held[:] = [concat(held, keyed)]
     except UnfitValue:
-        # Unlike pieces are joined by way of Python. Those that need no sorting can stay apart.
+        # Pieces of different types are joined by way of Python. Without `keyed`, they can stay apart.
         if keyed:
             raise
     while held:

@@ -20,12 +20,12 @@ class Repeated(list[Any]):
 
 
 class Origin(NamedTuple):
-    """Enough to work out a line number after a failure."""
+    """Where a batch was read, which is enough to work out a line number after a failure."""
 
     file: InputFile
     format: FileFormat
     start: int
-    """Of the byte range that was read."""
+    """The start of the byte range that was read."""
     record: int
     """How many records the reader had given from that range before this batch."""
 

@@ -52,7 +52,7 @@ def bytes_array(items: list[bytes]) -> pa.Array:
 def text_array(items: list[str]) -> pa.Array:
     """Raises UnicodeEncodeError on a lone surrogate."""
     if items and len(items[0]) < _SHORT_TEXT:
-        marked = "\0".join(items).encode()  # Finding the marks is quicker than measuring each item.
+        marked = "\0".join(items).encode()  # Finding separators is quicker than measuring items.
         marks = np.flatnonzero(np.frombuffer(marked, np.uint8) == 0)
         if len(marks) == len(items) - 1:
             offsets = np.concatenate([[0], marks - np.arange(len(marks)), [len(marked) - len(marks)]])
@@ -63,7 +63,7 @@ def text_array(items: list[str]) -> pa.Array:
 
 
 def number_array(items: list[Any], kind: pa.DataType) -> pa.Array:
-    """INT or FLOAT. Raises struct.error on an integer past 64 bits."""
+    """`kind` is INT or FLOAT. Raises struct.error on an integer past 64 bits."""
     data = struct.Struct(f"{len(items)}{'q' if kind == INT else 'd'}").pack(*items)
     return pa.Array.from_buffers(kind, len(items), [None, pa.py_buffer(data)])
 

@@ -1,7 +1,13 @@
 """Python values as Arrow columns and back, with nothing changed on the way.
 
-A list becomes a native column only when all of it has one exact plain type. Arrow would quietly retype a
-mixture or a subclass, so those, like every other value, become pickles or a form that passes for them.
+Arrow would quietly retype a mixture or a subclass, so `encode` takes the first form that is exact:
+- native: values of one exact plain type, perhaps with None, or tuples or dicts of one shape, field by field
+- plain objects of one class: a struct of their fields, with the class in the metadata
+- integers among floats: floats, with a flag on each integer
+- one pickle for each value
+
+A struct's tag (see `tags.py`) tells `to_python` which form it has. Each batch picks its own form, so `concat`
+must join columns of different forms, and falls back on pickles.
 """
 
 import pickle
@@ -65,7 +71,7 @@ def encode(column: Column, known_kind: type | None = None) -> pa.Array:
 
 @lru_cache(maxsize=256)
 def _has_odd_layout(kind: pa.DataType) -> bool:
-    """Arrow cannot reorder some of these, and a slice of the others carries all that the whole did."""
+    """Arrow cannot reorder some odd layouts, and a slice of the others carries the whole array's data."""
     if isinstance(kind, pa.BaseExtensionType):
         return _has_odd_layout(kind.storage_type)
     odd = isinstance(kind, _ODD_LAYOUTS) or kind in (pa.string_view(), pa.binary_view())
@@ -140,7 +146,7 @@ def _fields(values: list[Any], places: Iterable[Any]) -> list[pa.Array]:
 
 
 def _object_column(values: list[Any]) -> pa.Array | None:
-    """It passes for pickles: its first field holds the objects' fields, and its second their class."""
+    """Plain objects of one class, as a struct: its first field holds their fields, its second their class."""
     cls = type(values[0])
     is_plain = len(values) >= _FEWEST_DICTS and plain_objects.fields_kind(cls)
     if not is_plain or not _all_are(cls, map(type, values)):
@@ -192,7 +198,7 @@ def _field_names(kind: pa.DataType) -> list[Any]:
 
 
 def to_python(column: Column, name: str = "") -> list[Any]:
-    """Raises UnfitValue, with the name or else that of the outermost field."""
+    """Raises UnfitValue, which names the column `name`, or else the outermost field."""
     if isinstance(column, list):
         return column
     kind = column.type

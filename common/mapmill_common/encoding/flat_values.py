@@ -1,4 +1,4 @@
-"""Values that hold only what cannot change, and roughly how much memory they take."""
+"""Rough sizes of flat values: tuples and dicts that hold only immutable values."""
 
 from datetime import date
 from types import NoneType
@@ -14,7 +14,7 @@ _GROUPS = (tuple, frozenset)
 
 
 def flat_size(fields: Any) -> int:
-    """Of a tuple or a dict that holds only what cannot change; otherwise -1."""
+    """The size of a tuple or a dict that holds only immutable values; otherwise -1."""
     size = _FIELD_BYTES * len(fields)
     if size > _MOST_FIELD_BYTES:
         return -1
@@ -35,7 +35,7 @@ def flat_size(fields: Any) -> int:
 
 
 def whole_size(item: Any) -> int:
-    """Slower, but it takes a key or a frozen value of any kind, and sees how long an integer is."""
+    """The size of any key or frozen value. Slower than `flat_size`, but it measures long integers too."""
     if isinstance(item, _STRINGS):
         return len(item)
     if isinstance(item, int):

@@ -1,4 +1,4 @@
-"""The loop at the end of a run of functions: it checks each pair and freezes what could still change."""
+"""Collect the pairs that functions yield into batches, checking each and freezing what could still change."""
 
 import reprlib
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ _NOTHING = object()
 class _FieldsKinds(dict[type, type | None]):
     def __missing__(self, cls: type) -> type | None:
         if form := plain_objects.fields_kind(cls):
-            ValuePickler().dumps(cls)  # if that fails, it does so while the record is in hand
+            ValuePickler().dumps(cls)  # an unpicklable class then fails while its record is known
         return self.setdefault(cls, form)
 
 
@@ -42,9 +42,9 @@ def not_a_pair(item: Any) -> UsageError:
 
 
 def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
-    """Batches of lists in which nothing can change any more; `columns.encode` takes them from there.
+    """Batches of lists whose items can no longer change, ready for `columns.encode`.
 
-    A shuffle takes only immutable keys, so for one they are left as they are.
+    A shuffle accepts only immutable keys, so with `for_shuffle` the keys are not frozen.
     """
     dumps = ValuePickler().dumps
     fields_kind = _FieldsKinds()
@@ -79,7 +79,7 @@ def gather(pairs: Iterable[Any], for_shuffle: bool = False) -> Iterator[Batch]:
         keys: list[Any] = []
         values: list[Any] = []
         size = 0
-        # The one plain type of each column so far. Noting it here spares `encode` a pass.
+        # The one plain type of each column so far. Noting the type here spares `encode` a pass.
         key_kind: type | None = None
         value_kind: type | None = None
         fixed_kind: Any = None

@@ -21,7 +21,7 @@ def is_numbers(kind: pa.DataType) -> bool:
 
 
 def first_kinds(values: list[Any]) -> set[type]:
-    """They often show a mixture at once."""
+    """The types of the first few values, which often reveal a mixture without a full pass."""
     return set(map(type, values[:16]))
 
 

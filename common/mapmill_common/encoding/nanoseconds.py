@@ -8,12 +8,12 @@ from mapmill_common.encoding.nested_arrays import leaf_types
 
 
 def counts_nanoseconds(kind: pa.DataType) -> bool:
-    """Whether that is the unit of a timestamp, a time of day or a duration."""
+    """Whether the type is a timestamp, a time of day or a duration in nanoseconds."""
     return getattr(kind, "unit", None) == "ns"
 
 
 def holds_nanoseconds(kind: pa.DataType) -> bool:
-    """At any depth."""
+    """Whether the type, or any type nested in it, counts nanoseconds."""
     return any(map(counts_nanoseconds, leaf_types(kind)))
 
 
@@ -24,7 +24,7 @@ def nanoseconds_of(times: pa.Array) -> Numbers:
 
 
 def in_microseconds(times: pa.Array) -> pa.Array:
-    """Timestamps or times of day, rounded down. Arrow's cast would round one before 1970 up."""
+    """Round timestamps or times of day down. Arrow's cast would round a time before 1970 up."""
     validity, data = times.buffers()
     ticks = np.frombuffer(data or b"", np.int64, times.offset + len(times)) // 1000
     kind = pa.timestamp("us", times.type.tz) if pa.types.is_timestamp(times.type) else pa.time64("us")

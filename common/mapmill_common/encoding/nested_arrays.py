@@ -18,7 +18,7 @@ def leaf_types(kind: pa.DataType) -> Iterator[pa.DataType]:
 
 
 def leaves_of(array: pa.Array) -> Iterator[pa.Array]:
-    """Each holds only what the array's own rows hold, even if the array is a slice."""
+    """Each leaf holds only the values of the array's own rows, even if the array is a slice."""
     array = in_common_form(array)
     if isinstance(array, pa.StructArray):
         for child in array.flatten():
@@ -30,7 +30,7 @@ def leaves_of(array: pa.Array) -> Iterator[pa.Array]:
 
 
 def in_common_form(array: pa.Array) -> pa.Array:
-    """An extension as what stores it, a map as a list of tuples, and a list of a fixed size as any list."""
+    """View an extension as its storage, a map as a list of tuples, and a fixed-size list as a list."""
     if isinstance(array, pa.ExtensionArray):
         return in_common_form(array.storage)
     if isinstance(array, pa.MapArray):

@@ -1,8 +1,12 @@
 """Key codes: bytes that are equal when keys are, and that sort as keys do.
 
-A code is a tag for the kind of key and then its content, and it shows where it ends, so that a tuple's
-code is its items' codes in a row. A number's content is its nearest float, then whether it is below, at or
-above that float, and only if it differs its exact digits. So 1, 1.0, True and Decimal(1) share one code.
+Codes let a shuffle hash, sort and merge keys of any types as plain bytes. A code is a one-byte tag, which
+orders the kinds of key, and then the content. Every code shows where it ends, so a tuple's code is its items'
+codes in a row. Text ends with a zero byte, and a zero inside it is escaped as 00 FF.
+
+A number's content is its nearest float, with the bits arranged to sort as bytes; then whether the number is
+below, at or above that float; and, only if it differs, its exact digits. So 1, 1.0, True and Decimal(1) share
+one code. A column of one plain type is coded in bulk, and any other list is first split by type.
 """
 
 import sys
@@ -63,7 +67,7 @@ def inverted(codes: pa.Array) -> pa.Array:
 
 
 def escaped(strings: pa.Array) -> pa.Array:
-    """Text or bytes in which a zero byte cannot be taken for the end."""
+    """Escape each zero byte, so that it cannot be taken for the end of a code."""
     strings = strings.view(BYTES)
     data, _ = buffers.to_offsets(strings)
     return strings if data.all() else pc.replace_substring(strings, b"\0", b"\0\xff")
@@ -132,7 +136,7 @@ def _set_codes(keys: list[frozenset[Any]]) -> pa.Array:
 
 
 def _number_codes(keys: list[Any]) -> pa.Array:
-    """For keys of one type."""
+    """The keys must all have the same type."""
     if type(keys[0]) is float or (type(keys[0]) is int and max(-min(keys), max(keys)) <= _EXACT_FLOATS):
         return float_codes(np.array(keys, np.float64))
     nearest, sides = zip(*map(_nearest_float, keys), strict=True)
@@ -166,7 +170,7 @@ def _datetime_code(key: datetime, nanoseconds: int = 0) -> bytes:
     offset = key.utcoffset()
     clock = timedelta(key.toordinal(), (key.hour * 60 + key.minute) * 60 + key.second, key.microsecond)
     microseconds = (clock - (offset or timedelta())) // timedelta(microseconds=1)
-    nanoseconds += microseconds * 1000 + getattr(key, "nanosecond", 0)  # pandas has them
+    nanoseconds += microseconds * 1000 + getattr(key, "nanosecond", 0)  # as in pandas
     return (DATETIME if offset is None else INSTANT) + nanoseconds.to_bytes(9)
 
 

@@ -1,4 +1,4 @@
-"""Marks on a struct's fields, which say what it stands for. They cannot clash with users' column names."""
+"""Tags in the metadata of a struct's fields, which say what it stands for. They cannot clash with names."""
 
 import pyarrow as pa
 

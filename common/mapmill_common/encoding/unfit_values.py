@@ -13,7 +13,7 @@ _FINE_TIME = pa.time64("ns")
 
 
 class UnfitValue(InputError, ValueError):
-    """It knows its column. `blame.py` finds the file."""
+    """Names the value's column. `values/unfit_origin.py` adds the file or the key."""
 
     def __init__(self, column: str, problem: str) -> None:
         super().__init__(column, problem)
@@ -28,7 +28,7 @@ class UnfitValue(InputError, ValueError):
 
 
 def exact_list(array: pa.Array, name: str) -> list[Any]:
-    """As `to_pylist`, which cuts a time of day to microseconds where pandas is installed."""
+    """`to_pylist`, but a time of day with nanoseconds is refused. With pandas, Arrow would truncate it."""
     kind = array.type
     if (kind.num_fields or kind.id == _FINE_TIME.id) and _holds_fine_times(kind):
         fine_times = (leaf for leaf in leaves_of(array) if leaf.type == _FINE_TIME)

@@ -151,7 +151,7 @@ class MasterServicer(object):
 
     def Heartbeat(self, request_iterator, context):
         """A worker is alive while this stream is open and it sends a message about every second.
-        The master answers the first message, and later only when it has orders. It ends the stream
+        The master answers the first message, and later only to stop attempts. It ends the stream
         of a worker that it has given up; that worker drops its attempts and takes a new id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

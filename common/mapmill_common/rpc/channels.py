@@ -23,7 +23,7 @@ _BOTH_ENDS: _Options = [
 ]
 SERVER_OPTIONS: _Options = [
     *_BOTH_ENDS,
-    # Otherwise two masters share a port in silence.
+    # With port reuse, two masters could share a port without an error.
     ("grpc.so_reuseport", 0),
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.min_ping_interval_without_data_ms", 1_000),
@@ -43,7 +43,7 @@ _CHANNEL_OPTIONS: _Options = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
-    # Otherwise each streaming call starts a thread.
+    # Without this option, each streaming call starts a thread.
     ("SingleThreadedUnaryStream", 1),
 ]
 _HOST_PORT = re.compile(r"(\[[\w:.%]+\]|[\w.-]+):(\d{1,5})", re.ASCII)

@@ -63,7 +63,7 @@ class Connection:
         timeout_seconds: float = 600.0,
         first_timeout_seconds: float = 5.0,
     ) -> None:
-        """A master that was never reached is more likely a typing error than a restart, so it gets less."""
+        """Until the master first answers, the shorter timeout applies, since the address may be wrong."""
         self.address = address
         self._timeout_seconds = timeout_seconds
         self._first_timeout_seconds = min(first_timeout_seconds, timeout_seconds)
@@ -162,7 +162,7 @@ class Connection:
 
     def _describe(self) -> Any:
         if self.address.startswith(UNIX):
-            # A master that is just starting is found sooner this way than after gRPC's shortest backoff.
+            # Polling for the socket finds a starting master sooner than gRPC's shortest backoff would.
             until = time.monotonic() + min(_QUIET_SECONDS, self._first_timeout_seconds)
             while not os.path.exists(self.address.removeprefix(UNIX)) and time.monotonic() < until:
                 if self._closed.wait(0.002):

@@ -11,13 +11,13 @@ from mapmill_common.errors import ClusterError
 from mapmill_common.rpc.channels import split_address
 
 DURATION_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
-"""Seconds, for histograms of tasks."""
+"""The bounds, in seconds, of the histograms of tasks' durations."""
 
 
 class WebServer(ThreadingHTTPServer):
     """Serves on threads of its own from the moment it is made."""
 
-    # The inherited one looks up the host's name, which can take seconds.
+    # HTTPServer's own server_bind looks up the host's name, which can take seconds.
     server_bind = TCPServer.server_bind
     request_queue_size = 64
 
@@ -34,7 +34,7 @@ class WebServer(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # a visitor who left is nobody's fault
+        if not isinstance(sys.exception(), ConnectionError):  # a client that hangs up is no error
             super().handle_error(request, client_address)
 
     def close(self) -> None:

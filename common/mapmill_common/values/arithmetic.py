@@ -11,7 +11,7 @@ from mapmill_common.values.decimals import DEFAULTS
 
 @contextmanager
 def fixed_arithmetic(exact: bool = False) -> Iterator[None]:
-    """Do not yield or pull batches inside it, or users' functions would lose their own settings."""
+    """Do not yield or pull batches in this context, or users' functions would lose their own settings."""
     digits = decimal.MAX_PREC if exact else DEFAULTS.prec
     with decimal.localcontext(DEFAULTS, prec=digits), np.errstate(all="ignore"):
         yield

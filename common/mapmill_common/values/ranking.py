@@ -1,4 +1,4 @@
-"""The pairs with the largest values. Each task keeps its own, and the client ranks what they kept."""
+"""The pairs with the largest values. Each task keeps its best, and the client ranks all that were kept."""
 
 import heapq
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ def top(batches: Iterable[Batch], count: int) -> list[Pair]:
     held: list[Pair] = []
     for batch in map(_contenders, batches, repeat(count)):
         held += zip(to_python(batch.keys), to_python(batch.values), strict=True)
-        # Each ranking then drops at least as many pairs as it keeps, so the work is in step with the input.
+        # Each ranking drops at least as many pairs as it keeps, so the work is linear in the input.
         if len(held) >= 2 * count:
             held = _ranked(held, count)
     return _ranked(held, count)
@@ -40,7 +40,7 @@ def _ranked(pairs: list[Pair], count: int) -> list[Pair]:
 
 
 def _contenders(batch: Batch, count: int) -> Batch:
-    """Where the values are plain numbers, without those that have `count` others above them."""
+    """Drop the pairs that have `count` larger values in this batch, if the values are plain numbers."""
     keys, values = batch.keys, batch.values
     are_numbers = not isinstance(values, list) and values.type in (INT, FLOAT) and not values.null_count
     if not are_numbers or not 0 < count < len(values):

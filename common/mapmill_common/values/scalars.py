@@ -34,7 +34,7 @@ _PARSERS: dict[type, Callable[[str], Any]] = {
     bytes: bytes.fromhex,
 }
 PARSERS = {kind.__name__: parse for kind, parse in _PARSERS.items()}
-"""Each raises a ValueError or an ArithmeticError."""
+"""By type name. A parser refuses text with a ValueError or an ArithmeticError."""
 
 
 def to_message(value: Any, name: str) -> SqlValue:

@@ -23,7 +23,7 @@ _brief.maxstring = 4096  # The key is often a file's path.
 
 @contextmanager
 def locating_unfit_values(batches: Iterable[Batch]) -> Iterator[Iterator[Batch]]:
-    """It gives the same batches, and looks in the latest one when a value does not fit."""
+    """Pass the batches through, and add the latest one's file or key to an UnfitValue's message."""
     latest = Batch([], [])
 
     def watched() -> Iterator[Batch]:

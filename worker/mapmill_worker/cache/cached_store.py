@@ -24,10 +24,10 @@ class TaskReads:
     """What one task has read from remote stores, shuffle files apart."""
 
     stored_paths: set[str] = field(default_factory=set)
-    """The files that it reads by row ranges."""
+    """The stored files that the task reads by row ranges."""
     sizes: dict[str, int] = field(default_factory=dict)
     chunks: set[str] = field(default_factory=set)
-    """Those that it found in the cache or put there."""
+    """The chunks that the task found in the cache or put there."""
     local_bytes: int = 0
     remote_bytes: int = 0
 
@@ -52,17 +52,18 @@ class CachedStores(Stores):
         return store if store is self.shared else self._wrap(store, location.removesuffix(path)), path
 
     def begin(self, task: Task) -> TaskReads:
-        """Gives the account that the task's reading will fill."""
+        """Start counting a task's reads. The result is filled in as the task runs."""
         self._reads = TaskReads({rows.blob.path for rows in task.rows.ranges})
         if self._cache and isinstance(self.shared, _CachedStore):
-            # An empty entry tells the master of these rows. It is older than their chunks, so it goes first.
+            # An empty entry tells the master that these rows are cached. The entry is older than their
+            # chunks, so it is evicted first.
             for rows in task.rows.ranges:
                 if rows.blob.path:
                     self._keep(self._cache, rows_name(rows.blob.path, rows.start), b"")
         return self._reads
 
     def evict_task_reads(self) -> None:
-        """Drop what a failed task read: it may have been damaged, or have changed under the task."""
+        """Evict the chunks that a failed task read, since they may be damaged or may have changed."""
         if self._cache and self._reads.chunks:
             self._cache.forget(self._reads.chunks)
             self._reads.chunks.clear()
@@ -82,7 +83,7 @@ class CachedStores(Stores):
         for missing, group in groupby(offsets, lambda at: found[at] is None):
             run = list(group)
             first = run[0]
-            if missing:  # neighbours come in one request
+            if missing:  # adjacent chunks are fetched in one request
                 data = file.fetch(first, min(len(run) * CHUNK_BYTES, file.size - first))
                 for at in run:
                     self._keep(self._cache, name(at), data[at - first : at - first + CHUNK_BYTES], file.stamp)

@@ -33,7 +33,7 @@ class DiskCache:
         self._lock = threading.Lock()
 
     def get(self, name: str, size: int, stamp: int = 0) -> bytes | None:
-        """Only a chunk that was put with this stamp. The master knows chunks by their names alone."""
+        """The chunk, if it was put with this stamp. Names hold no stamp, since the master knows none."""
         with suppress(*_TROUBLE):
             data = self._path(name, stamp).read_bytes()
             if len(data) == size:
@@ -67,7 +67,7 @@ class DiskCache:
                 self._remove(index, name)
 
     def names(self) -> set[str] | None:
-        """All that is held, or None if that cannot be told just now."""
+        """The names of all cached chunks, or None if the index cannot be read just now."""
         if not self._index_path.exists():
             return set()
         with suppress(*_TROUBLE), self._transaction("DEFERRED") as index:
@@ -93,7 +93,7 @@ class DiskCache:
     def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
         with self._lock:
             if self._index is None:
-                # A short wait for locks, since the heartbeat asks too.
+                # The wait for locks is short, since the heartbeat reads the index too.
                 opened = sqlite3.connect(
                     self._index_path, timeout=1.0, isolation_level=None, check_same_thread=False
                 )

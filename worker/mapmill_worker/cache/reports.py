@@ -17,14 +17,14 @@ class CacheReporter:
             self._reported = set()
 
     def unreported(self, names: Iterable[str]) -> set[str]:
-        """Those of these held chunks that are news. They count as told from now on."""
+        """The given chunks that are not yet reported to the master. They count as reported from now on."""
         with self._lock:
             news = set(names) - self._reported
             self._reported |= news
             return news
 
     def changes(self) -> tuple[set[str], set[str]]:
-        """What has come and gone. The cache itself is asked, since a killed executor tells nothing."""
+        """The chunks added and evicted, from the cache itself, since a killed executor reports nothing."""
         held = self._cache.names()
         if held is None:
             return set(), set()

@@ -60,13 +60,13 @@ class Aggregate(NamedTuple):
 def combine(pieces: Iterable[Rows], name: str, attempt: Attempt) -> Iterator[Rows]:
     if column := AGGREGATES[name].counts_in:
         pieces = (with_columns(rows, **{column: from_numpy(np.ones(len(rows), np.int64))}) for rows in pieces)
-    # Unlike a loop, `map` holds no window while the next is made.
+    # A loop's variable would keep each window in memory while the next is filled; `map` does not.
     filled = windows(pieces, _AGGREGATE_BYTES, weigh=_aggregating_weight)
     return map(_aggregate, filled, repeat(name), repeat(attempt))
 
 
 def _aggregating_weight(rows: Rows) -> int:
-    """Keys that do not repeat are copied, which matters once they are long."""
+    """Aggregating copies each distinct key, so rows with long keys can take twice their size."""
     return max(weight(rows), 2 * int(rows.nbytes))
 
 
@@ -92,7 +92,7 @@ def _means(rows: Rows) -> pa.Array:
 
 
 def _aggregate(rows: Rows, name: str, attempt: Attempt | None = None) -> Rows:
-    """One row for each key, in the order first seen. Only the map side can tell the heaviest key."""
+    """One row for each key, in the order first seen. The map side passes `attempt`, for its heaviest key."""
     encoded = compared(rows).dictionary_encode()
     groups = to_numpy(encoded.indices)
     merges = AGGREGATES[name].merges
@@ -122,7 +122,7 @@ def _fold(values: pa.Array, groups: Numbers, firsts: Rows, name: str, merge: Mer
 
 
 def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str, merge: Merge) -> list[Any]:
-    """For what numpy would overflow, round or retype."""
+    """Merge in Python, for values that NumPy would overflow, round or retype."""
     order = integer_order(groups.astype(np.int64))
     pages = np.split(order, range(_OBJECTS_AT_ONCE, len(order), _OBJECTS_AT_ONCE))
     items = chain.from_iterable(_plain_objects(values.take(from_numpy(page))) for page in pages)
@@ -131,7 +131,7 @@ def _fold_objects(values: pa.Array, groups: Numbers, firsts: Rows, name: str, me
         with fixed_arithmetic(exact=True):
             for size in np.bincount(groups).tolist():
                 group = list(islice(items, size))
-                if group[0] is None:  # anywhere else, adding or comparing refuses it
+                if group[0] is None:  # a later None is refused by the merge itself
                     raise TypeError(_NONE_REFUSED)
                 results.append(merge.objects(group))
     except (TypeError, ArithmeticError) as error:
@@ -146,7 +146,7 @@ def _refusal(name: str, rows: Rows, row: int, error: Exception) -> UsageError:
 
 def _plain_objects(values: pa.Array) -> list[Any]:
     items = columns.to_python(values)
-    kinds = set(map(type, items)) - {np.timedelta64}  # an integer to numpy, but item() may drop its unit
+    kinds = set(map(type, items)) - {np.timedelta64}  # a NumPy integer, but item() may drop its unit
     if numpy_kinds := {kind for kind in kinds if issubclass(kind, np.number | np.bool_)}:
         return [item.item() if type(item) in numpy_kinds else item for item in items]
     return items

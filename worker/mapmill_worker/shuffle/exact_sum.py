@@ -38,7 +38,7 @@ def _grown(values: list[Any]) -> Any:
 
 
 def _add_counts(total: Counter[Any], more: Counter[Any]) -> Counter[Any]:
-    """`+=` would look through the whole total for counts to drop. Only those in `more` can have fallen."""
+    """`+=` would scan the whole total for counts to drop, but only counts in `more` can have fallen."""
     for item, count in more.items():
         if item in total:
             count = total[item] + count

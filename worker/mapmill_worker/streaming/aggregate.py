@@ -61,7 +61,7 @@ def _histogram_report(entries: list[bytes]) -> bytes:
 
 
 def _double(number: float) -> bytes:
-    """As Java prints it."""
+    """The number as Java prints it."""
     if not math.isfinite(number):
         return repr(number).replace("inf", "Infinity").replace("nan", "NaN").encode()
     if not number or 1e-3 <= abs(number) < 1e7:
@@ -71,7 +71,7 @@ def _double(number: float) -> bytes:
 
 
 _only = itemgetter(0)
-# How each type shrinks its values, and what it reports of the shrunk ones.
+# Each type's function to combine values, and its function to format the combined values.
 _TYPES: dict[str, tuple[Callable[[Values], list[bytes]], Callable[[list[bytes]], bytes]]] = {
     "LongValueSum": (_of_integers(sum), _only),
     "LongValueMax": (_of_integers(max), _only),

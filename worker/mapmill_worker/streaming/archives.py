@@ -28,12 +28,12 @@ def unpack(file: ShippedFile, target: Path) -> None:
 
 
 def _checked(archive: tarfile.TarFile, folder: Path) -> Iterator[tarfile.TarInfo]:
-    """Each member is checked just before it is written, so the links that came before it count."""
+    """Check each member just before it is written, so that links among earlier members are followed."""
     for member in archive:
         member.name = member.name.lstrip("/")
         if member.isdev():
             raise tarfile.TarError(f"{member.name!r} is a device or a pipe")
-        # Symbolic links may lead out, as a virtual environment's do. A hard link would share our new mode.
+        # Symbolic links may lead out, as a virtual environment's do. A hard link would get the new mode.
         for name in (member.name, member.linkname) if member.islnk() else (member.name,):
             if not Path(os.path.realpath(folder / name)).is_relative_to(folder):
                 raise tarfile.TarError(f"{name!r} lies outside the archive's folder")

@@ -50,7 +50,7 @@ def _windows(blocks: Iterable[bytes]) -> Iterator[pa.Array]:
 
 
 def _repeated(distinct: Batch, counts: Numbers) -> Batch:
-    """Each key has only one line, so many times."""
+    """Bundles for the case where each key has one distinct line, which occurs `counts` times."""
     if counts.max() == 1:
         return distinct
     most = np.maximum(_BUNDLE_BYTES // (to_numpy(pc.binary_length(distinct.values)) + 1), 1)
@@ -65,7 +65,7 @@ def _repeated(distinct: Batch, counts: Numbers) -> Batch:
 
 
 def _joined(keys: pa.Array, lines: pa.Array, key_ends: Numbers) -> Batch:
-    """The lines stand in the order of the keys, and `key_ends` says where those of each key end."""
+    """Bundle lines that are ordered by key. `key_ends` says where each key's lines end."""
     sizes = to_offsets(lines)[1] + np.arange(len(lines) + 1)
     size_ends = sizes.searchsorted(np.arange(_BUNDLE_BYTES, sizes[-1], _BUNDLE_BYTES))
     # Not np.union1d, which hashes; a stable sort only merges these two sorted runs.

@@ -22,7 +22,7 @@ def run_command(
     batches = filter(len, batches)
     first = next(batches, None)
     batches = chain([first], batches) if first else batches
-    # As in Hadoop, a reducer that gets no lines runs, but what it says does not count.
+    # As in Hadoop, a reducer that gets no lines still runs, but its output is dropped.
     counts = first is not None or not attempt.task.HasField("partition")
     with closing(_output(command, batches, attempt)) as output:
         blocks = (block for block in whole_lines(output) if counts)

@@ -1,4 +1,4 @@
-"""What a command finds around it: the job's files in its folder, and the task's facts in its environment."""
+"""A command's working folder, which holds the job's files, and its environment variables."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ def environment(command: Command, folder: str, attempt: Attempt) -> dict[bytes, 
 
 
 def _task_variables(attempt: Attempt) -> dict[str, object]:
-    """Under Hadoop's new names and its old ones."""
+    """Hadoop's variables for the task. Each key holds a variable's new name and its old one."""
     own, is_map = attempt.task.attempt, not attempt.task.HasField("partition")
     task = f"{own.job_id}_{'m' if is_map else 'r'}_{own.task:06d}"
     variables: dict[str, object] = {
@@ -50,7 +50,7 @@ def _task_variables(attempt: Attempt) -> dict[str, object]:
 
 
 def input_of(attempt: Attempt) -> str:
-    """For an error."""
+    """The task's input, as an error message names it."""
     places = [
         shown_name(part.file)
         + (f", bytes {part.start} to {part.end}" if part.end - part.start < part.file.size else "")

@@ -29,7 +29,7 @@ class Fields:
         self._marks = np.append(marks, len(self.data))
 
     def end_of(self, field: int) -> Numbers:
-        """The line's own end where it has no more fields than this."""
+        """Where this field ends in each line, or where the line ends if it has no more fields."""
         ends: Numbers = self._marks.take(self._marks_before[:-1] + (field - 1), mode="clip")
         return np.minimum(ends, self.ends, out=ends)
 
@@ -45,7 +45,7 @@ class Fields:
         return starts, np.maximum(self.end_of(part.last_field), starts)
 
     def between(self, starts: Numbers, ends: Numbers) -> pa.Array:
-        """Seen as items of their own, the gaps between the spans are simply not taken."""
+        """One span of each line: the even items of an array in which spans and gaps alternate."""
         offsets = np.empty(2 * len(starts), np.int64)
         offsets[0::2], offsets[1::2] = starts, ends
         return from_offsets(self.data, offsets).take(from_numpy(np.arange(0, len(offsets), 2)))

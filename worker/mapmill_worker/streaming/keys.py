@@ -60,7 +60,7 @@ def order_codes(keys: pa.Array, shuffle: StreamingShuffle) -> pa.Array:
 
 
 def _number_codes(texts: pa.Array) -> pa.Array:
-    """Exact for any number of digits: the sign, how many stand before the point, and the digits."""
+    """Sort keys for decimals of any length: the sign, the number of digits before the point, the digits."""
     sign, whole, fraction = pc.extract_regex(texts, _DECIMAL).flatten()
     widths = _sizes(whole)
     negative = (_sizes(sign) > 0) & (widths + _sizes(fraction) > 0)

@@ -24,13 +24,13 @@ from mapmill_worker.streaming.reporter import Reporter
 IDLE_SECONDS = 600.0
 _LONGEST_WAIT_SECONDS = 1e6  # poll() counts milliseconds in 32 bits
 _PIPE_BYTES = 1 << 20
-# Waking for each small write of the command's costs more than its lines do, so a large pipe gets to fill.
+# Waking for each small write costs more than its lines do, so a small read is followed by a pause.
 _SMALL_READ_BYTES = 32 << 10
 _FILL_SECONDS = 0.002
 
 
 def piped(command: Command, blocks: Iterator[bytes], attempt: Attempt) -> Generator[bytes]:
-    """What the command writes when it is given the blocks. It may stop reading; its exit status decides."""
+    """The command's output for these input blocks. It may stop reading early; only its exit status counts."""
     idle = command.idle_seconds if command.HasField("idle_seconds") else IDLE_SECONDS
     timeout = min(idle, _LONGEST_WAIT_SECONDS) if idle > 0 else None
     reporter = Reporter(attempt.warnings)

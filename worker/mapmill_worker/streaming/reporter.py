@@ -40,7 +40,7 @@ class Reporter:
         self._tail = (self._tail + text[-_TAIL_BYTES:])[-_TAIL_BYTES:]
 
     def finish(self) -> str:
-        """Gives the command's last words."""
+        """Flush the last line, and give the end of the command's standard error."""
         if self._begun:
             self.add(b"\n")
         if (dropped := self._size - _LOGGED_BYTES) > 0:

@@ -1,4 +1,4 @@
-"""The map side of a streaming shuffle: bundles get their place in the order, and pass the combiner."""
+"""The map side of a Streaming shuffle: add sort keys to the bundles, and run the combiner on them."""
 
 from collections.abc import Iterable, Iterator
 

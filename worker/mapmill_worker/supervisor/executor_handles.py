@@ -1,4 +1,4 @@
-"""A slot's hold on its executor, which is a process of its own unless the user wants to debug it."""
+"""A slot's handle on its executor: a child process, or the slot's own thread when the user is debugging."""
 
 import os
 import selectors
@@ -22,11 +22,11 @@ _SIGNAL_CAUSES: dict[int, str] = {
 
 
 class ExecutorDied(Exception):
-    """Its text says how."""
+    """The executor's process ended. The message says how."""
 
 
 class DiedIdle(ExecutorDied):
-    """It died between tasks, and never read the last request."""
+    """The executor died between tasks, and never read the last request."""
 
 
 class ExecutorProcess:
@@ -74,7 +74,7 @@ class ExecutorProcess:
             if key.data is None:
                 answered = True
             elif not key.data.drain():
-                self._selector.unregister(key.fd)  # the function closed it
+                self._selector.unregister(key.fd)  # the function closed this stream
         if not answered:
             if self._process.poll() is not None and not self._socket.poll():
                 raise self._death()
@@ -112,7 +112,7 @@ class ExecutorProcess:
         status = self._process.returncode
         self.kill()
         stderr_tail = self._stderr.tail.decode(errors="replace").strip()
-        # A new executor gets no such excuse, or an request that kills its reader would go round for ever.
+        # A new executor's death counts as a crash, or a request that kills it would be retried for ever.
         kind = DiedIdle if self._request_unread and self._has_worked else ExecutorDied
         return kind(_cause(status) + (f". Its last words:\n{stderr_tail}" if stderr_tail else ""))
 

@@ -12,12 +12,12 @@ _TAIL_BYTES = 2_000
 
 
 class OutputPipe:
-    """The reading end of one of an executor's two streams."""
+    """The reading end of an executor's standard output or standard error."""
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self.tail = b""
-        """The last words, which may say why the executor died."""
+        """The latest output, which may say why the executor died."""
         self._pending = bytearray()
         self._dropped_bytes = 0
 
@@ -34,7 +34,7 @@ class OutputPipe:
         return True
 
     def take(self, everything: bool) -> bytes:
-        """Otherwise a begun line waits one turn, so that lines from different slots do not mix."""
+        """Unless `everything`, a partial last line waits one turn, so that slots' lines do not mix."""
         if self._dropped_bytes:
             note = f"\n[mapmill: {format_size(self._dropped_bytes)} left out: too much was printed at once]\n"
             self._pending += note.encode()

@@ -52,7 +52,7 @@ class Registration:
         return attempt.number in self._held
 
     def beat(self) -> None:
-        """Return when the master has given the worker up. Raise what ends the registration otherwise."""
+        """Keep the heartbeat until the master gives the worker up. Raise any other cause of its end."""
         try:
             for orders in self._connection.stream(self._connection.master.Heartbeat, self._new_stream):
                 self._drop(orders.stop)
@@ -92,7 +92,7 @@ class Registration:
             self._changed.notify_all()
 
     def announce_leaving(self) -> None:
-        """So that scaling down raises no alarm. It is not worth waiting for a master that is away."""
+        """Tell the master, so that scaling down is not counted as a loss. An absent master is not awaited."""
         request = ReportTaskRequest(worker_id=self._info.id, leaving=True)
         with suppress(grpc.RpcError):
             self._connection.master.ReportTask(request, timeout=_GOODBYE_SECONDS, metadata=self._metadata)
@@ -165,9 +165,9 @@ class Registration:
         try:
             self._connection.raise_unless_away(error)
         except (NotFound, ClusterChanged, SecretRefused):
-            pass  # the heartbeat is about to learn the same, and acts on it
+            pass  # the heartbeat is about to get the same error, and handles it
         except MapmillError as refusal:
-            # The attempts then go missing from the heartbeat, and the master runs them again.
+            # Give up the call. Its attempts then go missing from the heartbeat, so the master reruns them.
             if not self._over:
                 print(f"mapmill: the master refused a call: {refusal}", file=sys.stderr)
             return False

@@ -35,7 +35,7 @@ def slots_and_memory(slots: int | None, memory_bytes: int | None, root: Path = P
 
 
 def default_cache_bytes(folder: str) -> int:
-    """Spills, and other workers, need the same disk."""
+    """A small share of the free space, since spills and other workers need the same disk."""
     return min(shutil.disk_usage(folder).free // 10, _MAX_DEFAULT_CACHE_BYTES)
 
 
@@ -56,7 +56,7 @@ def _memory_limit(root: Path) -> int:
 
 
 def _control_groups(root: Path, controller: str) -> Iterator[Path]:
-    """This process's group and those above it, in both versions of cgroups: any of them may set the limit."""
+    """This process's cgroup and its ancestors, in cgroups v1 and v2. Any of them may set the limit."""
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
@@ -67,7 +67,7 @@ def _control_groups(root: Path, controller: str) -> Iterator[Path]:
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
-    """The numbers in those of these files that exist. No limit is written "max" or "-1"."""
+    """The numbers in the named files, where they exist. "max" and "-1" mean no limit, and are left out."""
     words = []
     for name in names:
         with suppress(OSError):
@@ -76,7 +76,7 @@ def _numbers(group: Path, *names: str) -> list[int]:
 
 
 class LoadMeter:
-    """Measures this process and all below it. For one thread only."""
+    """Measures this process and its descendants. For one thread only."""
 
     def __init__(self) -> None:
         self.latest = WorkerLoad()
@@ -87,7 +87,7 @@ class LoadMeter:
         me, now = psutil.Process(), time.monotonic()
         cpu_seconds, resident_bytes = {}, 0
         for process in [me, *me.children(recursive=True)]:
-            with suppress(psutil.Error):  # it has just ended
+            with suppress(psutil.Error):  # the process has just ended
                 cpu_seconds[process.pid] = sum(process.cpu_times()[:2])
                 resident_bytes += process.memory_info().rss
         before = self._cpu_seconds

@@ -12,11 +12,11 @@ from mapmill_worker.supervisor.executor_handles import DiedIdle, ExecutorDied, E
 from mapmill_worker.supervisor.heartbeat import Registration
 
 HOLD_SECONDS = 0.05
-"""How long a slot may sit on tasks that others could run, and on reports that others wait for."""
+"""How long a slot may keep unstarted tasks and unsent reports, which other slots may be waiting for."""
 _PRINT_SECONDS = 0.1
 _CHECK_SECONDS = 0.025
 _GRACE_SECONDS = 0.05
-"""An unwanted task that ends within this spares its executor, whose start takes far longer."""
+"""How long an unwanted task may go on before its executor is killed. A restart takes far longer."""
 _MAX_FAILED_STARTS = 3
 
 
@@ -133,7 +133,7 @@ class Slot:
         self._observe(report, result)
 
     def _report(self, registration: Registration, done: bool, pull: bool) -> Assignment:
-        """Send what was printed and what is finished, and hand back what is not begun."""
+        """Send the logs and the finished attempts' reports, and hand back the tasks that have not begun."""
         logs = self._executor.take_logs(self._job_id, everything=done or bool(self._finished))
         reports = self._finished + [Report(attempt=task.attempt, handed_back=True) for task in self._waiting]
         cached, self._cached, self._finished = self._cached, set(), []

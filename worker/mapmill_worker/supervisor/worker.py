@@ -1,7 +1,7 @@
-"""The supervisor: the part of a worker that talks to the master. It never runs users' code.
+"""The supervisor: the part of a worker that talks to the master. It never runs users' functions.
 
-One thread keeps the heartbeat and one serves each slot. The thread that calls `run` begins and ends
-registrations, and is the only one that stops anything.
+One thread keeps the heartbeat and one serves each slot. The thread that calls `run` begins and ends each
+registration with the master, and is the only one that stops anything.
 """
 
 import math
@@ -39,10 +39,10 @@ class WorkerSettings:
     master: str
     secret: str | None = field(repr=False)
     shared: str | None
-    """Without it, files are reached through the master."""
+    """The cluster's store. If None, files are reached through the master."""
     slots: int | None
     memory_bytes: int | None
-    """For each executor."""
+    """The memory budget of each executor."""
     http: str | None = None
     in_process: bool = False
     cache_bytes: int | None = None
@@ -53,7 +53,7 @@ class WorkerSettings:
 
 class Supervisor:
     def __init__(self, settings: WorkerSettings) -> None:
-        """Start the executors, which can get ready while the master does."""
+        """Start the executors at once, so that they load while the master starts."""
         self._settings = settings
         slots, self._memory_bytes = slots_and_memory(settings.slots, settings.memory_bytes)
         shared = settings.shared
@@ -90,7 +90,7 @@ class Supervisor:
         self._slots += [Slot(start_executor, observe) for _ in range(slots)]
 
     def run(self) -> None:
-        """Work until `stop`. A master that is away is waited for; one that refuses us is an error."""
+        """Work until `stop`. Wait for a master that is away, and raise if the master refuses this worker."""
         try:
             while not self._stopping:
                 self._serve_registration()
@@ -182,7 +182,7 @@ class Supervisor:
         if self._shared is not None:
             _check_same_store(self._connection, self._shared)
         elif self._cluster_id not in ("", cluster_id) and not self._stopping:
-            for slot in self._slots:  # their own connections are bound to the old cluster
+            for slot in self._slots:  # the executors' connections are bound to the old cluster
                 slot.restart_executor()
         self._cluster_id = cluster_id
 

@@ -33,7 +33,7 @@ def map_batches(
 
 
 def _joined(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Small batches of one type together, since each call has a cost."""
+    """Join small batches of the same type, since each call of the function has a fixed cost."""
     for _, alike in groupby(map(from_batch, batches), lambda rows: rows.schema):
         yield from map(to_batch, windows(alike, _CALL_BYTES, keyed=False))
 

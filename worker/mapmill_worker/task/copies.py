@@ -12,7 +12,10 @@ from mapmill_worker.user_code.snapshot import SCALARS, is_fixed
 
 
 def checked_and_copied(step: PairStep, pairs: Pairs, copier: "Copier | None") -> Pairs:
-    """A step with no state that gives one pair for one cannot give an object twice, so it needs no copies."""
+    """Check that a step's output is pairs, and copy what the step could change or yield again.
+
+    A stateless step that gives one pair for each input cannot yield an object twice, so it needs no copies.
+    """
     if step.unchecked:
         pairs = (pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair) for pair in pairs)
     if copier is None:
@@ -55,7 +58,7 @@ class Copier:
         self._pickler = self._pickler or ValuePickler()
         try:
             return pickle.loads(self._pickler.plain_bytes(value))
-        except Exception:  # Such a value, as a match or an open file is, can pass only between fused steps.
+        except Exception:  # An unpicklable value, such as a regex match, can still pass between fused steps.
             return value
 
     def _learn(self, kind: type) -> type | None:

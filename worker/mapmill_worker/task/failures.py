@@ -18,14 +18,14 @@ _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 500
 _brief.maxdict = _brief.maxlist = _brief.maxtuple = 30
 
-# These blame the program or the machine, whichever record was in hand.
+# These errors are the program's or the machine's fault, so skipping a record would not help.
 _NEVER_THE_RECORD = (ImportError, NameError, MemoryError, UsageError)
-# Libraries derive their errors for malformed data from SyntaxError, as xml.etree does.
+# Matched by exact type, since libraries such as xml.etree subclass SyntaxError for malformed data.
 _PYTHON_SYNTAX = (SyntaxError, IndentationError, TabError)
 
 
 class RecordFailed(Exception):
-    """A function failed while this record was in hand."""
+    """A function failed on `record`, which is a batch of one row."""
 
     def __init__(self, error: BaseException, record: Batch) -> None:
         self.error = error
@@ -39,7 +39,7 @@ def failure(error: BaseException, stores: Stores) -> Failure:
     if isinstance(error, DamagedFile):
         return Failure(reason=Failure.LOST_INPUT, message=str(error), lost_path=error.path)
     reason, message = _explain(error)
-    if isinstance(error, RecursionError) and not record:  # No function was running, so it would recur.
+    if isinstance(error, RecursionError) and not record:  # No function ran, so a retry would fail too.
         reason, message = Failure.FATAL, f"a value is nested too deeply to be stored\n{message}"
     if record and not isinstance(error, InputError):
         path, line = _place(record, stores)
@@ -69,7 +69,7 @@ def is_bad_record(error: Exception) -> bool:
 
 
 def _is_broken_module(error: BaseException) -> bool:
-    """Wrapping any other SyntaxError, such as `ast.literal_eval` raises, is how to blame the record."""
+    """Only a SyntaxError in a .py file counts. Others, as from `ast.literal_eval`, may be the record's."""
     return isinstance(error, SyntaxError) and str(error.filename).endswith(".py")
 
 

@@ -1,4 +1,4 @@
-"""Run steps pair by pair between two batch boundaries, and know which record is in hand when one fails."""
+"""Run consecutive steps pair by pair, with no batches between them, and track which record is in hand."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -26,7 +26,7 @@ def run_fused(
     skips: bool = False,
     limit: int | None = None,
 ) -> Iterator[Batch]:
-    """Gives what `gather` gives."""
+    """The steps' output, as batches from `gather`. With `skips`, a record whose steps fail is left out."""
     feed, copier = _Feed(batches), Copier()
     # Steps that change nothing cannot tell a copy from its original.
     copying = [not all(step.changes_nothing for step in steps[at:]) for at in range(1, len(steps))]
@@ -37,7 +37,7 @@ def run_fused(
         return steps[-1].run(pairs)
 
     def each_alone() -> Pairs:
-        """A record's pairs are all made and frozen before any is kept."""
+        """Run each record separately, so that a skipped record leaves no pairs and no counts behind."""
         reach, reached = attempt.stats.reaches.add(), 0
 
         def watch(step: PairStep, number: int) -> PairStep:
@@ -86,7 +86,7 @@ def run_fused(
 
 
 class _Feed:
-    """The position comes from what is left of a list iterator, so keeping it costs nothing."""
+    """The input pairs. The current row is worked out from a list iterator, so tracking it costs nothing."""
 
     def __init__(self, batches: Iterable[Batch]) -> None:
         self._batches = iter(batches)
@@ -116,7 +116,7 @@ class _Feed:
 
 
 def _in_slices(batch: Batch) -> Iterable[Batch]:
-    """Columns become objects a few at a time, which are then still in the processor's cache."""
+    """Columns become objects a slice at a time, so that the steps find them in the processor's cache."""
     if isinstance(batch.values, list):
         return [batch]
     step = max(_FEWEST_ROWS, _SLICE_CELLS // (1 + batch.values.type.num_fields))

@@ -14,7 +14,7 @@ from mapmill_worker.shuffle.read.partition import read_partition
 
 
 def read_input(attempt: Attempt) -> Iterator[Batch]:
-    """Ahead of a user's reducer, each value is a key's values."""
+    """If the stage starts with a user's reducer, each value is the sequence of one key's values."""
     if attempt.task.HasField("partition"):
         yield from read_partition(attempt)
     if attempt.task.HasField("files"):

@@ -89,7 +89,7 @@ def _described(batches: Iterable[Batch], attempt: Attempt, output: Output) -> It
 
 
 def _with_origins(batches: Iterable[Batch], index: BlockIndex) -> Iterator[Batch]:
-    """The keys are the files' names, which the index holds once each."""
+    """Record each row's file in the index, and drop the keys, which only repeat the files' names."""
     row = 0
     for batch in batches:
         origin = batch.origin

@@ -37,7 +37,7 @@ def bucket_rows(inputs: Iterable[StageOutputs], attempt: Attempt) -> Iterator[Ro
 
 
 def detached(pieces: Iterator[Rows]) -> Iterator[Rows]:
-    """A short slice of a run is copied. As a view it would keep the whole of its blocks in memory."""
+    """Copy a short slice of a run, since a view would keep its whole blocks in memory."""
     held, size = [], 0
     for piece in pieces:
         held.append(piece)

@@ -20,7 +20,7 @@ _PAGE_ROWS = 1024
 
 
 class DiskValues(Sequence[Any]):
-    """Read-only; it can be measured, indexed and walked any number of times. `loans.py` covers changes."""
+    """A read-only sequence that can be read many times. `value_changes.py` covers changes to its items."""
 
     def __init__(self, spill: Spill, span: Span) -> None:
         self._spill = spill
@@ -74,7 +74,7 @@ class DiskValues(Sequence[Any]):
         return runs[0]
 
     def _page_around(self, row: int) -> tuple[int, list[Any]]:
-        """Its first row and its values. It stays within one block, since blocks are cut by their bytes."""
+        """The start and values of the row's page. A page stays within one block, which bounds its size."""
         block_start, block_end = (at - self._start for at in self._spill.block_around(self._start + row))
         start = row - (row - block_start) % _PAGE_ROWS
         return start, self[start : min(start + _PAGE_ROWS, block_end)]
@@ -83,7 +83,7 @@ class DiskValues(Sequence[Any]):
         return chain.from_iterable(starmap(self._loans.lend, self._pages(start, end)))
 
     def _copies(self) -> Iterator[Any]:
-        """For the engine, which reads them once and so needs no loans."""
+        """The values without loans, for the engine, which reads them only once."""
         return chain.from_iterable(columns.to_python(page) for _, page in self._pages(0, len(self)))
 
     def _pages(self, start: int, end: int) -> Iterator[tuple[int, pa.Array]]:

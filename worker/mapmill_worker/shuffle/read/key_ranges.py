@@ -81,7 +81,7 @@ def _boundaries(attempt: Attempt) -> list[Boundary]:
 
 
 def _sampled(run: Run, number: int, sample: int) -> Boundary:
-    """A code that may have been cut short stands before every key that begins with it."""
+    """A sample as a boundary. A code that may be truncated sorts before every key that begins with it."""
     code = run.samples[sample]
     if len(code) == SAMPLE_BYTES:
         return Boundary(code, _BEFORE_ALL_RUNS, 0)
@@ -104,7 +104,7 @@ def _search(boundary: Boundary, number: int) -> Callable[..., int]:
 
 
 def _place_in_rows(boundary: Boundary, number: int, rows: Rows) -> int:
-    """This runs for every run in every task, so it avoids key codes, Arrow scalars and NumPy."""
+    """The boundary's row. Every task calls this for every run, so it avoids Arrow scalars and NumPy."""
     keys, wanted = compared(rows), boundary.code
     if not has_codes(rows):
         plain = None if boundary.run == _BEFORE_ALL_RUNS else string_in(wanted, keys.type)

@@ -39,13 +39,13 @@ _RECENT_PAGES = 2
 
 
 class Loans:
-    """Of one key's values, by position."""
+    """The loans of one key's values, by position."""
 
     def __init__(self, count: int) -> None:
         self._count = count
         self._open: dict[int, _Loan | _FlatLoan] = {}
         self._changed: dict[int, int] = {}
-        """A mask for each `_BITS` positions."""
+        """Which values were changed: one bit mask for each `_BITS` positions."""
         self._recent: deque[list[Any]] = deque(maxlen=_RECENT_PAGES)
         self._settle_at = 0
         self._pickler = ValuePickler()
@@ -77,7 +77,7 @@ class Loans:
         if is_flat_object:
             return _FlatLoan(value, vars(value))
         if references >= _ONE_OWNER and pickle.loads(self._pickler.plain_bytes(value)) is value:
-            return None  # What is pickled by name is the same object at every reading anyway.
+            return None  # An object that is pickled by name is the same at every reading anyway.
         return _Loan(value, self._pickler)
 
     def _settle(self) -> None:
@@ -100,7 +100,7 @@ class Loans:
 
 
 class _FlatLoan:
-    """A dict, or an object, whose fields cannot change. Most rows are such, and this is much quicker."""
+    """A quicker loan for the usual row: a dict or an object whose fields hold only immutable values."""
 
     __slots__ = ("_before", "_fields", "_references", "value")
 
@@ -121,7 +121,7 @@ class _FlatLoan:
 
 
 class _Loan:
-    """A value, the containers and objects in it (its nodes), and what each of those held when it was read."""
+    """A value, the containers and objects in it (its nodes), and what each node held when it was read."""
 
     __slots__ = ("_digest", "_nodes", "_parts", "_references", "value")
 
@@ -139,11 +139,11 @@ class _Loan:
             for count, part in zip(list(map(getrefcount, parts)), parts, strict=True):
                 if _is_fixed(part):
                     continue
-                if count > _ONE_OWNER:  # it may be a logger, say, which leads to the whole program
+                if count > _ONE_OWNER:  # a shared part, such as a logger, may lead to the whole program
                     is_plain = False
                 else:
                     self._nodes.append(part)
-        # An array, for one, changes without any change in the objects that it refers to.
+        # An object such as an array can change while its references stay the same, so hash its pickle.
         self._digest = None if is_plain else hash(pickler.plain_bytes(value))
 
     def note_references(self) -> None:
@@ -159,7 +159,7 @@ class _Loan:
         try:
             return self._digest is not None and self._digest != hash(pickler.plain_bytes(self.value))
         except Exception:
-            return True  # It could be pickled before.
+            return True  # The value could be pickled when it was lent, so it has changed.
 
 
 def _are_same(now: Sequence[Any], before: Sequence[Any]) -> bool:

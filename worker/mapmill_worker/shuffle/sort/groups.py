@@ -1,4 +1,4 @@
-"""Sorted rows, cut so that no key's rows are parted."""
+"""Cut sorted rows into pieces that each hold whole groups. A group is all the rows of one key."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -50,7 +50,7 @@ class LargeGroup(NamedTuple):
 
 
 class _OpenGroup:
-    """The last key seen, which may go on in the next slice."""
+    """The rows of the latest key, which may continue in the next slice. They spill when they grow large."""
 
     def __init__(self, rows: Rows, space: SpillSpace) -> None:
         self.first = rows[:1]

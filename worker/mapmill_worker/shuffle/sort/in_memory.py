@@ -37,7 +37,7 @@ def sort_order(keys: pa.Array) -> Numbers:
 
 
 def seem_to_repeat(keys: pa.Array) -> bool:
-    """Whether keys stand about three times each or more, going by the repeats in a sample."""
+    """Whether each key occurs about three times or more, judging by the repeats in a sample."""
     if len(keys) <= _FEW_ROWS:
         return False
     # Scattered, since evenly spaced rows would miss repeats that stand together.
@@ -73,7 +73,7 @@ def word_reader(data: Numbers) -> Callable[[Numbers, Numbers], Numbers]:
 
 
 def _text_order(keys: pa.Array) -> Numbers:
-    """Each round sorts what still ties by its run of ties, its next few bytes and its place."""
+    """Each round sorts the keys that still tie by their run of ties, next few bytes and position."""
     data, offsets = to_offsets(keys)
     word = word_reader(data)
     order = np.arange(len(keys))
@@ -95,7 +95,7 @@ def _text_order(keys: pa.Array) -> Numbers:
             return order
         places, rows, runs = places[tied], rows[tied], (~ties[tied]).cumsum(dtype=np.uint64)
         starts, sizes, done = starts[moved[tied]], sizes[moved[tied]], done + width
-        if done >= sizes.max():  # what still ties is equal, or differs in its trailing zeros
+        if done >= sizes.max():  # keys that still tie are equal, or differ only in trailing zero bytes
             order[places] = rows[integer_order(runs.view(np.int64) * (done + 1) + sizes)]
             return order
         if len(rows) <= _FEW_ROWS:

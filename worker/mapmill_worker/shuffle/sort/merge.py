@@ -1,6 +1,11 @@
-"""A stable sort of any number of rows.
+"""A stable external merge sort of any number of rows.
 
-Windows and merge steps have fixed sizes. The memory budget decides only where sorted runs wait, so the
+Each window is sorted in memory, which makes it a run. Several runs wait in a spill, and are merged FAN_IN at
+a time until one merge can take them all. The merge moves slices, not single rows. It holds a head of each
+run, and takes the smallest of the heads' last keys as a bound. No unread row can come before that bound, so
+the rows up to it are cut from every head, sorted together and yielded. Then the heads are refilled.
+
+Windows and heads have fixed sizes. The memory budget decides only whether the spill is on disk, so the
 pieces that come out, and with them float sums and later batches, are the same for every budget.
 """
 
@@ -20,7 +25,7 @@ _AS_PYTHON = methodcaller("as_py")
 
 
 def sorted_rows(windows: Iterable[Rows], space: SpillSpace) -> Iterator[Rows]:
-    """The pieces that come out all have one key form."""
+    """If the windows differ in `key_form`, all pieces get key codes, so that they can be compared."""
     runs = map(sort_rows, windows)
     held = list(islice(runs, 2))
     if len(held) < 2:  # a single run needs no spill
@@ -43,13 +48,12 @@ def sorted_rows(windows: Iterable[Rows], space: SpillSpace) -> Iterator[Rows]:
 
 
 def _merge(streams: list[Iterator[Rows]]) -> Iterator[Rows]:
-    """Each step takes from every run what cannot be overtaken by rows that are still unread."""
     heads = [(stream, head) for stream in streams if (head := _refilled(stream, None))]
     while heads:
         bound, holder = min((compared(head)[-1].as_py(), run) for run, (_, head) in enumerate(heads))
         ready, rest = [], []
         for run, (stream, head) in enumerate(heads):
-            # Equal keys leave in run order, so later runs keep theirs until the holder has no more.
+            # For stability, runs after the bound's holder keep keys equal to the bound for a later step.
             cut = (bisect_right if run <= holder else bisect_left)(compared(head), bound, key=_AS_PYTHON)
             if cut:
                 ready.append(head[:cut])

@@ -16,7 +16,7 @@ _BUNDLE_BYTES = 64 << 10
 
 
 def bundled(rows: Rows) -> Rows:
-    """The rows as they are, unless bundles would at least halve their number."""
+    """Bundle each key's values, if that would at least halve the number of rows."""
     if not seem_to_repeat(compared(rows)):
         return rows
     groups = to_numpy(compared(rows).dictionary_encode().indices).astype(np.int64)
@@ -36,7 +36,7 @@ def bundled(rows: Rows) -> Rows:
 
 
 def _narrowed(values: pa.Array) -> pa.Array:
-    """Without their keys, integers are most of what is written, and most of them are small."""
+    """Store integers in the narrowest type that fits, since they are most of a bundled shuffle's bytes."""
     if values.type == INT and not values.null_count:
         numbers = to_numpy(values)
         largest = max(int(numbers.max()), -int(numbers.min()))

@@ -26,7 +26,7 @@ def buckets_of(rows: Rows, count: int) -> Numbers:
 
 
 def _hash_codes(codes: pa.Array) -> Numbers:
-    """Only what a plain column has too: text without its tag and end, and a number's nearest float."""
+    """Hash only what a plain column has too: text without its tag and end, or a number's nearest float."""
     data, offsets = to_offsets(codes)
     starts = offsets[:-1]
     sizes = np.where(data[starts] == sort_keys.NUMBER[0], 8, np.maximum(np.diff(offsets) - 2, 0))

@@ -6,7 +6,7 @@ from mapmill_common.blocks.files import BlockWriter
 from mapmill_common.blocks.rows import Rows, take, with_codes
 from mapmill_common.proto.blocks_pb2 import Run
 
-# A reduce task reads a small share of each run, but in whole blocks, so these are small.
+# A reduce task reads a small share of each run, but in whole blocks, so a run's blocks are small.
 RUN_BLOCK_BYTES = 128 << 10
 SAMPLES_PER_RUN = 256
 # Every reduce task holds every run's samples, so a long key gives only its beginning.
@@ -17,7 +17,7 @@ _GOLDEN_RATIO = 0.618034
 def write_sampled(rows: Rows, run: Run, writer: BlockWriter, task: int) -> None:
     """Each block starts with a sample, so a reader knows the one block in which a key falls."""
     blocks_before = len(writer.index.row_ends)
-    # Runs are often alike. Cut at the same places, their samples would stand in clumps.
+    # Vary the first block's size. Similar runs that were cut at the same places would give clumped samples.
     first = int((task + len(writer.index.runs)) * _GOLDEN_RATIO % 1 * len(rows) * RUN_BLOCK_BYTES / run.bytes)
     for part in (rows[:first], rows[first:]):
         writer.write(part, RUN_BLOCK_BYTES)

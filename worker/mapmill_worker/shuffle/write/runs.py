@@ -16,7 +16,7 @@ from mapmill_worker.shuffle.write.bundles import bundled
 from mapmill_worker.shuffle.write.key_samples import RUN_BLOCK_BYTES, write_sampled
 
 Partitioner = Callable[[Rows, int], Numbers]
-"""Gives each row's bucket, of so many."""
+"""Takes rows and the number of buckets, and gives each row's bucket."""
 
 
 def write_runs(
