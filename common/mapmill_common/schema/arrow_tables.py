@@ -13,7 +13,7 @@ from mapmill_common.encoding.tags import any_needs_python_decoding, is_tuple
 from mapmill_common.schema.column_names import has_nulls
 from mapmill_common.schema.infer import arrow_type, shape_of
 from mapmill_common.schema.output_schema import Depth, Schema
-from mapmill_common.schema.value_types import classify, fields_of, items_of, positions_of, refusal
+from mapmill_common.schema.value_types import bad_column, classify, fields_of, items_of, positions_of
 
 
 def to_arrow_array(column: Column, name: str) -> pa.Array:
@@ -38,71 +38,71 @@ def arrow_schema(schema: Schema) -> pa.Schema:
 
 
 def record_batches(batches: Iterable[Batch], schema: Schema, types: pa.Schema) -> Iterator[pa.RecordBatch]:
-    forms = dict(zip(types.names, types.types, strict=True))
+    dtypes = dict(zip(types.names, types.types, strict=True))
     for piece in schema.pieces(batches):
         yield pa.RecordBatch.from_arrays(
-            _built(schema.present_columns(piece), forms, len(piece)), schema=types
+            _built(schema.present_columns(piece), dtypes, len(piece)), schema=types
         )
 
 
 def _built(
-    found: dict[str, Column], forms: dict[str, pa.DataType], rows: int, prefix: str = ""
+    found: dict[str, Column], dtypes: dict[str, pa.DataType], rows: int, prefix: str = ""
 ) -> list[pa.Array]:
-    """An array for each form. Those of one type that were not found share their nulls."""
+    """An array for each named type. Missing columns of one type share one array of nulls."""
     nulls = cache(partial(pa.nulls, rows))
     return [
-        _build(found[name], form, prefix + name) if name in found else nulls(form)
-        for name, form in forms.items()
+        _build(found[name], dtype, prefix + name) if name in found else nulls(dtype)
+        for name, dtype in dtypes.items()
     ]
 
 
-def _build(column: Column, form: pa.DataType, name: str) -> pa.Array:
+def _build(column: Column, dtype: pa.DataType, name: str) -> pa.Array:
     column, kinds = classify(column, name)
     if not kinds:
-        return pa.nulls(len(column), form)
-    if pa.types.is_struct(form):
-        return _build_struct(column, form, name)
-    if pa.types.is_list(form):
-        return _build_list(to_python(column, name) if tuple in kinds else column, form, name)
+        return pa.nulls(len(column), dtype)
+    if pa.types.is_struct(dtype):
+        return _build_struct(column, dtype, name)
+    if pa.types.is_list(dtype):
+        return _build_list(to_python(column, name) if tuple in kinds else column, dtype, name)
     if time in kinds and isinstance(column, list) and any(value and value.tzinfo for value in column):
-        raise refusal(name, "holds a time with a zone, which a typed column cannot hold; write it as text")
+        raise bad_column(name, "holds a time with a zone, which a typed column cannot hold; write it as text")
     try:
-        if form == pa.uuid():
+        if dtype == pa.uuid():
             return pa.ExtensionArray.from_storage(
-                form, pa.array([value and value.bytes for value in column], form.storage_type)
+                dtype, pa.array([value and value.bytes for value in column], dtype.storage_type)
             )
-        return pa.array(column, form) if isinstance(column, list) else column.cast(form)
+        return pa.array(column, dtype) if isinstance(column, list) else column.cast(dtype)
     except (ValueError, TypeError, OverflowError) as error:
-        raise refusal(name, f"holds a value that its type, {form}, cannot hold exactly: {error}") from None
+        raise bad_column(
+            name, f"holds a value that its type, {dtype}, cannot hold exactly: {error}"
+        ) from None
 
 
-def _build_struct(column: Column, form: pa.DataType, name: str) -> pa.Array:
-    if not form.num_fields:
-        return pa.array(to_python(column), form)
-    if is_tuple(form):
-        parts = enumerate(zip(positions_of(column, name), form, strict=True))
+def _build_struct(column: Column, dtype: pa.DataType, name: str) -> pa.Array:
+    if not dtype.num_fields:
+        return pa.array(to_python(column), dtype)
+    if is_tuple(dtype):
+        parts = enumerate(zip(positions_of(column, name), dtype, strict=True))
         children = [_build(part, field.type, f"{name}[{at}]") for at, (part, field) in parts]
     else:
-        forms = {field.name: field.type for field in form}
-        children = _built(fields_of(column, name), forms, len(column), f"{name}.")
-    return pa.StructArray.from_arrays(children, fields=list(form), mask=_null_mask(column))
+        dtypes = {field.name: field.type for field in dtype}
+        children = _built(fields_of(column, name), dtypes, len(column), f"{name}.")
+    return pa.StructArray.from_arrays(children, fields=list(dtype), mask=_null_mask(column))
 
 
-def _build_list(column: Column, form: pa.DataType, name: str) -> pa.Array:
+def _build_list(column: Column, dtype: pa.DataType, name: str) -> pa.Array:
     if isinstance(column, list):
         lengths = [len(row or ()) for row in column]
     else:
         lengths = [length or 0 for length in column.value_lengths().to_pylist()]
     offsets = pa.array(list(accumulate(lengths, initial=0)), pa.int32())
-    items = _build(items_of(column), form.value_type, f"{name}[]")
-    return pa.ListArray.from_arrays(offsets, items, type=form, mask=_null_mask(column))
+    items = _build(items_of(column), dtype.value_type, f"{name}[]")
+    return pa.ListArray.from_arrays(offsets, items, type=dtype, mask=_null_mask(column))
 
 
 def _null_mask(column: Column) -> pa.Array | None:
     if not has_nulls(column):
         return None
-    return (
-        pa.array([value is None for value in column], pa.bool_())
-        if isinstance(column, list)
-        else column.is_null()
-    )
+    if isinstance(column, list):
+        return pa.array([value is None for value in column], pa.bool_())
+    return column.is_null()

@@ -9,7 +9,7 @@ from mapmill_common.schema.value_types import classify, fields_of, positions_of
 
 
 def key_columns(keys: Column, aligned: bool = True) -> dict[str, Column]:
-    """`key`, and `key_0` onward for tuples. `aligned` is as for `fields_of`."""
+    """The column `key`, or `key_0` onward for tuples. `aligned` is as for `fields_of`."""
     keys, kinds = classify(keys, "key")
     if tuple not in kinds:
         return {"key": keys}
@@ -23,7 +23,7 @@ def _key_fields(key: object) -> dict[str, object]:
 
 
 def value_columns(values: Column, aligned: bool = True) -> dict[str, Column]:
-    """The fields of dicts, and `value` for anything else."""
+    """A column for each field of the dicts, and the column `value` for anything else."""
     values, kinds = classify(values, "value")
     if dict not in kinds:
         return {"value": values}

@@ -12,14 +12,15 @@ from mapmill_common.encoding.batch import Column
 from mapmill_common.encoding.columns import to_python, tuple_column
 from mapmill_common.encoding.nanoseconds import counts_nanoseconds, nanoseconds_of
 from mapmill_common.schema.value_types import (
+    bad_column,
     check_width,
     classify,
     fields_of,
     items_of,
     positions_of,
-    refusal,
 )
 
+NESTED = frozenset({"list", "tuple", "dict"})
 INT64_DIGITS = 19
 _DEEPEST = 30
 _LONGEST_TUPLE = 100
@@ -36,19 +37,19 @@ _SCALARS = {
 @dataclass(slots=True)
 class Shape:
     kinds: set[str] = field(default_factory=set)
-    """Names of Python types, but "zoned datetime", and "big int" for one that needs more than 64 bits."""
+    """Names of Python types, plus "zoned datetime", and "big int" for an integer past 64 bits."""
     digits: int = 0
-    """Before the point, of decimals and big integers."""
+    """The most digits before the point, in decimals and big integers."""
     scale: int = 0
-    """Digits after the point, of decimals."""
+    """The most digits after the point, in decimals."""
     nanoseconds: bool = False
     fields: dict[str, "Shape"] = field(default_factory=dict)
     positions: list["Shape"] = field(default_factory=list)
-    """Of tuples, while they all have one length."""
+    """The shape at each position of the tuples, while they all have one length."""
     items: "Shape | None" = None
 
     def merge(self, other: "Shape") -> None:
-        """Widen to hold the other's values too. The other must not be used again."""
+        """Widen this shape to hold the values of `other`, which must not be used again."""
         if "tuple" in self.kinds & other.kinds and len(self.positions) == len(other.positions):
             for mine, theirs in zip(self.positions, other.positions, strict=True):
                 mine.merge(theirs)
@@ -110,9 +111,11 @@ def merge_fields(known: dict[str, Shape], new: dict[str, Shape]) -> None:
 
 
 def shape_of(column: Column, name: str, nested: bool = True, depth: int = 0) -> Shape:
-    """Without `nested`, what dicts, lists and tuples hold is not looked at."""
+    """Without `nested`, the contents of dicts, lists and tuples are ignored."""
     if depth > _DEEPEST:
-        raise refusal(name, f"is nested more than {_DEEPEST} deep, or holds itself; write JSON lines instead")
+        raise bad_column(
+            name, f"is nested more than {_DEEPEST} deep, or holds itself; write JSON lines instead"
+        )
     inner = partial(shape_of, depth=depth + 1)
     column, kinds = classify(column, name)
     shape = Shape({kind.__name__ for kind in kinds})
@@ -160,7 +163,7 @@ def _note_zones(shape: Shape, column: Column) -> None:
 
 
 def _has_nanoseconds(column: Column) -> bool:
-    if isinstance(column, list):  # `classify` leaves the classes of pandas only to such values.
+    if isinstance(column, list):  # `classify` keeps a pandas class only for a value with nanoseconds.
         subclasses = set(map(type, column)) - {datetime, timedelta}
         return any(issubclass(cls, datetime | timedelta) for cls in subclasses)
     return counts_nanoseconds(column.type) and bool(nanoseconds_of(column).any())
@@ -176,7 +179,9 @@ def common_kind(shape: Shape, name: str) -> str | None:
     if kinds <= {"int", "big int", "float"}:
         return "float"
     found = " and ".join(sorted(kinds - {"big int"}))
-    raise refusal(name, f"mixes {found} values, but a typed column holds one kind; convert them to one type")
+    raise bad_column(
+        name, f"mixes {found} values, but a typed column holds one kind; convert them to one type"
+    )
 
 
 def arrow_type(shape: Shape, name: str, large: bool) -> pa.DataType:
@@ -213,5 +218,5 @@ def arrow_type(shape: Shape, name: str, large: bool) -> pa.DataType:
 def _decimal_type(shape: Shape, name: str) -> pa.DataType:
     precision = max(shape.digits, INT64_DIGITS if "int" in shape.kinds else 0) + shape.scale
     if precision > 76:
-        raise refusal(name, f"needs {precision} digits, but a decimal column holds 76; write it as text")
+        raise bad_column(name, f"needs {precision} digits, but a decimal column holds 76; write it as text")
     return pa.decimal128(38, shape.scale) if precision <= 38 else pa.decimal256(76, shape.scale)

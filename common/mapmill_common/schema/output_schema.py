@@ -36,7 +36,7 @@ class Schema:
 
     @property
     def shapes(self) -> dict[str, Shape]:
-        """By column: the key's first, and otherwise in the order first seen."""
+        """Each column's shape: the key's columns first, and otherwise in the order first seen."""
         return self._keys | self._values
 
     def add(self, batch: Batch) -> None:
@@ -50,15 +50,15 @@ class Schema:
         return json.dumps(sides, separators=(",", ":")).encode()
 
     def pieces(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """The batches, cut to a number of cells. In a table, a field that a row lacks takes room too."""
+        """The batches, cut to a bounded number of cells, since a field that a row lacks takes room too."""
         return in_pieces(batches, Shape(fields=self.shapes))
 
     def columns(self, batch: Batch) -> dict[str, Column]:
-        """Every column of the schema for one of `pieces`."""
+        """Every column of the schema, for a batch that `pieces` gave."""
         return dict.fromkeys(self.shapes, [None] * len(batch)) | self.present_columns(batch)
 
     def present_columns(self, batch: Batch) -> dict[str, Column]:
-        """Only those that some row of it has."""
+        """Only the columns that some row of the batch has."""
         keys, values = self._spread(batch, aligned=True)
         present, shapes = keys | values, self.shapes
         if unknown := present.keys() - shapes.keys():

@@ -17,7 +17,7 @@ PIECE_CELLS = 1 << 21
 
 
 def in_pieces(batches: Iterable[Batch], row: Shape) -> Iterator[Batch]:
-    """The shape's fields are the table's columns."""
+    """The fields of `row` are the table's columns."""
     width, item_width = row.width(), _widest_item(row)
     for batch in batches:
         starts = list(range(0, len(batch), max(1, PIECE_CELLS // width)))
@@ -31,7 +31,7 @@ def in_pieces(batches: Iterable[Batch], row: Shape) -> Iterator[Batch]:
 
 
 def _widest_item(shape: Shape) -> int:
-    """Of any list in it."""
+    """The most cells that one item of any list in the shape takes."""
     if shape.items:
         return shape.items.width()
     return max(map(_widest_item, [*shape.fields.values(), *shape.positions]), default=0)

@@ -1,6 +1,6 @@
 """What kinds of value a column holds, found in the same way whether it is a list or an Arrow array.
 
-Everything that writes a table starts here, which is why output depends on the values and not on their form.
+A kind is a built-in Python type. All writers start here, so output does not depend on how a column is held.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -26,7 +26,7 @@ CONTAINERS = frozenset({list, tuple, dict})
 _KINDS = CONTAINERS | {bool, int, float, str, bytes, Decimal, date, time, datetime, timedelta, UUID}
 
 
-def refusal(name: str, problem: str) -> OutputError:
+def bad_column(name: str, problem: str) -> OutputError:
     return OutputError(f"column {name!r} {problem}")
 
 
@@ -50,33 +50,33 @@ def _kind_of(cls: type) -> type:
 
 
 def _classify_array(array: pa.Array) -> tuple[Column, frozenset[type]] | None:
-    form = array.type
-    if needs_python_decoding(form):
+    dtype = array.type
+    if needs_python_decoding(dtype):
         return None
-    if pa.types.is_dictionary(form):
+    if pa.types.is_dictionary(dtype):
         return _classify_array(array.dictionary_decode())
     for matches, kind, widest in _ARRAY_KINDS:
-        if matches(form):
-            kind = tuple if is_tuple(form) else kind
-            return array if widest is None or form == widest else array.cast(widest), frozenset({kind})
+        if matches(dtype):
+            kind = tuple if is_tuple(dtype) else kind
+            return array if widest is None or dtype == widest else array.cast(widest), frozenset({kind})
     # Any other array goes through Python, unless that would lose nanoseconds.
-    if holds_nanoseconds(form) and (common := in_common_form(array)) is not array:
+    if holds_nanoseconds(dtype) and (common := in_common_form(array)) is not array:
         return _classify_array(common)
     return None
 
 
 _ARRAY_KINDS: list[tuple[Callable[[pa.DataType], bool], type, pa.DataType | None]] = [
-    (lambda form: form in (pa.large_string(), pa.string()), str, pa.large_string()),
-    (lambda form: pa.types.is_integer(form) and form != pa.uint64(), int, pa.int64()),
+    (lambda dtype: dtype in (pa.large_string(), pa.string()), str, pa.large_string()),
+    (lambda dtype: pa.types.is_integer(dtype) and dtype != pa.uint64(), int, pa.int64()),
     (pa.types.is_floating, float, pa.float64()),
     (pa.types.is_struct, dict, None),
-    (lambda form: form in (pa.large_binary(), pa.binary()), bytes, pa.large_binary()),
+    (lambda dtype: dtype in (pa.large_binary(), pa.binary()), bytes, pa.large_binary()),
     (pa.types.is_boolean, bool, None),
     (pa.types.is_date32, date, None),
     (pa.types.is_timestamp, datetime, None),
-    (lambda form: pa.types.is_list(form) or pa.types.is_large_list(form), list, None),
-    (lambda form: form == pa.time64("ns"), time, None),
-    (lambda form: form == pa.duration("ns"), timedelta, None),
+    (lambda dtype: pa.types.is_list(dtype) or pa.types.is_large_list(dtype), list, None),
+    (lambda dtype: dtype == pa.time64("ns"), time, None),
+    (lambda dtype: dtype == pa.duration("ns"), timedelta, None),
 ]
 
 
@@ -87,7 +87,7 @@ def plain(value: Any, name: str) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return _from_numpy(value, name)
     if isinstance(value, datetime):
-        # A pandas timestamp keeps its class while that is needed for its nanoseconds. NaT is its null.
+        # A pandas timestamp keeps its class only if it has nanoseconds. Its null, NaT, becomes None.
         if value != value:
             return None
         return value if getattr(value, "nanosecond", 0) else datetime.combine(value.date(), value.timetz())
@@ -99,10 +99,10 @@ def plain(value: Any, name: str) -> Any:
             try:
                 return convert(value)
             except TypeError as error:
-                raise refusal(
+                raise bad_column(
                     name, f"holds a {type(value).__name__} that cannot be written: {error}"
                 ) from None
-    raise refusal(
+    raise bad_column(
         name,
         f"holds a {type(value).__name__}, which no file or table can hold; "
         "turn it into a dict, text or a number first, as in .map_values(str) or .map_values(vars)",
@@ -113,11 +113,11 @@ def _from_numpy(value: Any, name: str) -> Any:
     if value.dtype.kind in "Mm" and np.datetime_data(value.dtype)[0] == "ns":
         coarse = value.astype(f"{value.dtype.kind}8[us]")  # `tolist` would give bare integers.
         if not np.array_equal(coarse, value, equal_nan=True):
-            raise refusal(name, "holds a NumPy time with nanoseconds; round it to microseconds first")
+            raise bad_column(name, "holds a NumPy time with nanoseconds; round it to microseconds first")
         value = coarse
     converted = value.tolist()
     if isinstance(converted, np.generic):
-        raise refusal(name, f"holds a {type(value).__name__}, which cannot be written exactly")
+        raise bad_column(name, f"holds a {type(value).__name__}, which cannot be written exactly")
     return plain(converted, name)
 
 
@@ -141,7 +141,7 @@ _BASES: list[tuple[type, Callable[[Any], Any]]] = [
 def fields_of(dicts: Column, name: str, aligned: bool = True) -> dict[str, Column]:
     """A column for each field, in the order first seen, with None where a dict lacks it.
 
-    Without `aligned`, those Nones may be left out. Among sparse fields they would take most of the memory.
+    Without `aligned`, the Nones may be left out, since for sparse fields they would take most of the memory.
     """
     if not isinstance(dicts, list):
         return dict(zip(dicts.type.names, dicts.flatten(), strict=True))
@@ -188,14 +188,14 @@ def _scattered(rows: Iterable[Iterable[Any]], places: Iterable[Any], length: int
 
 
 def items_of(lists: Column) -> Column:
-    """The items of all the lists, one after another."""
+    """The items of all the lists, in one column."""
     return list(chain.from_iterable(filter(None, lists))) if isinstance(lists, list) else lists.flatten()
 
 
 def check_names(names: Any, name: str) -> None:
     for field in names:
         if not isinstance(field, str):
-            raise refusal(
+            raise bad_column(
                 name,
                 f"holds a dict with the key {field!r}, but the name of a field must be text; "
                 "apply str() to the keys, or write list(the_dict.items())",
@@ -204,6 +204,6 @@ def check_names(names: Any, name: str) -> None:
 
 def check_width(width: int, name: str) -> None:
     if width > MAX_COLUMNS:
-        raise refusal(
+        raise bad_column(
             name, f"would be spread over more than {MAX_COLUMNS:,} columns; write JSON lines instead"
         )

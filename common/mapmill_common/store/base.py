@@ -13,18 +13,18 @@ class FileInfo(NamedTuple):
     path: str
     size: int
     version: str
-    """What a job pins: a modification time and an inode, or an ETag."""
+    """What a job pins to detect a change: a modification time and an inode, or an ETag."""
     is_folder: bool = False
     modified_at: float = 0.0
     stamp: int = 0
-    """Also changes with a write that keeps the version, as `cp -p` can, so cached copies go by it.
+    """The cache's check for changes. It also shows a write that keeps the version, as `cp -p` can.
 
-    A job does not pin it, because a new mode or hard link changes it too.
+    A job does not pin the stamp, because a new mode or hard link changes it too.
     """
 
 
 Fetch = Callable[[int, int], bytes]
-"""Takes a start and a size."""
+"""Reads a range of one file, given a start and a size."""
 
 
 class Part(NamedTuple):
@@ -41,7 +41,7 @@ class PublishingInterrupted(StoreError):
     def __init__(self, reason: str, is_published: bool, resume: Callable[[], Any]) -> None:
         super().__init__(reason)
         self.is_published = is_published
-        """False means that it is not known yet."""
+        """False means that the outcome is not known yet."""
         self.resume = resume
 
 
@@ -54,7 +54,7 @@ class Store(ABC):
 
     @abstractmethod
     def stat(self, path: str) -> FileInfo | None:
-        """What is at the path, if anything."""
+        """The file or folder at the path, if there is one."""
 
     @abstractmethod
     def list(self, folder: str) -> Iterator[FileInfo]:
@@ -65,7 +65,7 @@ class Store(ABC):
         """A seekable reader. A store that keeps copies serves one only for the `version` given."""
 
     def ranges(self, path: str, version: str) -> tuple[FileInfo, Fetch]:
-        """As `open`, for a cache: the file as it is now, and a way to its bytes. Only far stores have it."""
+        """For a cache: the file's current state, and a function that reads it. Only in network stores."""
         raise NotImplementedError
 
     @abstractmethod
@@ -73,7 +73,7 @@ class Store(ABC):
         """Up to `size` bytes in one request. A negative `start` counts from the end, as in a slice."""
 
     def read_pinned(self, path: str, size: int, version: str) -> bytes | None:
-        """A small file's content, if the store has a quick way to it and it is still as it was pinned."""
+        """A small file's content, if the store can read it quickly and it has the pinned size and version."""
         return None
 
     def reader(self, path: str) -> Callable[[int, int], bytes]:
@@ -91,7 +91,7 @@ class Store(ABC):
         """Make sure that these `synced` files are not missing after a loss of power."""
 
     def touch(self, path: str) -> None:
-        """Make a file's `modified_at` now. Only the store itself can, not a view of it."""
+        """Set a file's `modified_at` to now. Remote and cached views of a store cannot."""
         raise NotImplementedError
 
     @abstractmethod
@@ -110,4 +110,4 @@ class Store(ABC):
         """
 
     def finish_publishing(self, folder: str, parts: Sequence[Part]) -> None:  # noqa: B027
-        """For a publisher that died after the folder had appeared: do what it left undone, if anything."""
+        """Finish the work of a publisher that died after the folder had appeared."""

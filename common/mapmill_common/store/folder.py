@@ -13,7 +13,6 @@ from mapmill_common.errors import StoreError
 from mapmill_common.layout import OWN_FOLDER, OWN_VERSION, is_attempt_output, version_at
 from mapmill_common.store import publishing, syncing
 from mapmill_common.store.base import FileInfo, Part, Store
-from mapmill_common.store.write_behind import WriteBehind
 
 
 class FolderStore(Store):
@@ -73,8 +72,8 @@ class FolderStore(Store):
         )
 
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
-        # A part is seldom read again soon, but an upload is about to be.
-        kind = partial(WriteBehind, keep_cached=not is_attempt_output(path)) if synced else io.FileIO
+        # An upload is about to be read, so it stays in the page cache. A part seldom is.
+        kind = partial(syncing.WriteBehind, keep_cached=not is_attempt_output(path)) if synced else io.FileIO
         return _whole_file(self.place_for(path), kind, synced and not self._temporary)
 
     def sync_names(self, paths: Iterable[str]) -> None:
@@ -83,7 +82,7 @@ class FolderStore(Store):
             syncing.sync_folders(folders, os.path.dirname(self.root or "/"))
 
     def place_for(self, path: str) -> str:
-        """Where a new file belongs, in a folder that now exists."""
+        """The absolute path for a new file. Its parent folders are made."""
         target = self._resolve(path)
         folder = os.path.dirname(target)
         if not os.path.isdir(folder):
@@ -138,7 +137,7 @@ class FolderStore(Store):
 
 
 def _followed(root: str, path: str) -> str:
-    """As `realpath`, which is slow enough to show in every task, and is seldom needed."""
+    """Resolve links. `realpath` is slow enough to show in every task, so it runs only where needed."""
     target = root.rstrip("/")
     for name in path.split("/"):
         target = f"{target}/{name}"

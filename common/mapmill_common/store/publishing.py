@@ -89,7 +89,7 @@ def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
             targets = [os.path.join(staging, part.name) for part in parts]
             for part, target in zip(parts, targets, strict=True):
                 _place(part, target, old_part)
-            for target in targets:  # after all the links, which one commit of the file system then covers
+            for target in targets:  # after all the links, so that one commit of the file system covers them
                 sync(target)
             open(os.path.join(staging, SUCCESS), "xb").close()
             os.fsync(held)
@@ -105,7 +105,7 @@ def publish(folder: str, parts: Sequence[Part], overwrite: bool) -> None:
 
 
 def finish(folder: str) -> None:
-    """For a publisher that died after its folder had appeared."""
+    """Sync and clean up after a publisher that died once its folder had appeared."""
     parent = os.path.dirname(folder)
     with suppress(OSError):
         sync(parent)
@@ -113,7 +113,7 @@ def finish(folder: str) -> None:
 
 
 def _make_locked(staging: str) -> int:
-    """Another publisher may sweep the folder away until it is locked. It is then made again."""
+    """Make and lock the staging folder. If another publisher sweeps it away first, make it again."""
     while True:
         os.mkdir(staging)
         try:
@@ -128,7 +128,7 @@ def _make_locked(staging: str) -> int:
 
 
 def _sweep(parent: str) -> None:
-    """Remove what killed publishers left. A live one holds a lock on its folder."""
+    """Remove the staging folders of killed publishers. A live publisher holds a lock on its own."""
     for name in os.listdir(parent):
         if name.startswith(_STAGING):
             path = os.path.join(parent, name)
@@ -143,7 +143,7 @@ def _sweep(parent: str) -> None:
 
 
 def copy_access(old: str | None, new: str) -> None:
-    """What replaces a private file or folder must be private too: it gets the group, ACL and mode."""
+    """Copy the group, ACL and mode, so that what replaces a private file or folder is private too."""
     if old is None:
         return
     with suppress(OSError):  # nothing is replaced, or the file system has no modes

@@ -16,7 +16,7 @@ from mapmill_common.store.ranges import NetworkStore, openable
 from mapmill_common.store.spool import spooled
 
 Opener = Callable[[], AbstractContextManager[BinaryIO]]
-"""Gives a file's content from its start. It is called again after a broken connection."""
+"""Opens a file at its start. An opener is called again after a broken connection."""
 
 _PIECE_BYTES = 1 << 20
 _FILES_PER_CALL = 500
@@ -31,7 +31,6 @@ class RemoteStore(NetworkStore):
         return self.stat_many([path])[0]
 
     def stat_many(self, paths: Iterable[str]) -> Sequence[FileInfo | None]:
-        """What is at each path, in order."""
         wanted = [_sendable(path) for path in paths]
         found: dict[str, FileInfo] = {}
         for first in range(0, len(wanted), _FILES_PER_CALL):
@@ -56,7 +55,7 @@ class RemoteStore(NetworkStore):
         return spooled(lambda file: self.put_many([(path, partial(_rewound, file))], synced))
 
     def put_many(self, files: Iterable[tuple[str, Opener]], synced: bool = False) -> None:
-        """Write many files in few calls. One whose opener raises, even on leaving, does not appear."""
+        """Write many files in few calls. A file whose opener raises, even on exit, does not appear."""
         wanted = [(_sendable(path), opener) for path, opener in files]
         for first in range(0, len(wanted), _FILES_PER_CALL):
             self._write(wanted[first : first + _FILES_PER_CALL], synced)
@@ -110,12 +109,12 @@ class _Upload(Iterator[pb.WriteRequest]):
                 return next(self._requests)
             except StopIteration:
                 raise
-            except Exception as error:  # gRPC would print it, and report only a cancelled call
+            except Exception as error:  # gRPC would print the error, and report only a cancelled call
                 self.error = error
                 raise StopIteration from None
 
     def close(self) -> None:
-        """After this, nothing moves the position of a file that the next try reads."""
+        """Stop gRPC's thread from moving the position of a file that the next try will read."""
         with self._lock:
             self._requests.close()
 

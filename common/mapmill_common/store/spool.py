@@ -1,4 +1,4 @@
-"""A writer for stores across a network. It keeps the content until the end, so that it can be sent again."""
+"""A writer for network stores, which keeps a file's content so that a failed upload can be repeated."""
 
 import tempfile
 from collections.abc import Callable, Iterator

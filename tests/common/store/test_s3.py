@@ -155,7 +155,7 @@ class Killed(BaseException):
 
 
 def publish_until_killed(store, folder, parts, overwrite, writes):
-    """Let that many writes reach the bucket, and none after them. True if they were enough."""
+    """Let only the first `writes` writes reach the bucket. True if the publishing finished."""
     count = itertools.count()
 
     def mortal(method):

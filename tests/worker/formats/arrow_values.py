@@ -9,11 +9,11 @@ ZONES = [None, "UTC", "America/St_Johns", "+05:45"]
 UNITS = ["s", "ms", "us", "ns"]
 TEXTS = ["", "a", "007", 'é"\\,\n', "\0", "\U0001f600", "long " * 10]
 FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
-"""Of Python's years 1 and 9999."""
+"""The first second of the year 1 and the last of 9999, which are Python's limits."""
 
 
 def column(dice, rows, extreme, depth=0):
-    """With `extreme`, it may hold values that Python cannot."""
+    """A column of a random type. With `extreme`, it may hold values that Python cannot."""
     makers = [_number, _decimal, _text, _time, _time, _other]
     if depth < 3:
         makers += [_struct, _list, _list, _map] if depth else [_struct, _list, _list, _map] * 2
@@ -22,7 +22,7 @@ def column(dice, rows, extreme, depth=0):
         return array
     try:
         return array.take(pa.array([None if dice.random() < 0.3 else row for row in range(rows)], pa.int32()))
-    except pa.ArrowNotImplementedError:  # Arrow takes nothing from views.
+    except pa.ArrowNotImplementedError:  # Arrow has no `take` for view types.
         return array
 
 

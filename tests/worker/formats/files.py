@@ -2,6 +2,7 @@
 
 import io
 import re
+import tracemalloc
 from collections import Counter
 
 import pyarrow as pa
@@ -35,7 +36,7 @@ def limited(file_format, size):
 
 
 def read(data, file_format=TEXT, name="in", split_size=None, skipped=None):
-    """Both as a file that stands open, and as a small one that was read in one go."""
+    """Read the data both as an open file and as a small file in memory, and check that the two agree."""
     skipped_too = None if skipped is None else []
     try:
         at_once = _read(io.BytesIO(data), data, file_format, name, split_size, skipped_too)
@@ -52,18 +53,27 @@ def read(data, file_format=TEXT, name="in", split_size=None, skipped=None):
 def _read(file, data, file_format, name, split_size, skipped):
     size, records = split_size or len(data) or 1, []
     for start in range(0, len(data) or 1, size):
-        part = FileRange(file=InputFile(name=name.encode()), start=start, end=min(start + size, len(data)))
-        for column in range_reader(file_format, None if skipped is None else skipped.append)(file, part):
+        for column in read_range(file, file_format, start, min(start + size, len(data)), name, skipped):
             records += to_python(column)
     assert not file.closed
     return records
 
 
-def read_range(data, file_format, start=0, end=None, name="in"):
+def read_range(data, file_format, start=0, end=None, name="in", skipped=None):
     """The reader's own batches, for one range of some bytes or of an open file."""
     file = io.BytesIO(data) if isinstance(data, bytes) else data
-    part = FileRange(file=InputFile(name=name.encode()), start=start, end=end or len(file.getvalue()))
-    return range_reader(file_format, None)(file, part)
+    end = len(file.getvalue()) if end is None else end
+    part = FileRange(file=InputFile(name=name.encode()), start=start, end=end)
+    return range_reader(file_format, None if skipped is None else skipped.append)(file, part)
+
+
+def with_peak_bytes(function):
+    """The function's result, and the most memory that Python allocated while it ran."""
+    tracemalloc.start()
+    try:
+        return function(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def parquet(columns, **options):
@@ -83,7 +93,7 @@ def batches_of(pairs, size=None, form=list):
 
 
 def summaries_of(batches, target):
-    """As if each batch came from a task of its own."""
+    """The schema summaries, as if each batch came from a task of its own."""
     summaries = []
     for batch in batches:
         description = (
@@ -101,9 +111,8 @@ def write(pairs, kind, size=None, form=list, warnings=None, **options):
 def write_batches(batches, kind, warnings=None, **options):
     part_format, out = PartFormat(kind=kind, **options), io.BytesIO()
     summaries = summaries_of(batches, part_format) if kind in ("CSV", "PARQUET") else []
-    writer_class(part_format)(part_format, summaries, Counter() if warnings is None else warnings).write_part(
-        batches, out
-    )
+    writer = writer_class(part_format)(part_format, summaries, Counter() if warnings is None else warnings)
+    writer.write_part(batches, out)
     return out.getvalue()
 
 

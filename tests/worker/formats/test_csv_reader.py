@@ -24,7 +24,7 @@ def rows(text, skipped=None, **options):
 
 @pytest.fixture
 def block_size(monkeypatch):
-    """Blocks as small as asked for, from the file's first byte on."""
+    """A function that sets the size of the reader's blocks, including the first."""
     monkeypatch.setattr(reader, "SAMPLE_BYTES", 0)
     return lambda size: monkeypatch.setattr(lines, "BATCH_BYTES", size)
 

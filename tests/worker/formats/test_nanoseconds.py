@@ -16,6 +16,10 @@ TIMES = {
         pa.timestamp("ns"),
         {-1: "1969-12-31T23:59:59.999999999", 1 - 2**63: "1677-09-21T00:12:43.145224193"},
     ),
+    "zoned timestamp": (
+        pa.timestamp("ns", "UTC"),
+        {1_000_000_001: "1970-01-01T00:00:01.000000001+00:00", 2 * 10**9: "1970-01-01T00:00:02+00:00"},
+    ),
 }
 each_type = pytest.mark.parametrize(("kind", "texts"), TIMES.values(), ids=TIMES)
 

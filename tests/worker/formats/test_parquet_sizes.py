@@ -18,7 +18,7 @@ from mapmill_worker.formats.parquet.encodings import longest_entry, prefix_lengt
 from mapmill_worker.formats.parquet.pages import Chunk
 from tests.worker.formats.files import PARQUET, parquet, read_range
 
-# The tests scale the aim down, so that small files show what large ones would.
+# The tests scale the target size of a batch down, so that small files show what large ones would.
 AIM = 16 << 10
 LARGE = "x" * 4000
 SMALL_PAGES = {"data_page_size": AIM, "write_batch_size": 4}

@@ -25,7 +25,7 @@ FILE = InputFile(name=b"t.parquet")
 
 
 def random_file(seed):
-    """With the table as pyarrow reads it. None where pyarrow cannot write the type, or read it back."""
+    """A file, and its table as pyarrow reads it. None if pyarrow cannot write the type or read it back."""
     dice, file = random.Random(seed), io.BytesIO()
     table = pa.table({"n": range(ROWS), "odd": column(dice, ROWS, extreme=seed % 2)})
     try:
@@ -54,7 +54,7 @@ def as_objects(batches):
 
 
 def shuffled(batches):
-    """Sorted into the reverse order, stored and loaded."""
+    """The batches after a shuffle's sort, write and read. Their keys reverse the order."""
     writer = BlockWriter(out := io.BytesIO())
     writer.write_in_order(map(sort_rows, windows(map(for_shuffle, batches), 1 << 20)))
     data = out.getvalue()

@@ -1,7 +1,5 @@
 """Rows that each have a few of many fields are written a bounded number of cells at a time."""
 
-import tracemalloc
-
 import pytest
 
 from mapmill_common.encoding.batch import Batch
@@ -11,7 +9,7 @@ from mapmill_common.schema.arrow_tables import record_batches
 from mapmill_common.schema.output_schema import Depth, Schema
 from mapmill_worker.formats.cells import lines
 from mapmill_worker.formats.csv.writer import CsvSchema
-from tests.worker.formats.files import PARQUET, csv_format, read, write_values
+from tests.worker.formats.files import PARQUET, csv_format, read, with_peak_bytes, write_values
 
 WIDTH = 100
 SHAPES = {
@@ -30,12 +28,7 @@ SHAPES = {
 )
 def test_describing_takes_no_room_for_absent_fields(schema, make):
     batch = Batch([None] * 2000, [make(n, 500) for n in range(2000)])
-    tracemalloc.start()
-    try:
-        schema.add(batch)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
+    _, peak = with_peak_bytes(lambda: schema.add(batch))
     assert peak < 8 * 500 * len(batch) / 4
 
 

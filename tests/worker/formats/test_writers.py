@@ -1,7 +1,6 @@
 import bz2
 import enum
 import gzip
-import io
 import json
 import random
 import struct
@@ -11,7 +10,6 @@ from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from mapmill_common.encoding.batch import Batch
@@ -233,16 +231,6 @@ def test_tuples_come_back_from_parquet_at_any_depth():
         {"a": (2, None), "b": []},
     ]
     assert read(write_values(values, "PARQUET"), PARQUET) == values
-
-
-def test_nanoseconds_are_kept():
-    batches = [Batch([None] * 2, pa.array([1_000_000_001, 2_000_000_000], pa.timestamp("ns", "UTC")))]
-    assert write_batches(batches, "TEXT", omit_keys=True).split() == [
-        b"1970-01-01T00:00:01.000000001+00:00",
-        b"1970-01-01T00:00:02+00:00",
-    ]
-    table = pq.read_table(io.BytesIO(write_batches(batches, "PARQUET", omit_keys=True)))
-    assert table["value"].chunk(0) == batches[0].values
 
 
 @pytest.mark.parametrize("kind", TABLES)

@@ -1,1 +1,1 @@
-"""Users' files and databases: `readers` and `writers` for files, `sql` for databases."""
+"""File formats, one folder for each. `readers` and `writers` are the ways in."""

@@ -13,7 +13,7 @@ from mapmill_common.encoding import buffers
 from mapmill_common.encoding.batch import Column
 from mapmill_common.encoding.buffers import TEXT
 from mapmill_common.encoding.columns import native_column, to_python
-from mapmill_common.schema.value_types import CONTAINERS, classify, refusal
+from mapmill_common.schema.value_types import CONTAINERS, bad_column, classify
 from mapmill_worker.formats.json_text import scalar_text, with_json_texts
 from mapmill_worker.formats.time_text import time_texts, with_time_texts
 
@@ -22,7 +22,7 @@ def cells(column: Column, name: str) -> pa.Array:
     """Numbers as Python prints them, dates in ISO 8601, containers as JSON, and None as null."""
     column, kinds = classify(column, name)
     if bytes in kinds:
-        raise refusal(name, "holds bytes, which are not text; use .decode() or .hex(), or write Parquet")
+        raise bad_column(name, "holds bytes, which are not text; use .decode() or .hex(), or write Parquet")
     if not kinds:
         return pa.nulls(len(column), TEXT)
     if kinds == {str}:
@@ -44,7 +44,7 @@ def text_array(texts: list[Any], name: str) -> pa.Array:
         return pa.array(texts, TEXT) if None in texts else buffers.text_array(texts)
     except UnicodeEncodeError as error:
         around = error.object[max(0, error.start - 20) : error.start + 20]
-        raise refusal(name, f"holds a lone surrogate, which UTF-8 cannot hold, in {around!r}") from None
+        raise bad_column(name, f"holds a lone surrogate, which UTF-8 cannot hold, in {around!r}") from None
 
 
 def _by_kernel(column: Column, kind: type) -> pa.Array | None:
@@ -86,7 +86,7 @@ def constant(text: str) -> pa.Scalar:
 
 
 def concatenate(pieces: Sequence[pa.Array | str], between: str = "") -> pa.Array:
-    """Row by row. A null counts as empty."""
+    """Join the pieces row by row. A null counts as empty."""
     columns = [constant(piece) if isinstance(piece, str) else piece for piece in pieces]
     return pc.binary_join_element_wise(*columns, constant(between), null_handling="replace")
 
@@ -109,6 +109,6 @@ def lines(columns: Sequence[pa.Array], delimiter: str) -> memoryview:
 
 
 def may_hold(texts: pa.Array, characters: bytes) -> bool:
-    """A quick look at the whole column, which usually spares a search in each cell."""
+    """Whether any cell has one of the bytes. One scan of the buffer is faster than a search per cell."""
     data = bytes(buffers.to_offsets(texts)[0].data)
     return any(character in data for character in characters)

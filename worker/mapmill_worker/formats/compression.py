@@ -13,7 +13,7 @@ from mapmill_common.encoding.batch import BATCH_BYTES
 from mapmill_common.splits import compression_of
 from mapmill_worker.formats.file_range import FileSource
 
-# Arrow has no setting for either, and tells them from damage only by zstd's words.
+# Sound zstd files that Arrow has no setting to read. Only zstd's message tells them from damaged ones.
 _SOUND_BUT_UNREADABLE = {
     "Frame requires too much memory": (
         "this zstd file was made with --long, and its window takes more than the 128 MB that a task allows; "

@@ -53,7 +53,7 @@ class FileSource:
         self.skip(SkippedRecord(path=self._shown_name(), line=line, record=repr(record), error=problem))
 
     def undecodable(self) -> str:
-        """The problem with bytes that are not text."""
+        """The error message for bytes that are not valid in the file's encoding."""
         return (
             f"the text is not valid {self.format.encoding or 'UTF-8'}; pass the file's own encoding=, "
             'such as encoding="cp1252" or encoding="utf-16"'

@@ -10,7 +10,7 @@ _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 def folder_columns(path: bytes) -> dict[str, str | None]:
     if b"=" not in path:
         return {}
-    # The file day=1/../a.csv is in no such folder.
+    # The path is normalized, since day=1/../a.csv is not in the folder day=1.
     folders = os.path.normpath(os.path.dirname(path)).decode(errors="replace").split("/")
     return {
         _unescaped(name): None if value == _NULL_FOLDER else _unescaped(value)
@@ -27,7 +27,7 @@ def _unescaped(text: str) -> str:
 
 
 def with_folder_columns(records: list[Any], path: bytes) -> list[Any]:
-    """Each dict among the records gains the columns that it lacks."""
+    """Add the folders' columns, in place, to each dict among the records that lacks them."""
     for name, value in folder_columns(path).items():
         for record in records:
             if type(record) is dict:

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from mapmill_common.schema.value_types import check_names, classify, plain, refusal
+from mapmill_common.schema.value_types import bad_column, check_names, classify, plain
 from mapmill_common.values.decimals import DEFAULTS
 from mapmill_worker.formats.time_text import duration_text
 
@@ -17,7 +17,7 @@ _BETWEEN_JSON = f",{json.dumps(_BETWEEN)},"
 
 
 def scalar_text(value: Any) -> str:
-    """For a value that `plain` gave. Dates, times and durations are ISO 8601."""
+    """The text of a value that `plain` gave. Dates, times and durations are ISO 8601."""
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):
@@ -30,7 +30,7 @@ def scalar_text(value: Any) -> str:
 
 
 def json_texts(values: list[Any], name: str) -> list[str]:
-    """Compact, on one line, and with letters of all scripts as they are."""
+    """Each value as compact JSON on one line, with letters of all scripts unescaped."""
     if not values:
         return []
     encode = _encoder(name)
@@ -40,7 +40,7 @@ def json_texts(values: list[Any], name: str) -> list[str]:
     try:
         texts = encode(spaced)[1:-1].split(_BETWEEN_JSON)
     except (ValueError, TypeError, RecursionError) as error:
-        raise refusal(
+        raise bad_column(
             name, f"holds a value that JSON cannot hold, such as NaN or infinity ({error})"
         ) from None
     _check_field_names(values, name)
@@ -54,21 +54,21 @@ def with_json_texts(values: list[Any], kinds: Set[type], name: str) -> list[Any]
 
 
 def _encoder(name: str) -> Callable[[Any], str]:
-    def stand_in(value: Any) -> Any:
+    def substitute(value: Any) -> Any:
         value = plain(value, name)
         if isinstance(value, bytes):
-            raise refusal(
+            raise bad_column(
                 name, "holds bytes, which JSON cannot hold; use .decode() or .hex(), or write Parquet"
             )
         return scalar_text(value) if isinstance(value, date | time | timedelta | Decimal | UUID) else value
 
     return json.JSONEncoder(
-        ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"), default=stand_in
+        ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"), default=substitute
     ).encode
 
 
 def _check_field_names(values: list[Any], name: str) -> None:
-    """`json` would turn the keys 1 and "1" into one name. This looks at one level of nesting at a time."""
+    """Refuse keys that are not text, at any depth: `json` would turn 1 and "1" into one name."""
     while values:
         values, kinds = classify(values, name)
         dicts = [value for value in values if type(value) is dict] if dict in kinds else []

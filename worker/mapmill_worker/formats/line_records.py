@@ -1,4 +1,4 @@
-"""The walk that text and JSON lines share: at most one record on each line."""
+"""The reading that text and JSON lines share: at most one record on each line."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -11,10 +11,10 @@ from mapmill_worker.formats.readers import Reader
 
 
 class Gap(NamedTuple):
-    """A line that gave no record. Unless there is a problem, it was blank."""
+    """A line that gave no record. With no `problem`, the line was blank."""
 
     position: int
-    """In its block, from 0."""
+    """The line's index in its block."""
     problem: str = ""
     text: str = ""
 
@@ -29,7 +29,7 @@ class LineReader(Reader):
         return bool(gaps) and any(gap.problem for gap in gaps)
 
     def check_file(self, source: FileSource) -> None:
-        """Raise if the file is of another kind. Every task must give that cause, as any may fail first."""
+        """Raise if the file is of another kind. Every task checks, as any may be the first to fail."""
         if source.start:
             check_start(source)
 

@@ -15,7 +15,7 @@ from mapmill_worker.formats.not_text import why_not_text
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LOOKAHEAD_BYTES = 4096
 _START_BYTES = 4096
-"""At least so much of a file is looked at to tell whether it is text."""
+"""How many bytes of a file, at least, are looked at to tell whether it is text."""
 
 # A lone surrogate stays invalid in UTF-8, so a byte that was bad in any encoding is found later, on its line.
 _MARK_BAD_BYTES = "mapmill.mark"
@@ -39,7 +39,7 @@ def _streamed_blocks(source: FileSource) -> Iterator[bytes]:
 
 
 def _of_bounded_lines(source: FileSource) -> Iterator[bytes]:
-    """The chunks of text, up to a line that is too long. One that fits in a chunk never is."""
+    """The chunks of text, raising at a line past the record limit. A line inside one chunk is allowed."""
     limit, position, line_start = source.record_limit, 0, 0
     for chunk in text_chunks(source):
         size = position - line_start
@@ -73,7 +73,7 @@ def text_chunks(source: FileSource) -> Iterator[bytes]:
 
 
 def check_start(source: FileSource) -> None:
-    """Look at the start of a file that can be cut, whichever range of it the source has."""
+    """Raise if a splittable file does not start as text, whichever range of it the source has."""
     _check_text(source, b"".join(_as_utf8(source, _read(source.file, 0, _START_BYTES))))
 
 
@@ -128,7 +128,7 @@ def count_line_ends(data: bytes) -> int:
 
 
 def lines_before(source: FileSource) -> int:
-    """It reads the file up to the range, so it is only for after a failure."""
+    """How many lines precede the range. This reads them all, so it is only for after a failure."""
     if source.start == 0:
         return 0
     end = _line_start(source.file, source.start)
@@ -136,7 +136,7 @@ def lines_before(source: FileSource) -> int:
 
 
 def _line_ends_within(data: Iterator[bytes], size: int) -> int:
-    """In the first `size` bytes. Lines are not put together for this, as one may be huge."""
+    """Count the line ends in the first `size` bytes, chunk by chunk, since a line may be huge."""
     count, last = 0, b""
     while size > 0 and (chunk := next(data, None)) is not None:
         count += count_line_ends(chunk[:size]) - (last == b"\r" and chunk.startswith(b"\n"))

@@ -15,13 +15,13 @@ _OTHER_FORMATS = {
     "gzip bzip2 zstd": "compressed; rename it to end in .gz, .bz2 or .zst",
     "pdf docx pptx odt": "a document; read_files(path) gives its bytes",
 }
-# Not .xls, under which many programs export plain text. A real one has a NUL in its first line.
+# Not .xls, under which many programs export plain text. A real workbook has a NUL in its first line.
 _BY_ENDING = {end.encode(): what for endings, what in _OTHER_FORMATS.items() for end in endings.split()}
 _DOUBTFUL = {*_BY_ENDING, *(ending[1:] for ending in COMPRESSED_ENDINGS)}
 
 
 def ending_of(name: bytes) -> bytes:
-    """In lower case, without the dot, and before the ending of a compression."""
+    """A file's ending in lower case, without the dot, and ignoring the ending of a compression."""
     if compression_of(name):
         name = name.rpartition(b".")[0]
     _, dot, ending = name.rpartition(b".")
@@ -30,7 +30,7 @@ def ending_of(name: bytes) -> bytes:
 
 def why_not_text(source: FileSource, start: bytes) -> str | None:
     """`start` is the beginning of the file in UTF-8, or empty where that is not at hand."""
-    # This runs for each of very many small files, so the usual one takes the shortest way.
+    # This runs for each of very many small files, so a usual ending is ruled out first, cheaply.
     if (
         source.name.rpartition(b".")[2].lower() in _DOUBTFUL
         and (ending := ending_of(source.name)) in _BY_ENDING

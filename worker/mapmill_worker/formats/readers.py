@@ -29,7 +29,7 @@ class Reader(ABC):
 def range_reader(
     file_format: FileFormat, skip: Callable[[SkippedRecord], None] | None
 ) -> Callable[[BinaryIO, FileRange], Iterator[Column]]:
-    """It gives the values that start in a range. A malformed one is an InputError, or goes to `skip`."""
+    """A function that reads the records starting in a range. A malformed one raises, or goes to `skip`."""
     read = _reader(file_format).read
     return lambda file, part: read(
         FileSource(file, name_of(part.file), file_format, part.start, part.end, skip)

@@ -28,7 +28,7 @@ def duration_text(nanoseconds: int) -> str:
 
 
 def time_texts(times: pa.Array, name: str) -> list[str | None]:
-    """For timestamps in any unit, and for times of day and durations in nanoseconds."""
+    """The text of timestamps in any unit, or of times of day or durations in nanoseconds."""
     kind = times.type
     if pa.types.is_duration(kind):
         return [

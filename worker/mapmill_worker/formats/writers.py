@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class PartWriter(ABC):
     format: PartFormat
     summaries: Sequence[bytes] = ()
-    """What the tasks of the stage before have noted in a `schema`, so that all parts get the same columns."""
+    """Each `Schema.summary` from the stage before, so that all parts get the same columns."""
     warnings: Counter[str] = field(default_factory=Counter)
 
     def schema(self) -> "Schema":
@@ -28,7 +28,7 @@ class PartWriter(ABC):
         return Schema(self.format.omit_keys, Depth.NESTED_KINDS, self.summaries)
 
     def write_part(self, batches: Iterable[Batch], out: BinaryIO) -> None:
-        """It leaves `out` open."""
+        """Write one part, compressed as the format says, and leave `out` open."""
         with compressing(out, self.format.suffix) as compressed:
             self.write(filter(len, batches), compressed)
 

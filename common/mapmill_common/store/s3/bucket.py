@@ -15,7 +15,7 @@ from mapmill_common.store.ranges import changed, os_error
 from mapmill_common.store.s3.client import PARALLEL_REQUESTS, current_client, pause
 
 # isort: split
-# These come after s3_client, which says what to install if they are missing.
+# boto3 is imported after client.py, which says what to install if it is missing.
 from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 
@@ -26,7 +26,7 @@ _ONE_REQUEST_BYTES = 64 << 20
 _TRANSFER = TransferConfig(multipart_threshold=_ONE_REQUEST_BYTES, use_threads=False)
 _CUT_SHORT = (exceptions.IncompleteReadError, exceptions.ResponseStreamingError, exceptions.ReadTimeoutError)
 _KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-# These have the status 403 too, though nothing is wrong with the keys.
+# Error codes that have the status 403 although nothing is wrong with the credentials.
 _OTHER_REFUSALS = {
     "InvalidObjectState": "the object is archived, as in Glacier; restore it first",
     "RequestTimeTooSkewed": "this machine's clock is too far from the server's; set it right",
@@ -55,7 +55,7 @@ class Bucket:
         )
 
     def scan(self, prefix: str, deep: bool = False, page_size: int = 1_000) -> Iterator[FileInfo]:
-        """The objects under a prefix. Unless `deep`, those in a subfolder are one entry that ends in "/"."""
+        """The objects under a prefix. Unless `deep`, each subfolder is one entry that ends in "/"."""
         options = {} if deep else {"Delimiter": "/"}
         with self._errors(prefix, "s3:ListBucket"):
             pages = self._s3.get_paginator("list_objects_v2")
@@ -106,7 +106,7 @@ class Bucket:
         return b"", etag  # the range lies past the end
 
     def _read(self, key: str, request: Callable[[], T]) -> T:
-        """To keys that may not list the whole bucket, S3 can answer 403 for an object that is missing."""
+        """If the credentials may not list the whole bucket, S3 can answer 403 for a missing object."""
         try:
             with self._errors(key, "s3:GetObject"):
                 return request()
@@ -116,7 +116,7 @@ class Bucket:
                 raise
         if not is_listed:
             raise os_error(errno.ENOENT, self.url(key))
-        with self._errors(key, "s3:GetObject"):  # It may have been written just now.
+        with self._errors(key, "s3:GetObject"):  # The object may have been written just now.
             return request()
 
     def put(self, key: str, file: BinaryIO) -> None:
@@ -124,7 +124,7 @@ class Bucket:
             self._s3.upload_fileobj(file, self.name, key, Config=_TRANSFER)
 
     def swap(self, key: str, old_etag: str | None, content: bytes) -> str | None:
-        """Write only over that ETag, or with None only a new object. Gives the new ETag, or None if refused.
+        """Write only over `old_etag`, or with None only a new object. Returns the ETag, or None if refused.
 
         A refused or failed write may still have happened, in a try whose answer was lost.
         """
@@ -148,15 +148,15 @@ class Bucket:
             batch = keys[first : first + _KEYS_PER_DELETE]
             left = self._delete_together(batch) if len(batch) > 1 else batch
             if left:
-                self._delete_one(left[0])  # If it is refused, the others need not be tried.
+                self._delete_one(left[0])  # If the first is refused, the others need not be tried.
                 with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
                     list(pool.map(self._delete_one, left[1:]))
 
     def _delete_together(self, keys: Sequence[str]) -> Sequence[str]:
-        """Gives the keys that are left.
+        """Delete many objects in one request, and return the keys that are left.
 
         Some servers lack this request, want a Content-MD5 that boto3 no longer sends, or allow it only to
-        keys that may write in the whole bucket. All of them delete one object at a time.
+        credentials that may write in the whole bucket. Every server can delete one object at a time.
         """
         objects = [{"Key": key} for key in keys]
         with self._errors(keys[0], "s3:DeleteObject"), suppress(exceptions.ClientError):

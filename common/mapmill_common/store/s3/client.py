@@ -1,4 +1,4 @@
-"""The boto3 client: whose keys it uses, and how often it tries a request."""
+"""The boto3 client: whose credentials it uses, and how often it tries a request."""
 
 import functools
 import os
@@ -16,9 +16,9 @@ except ImportError as error:
 
 PARALLEL_REQUESTS = 8
 _TRIES = 6
-_PASSING_STATUSES = (408, 409, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 409, 429, 500, 502, 503, 504)
 """409 is S3's answer to a write that crossed another one."""
-_PASSING_ERRORS = (exceptions.ConnectionError, exceptions.HTTPClientError)
+_TRANSIENT_ERRORS = (exceptions.ConnectionError, exceptions.HTTPClientError)
 _FIRST_PAUSE_SECONDS = 0.05
 _FIRST_THROTTLED_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 20.0
@@ -36,7 +36,7 @@ def current_client() -> S3Client:
 
 @functools.lru_cache(maxsize=4)
 def _client(aws_variables: frozenset[tuple[str, str]]) -> S3Client:
-    """Making one takes a tenth of a second, so it is kept for as long as the settings stay the same."""
+    """Making a client takes a tenth of a second, so it is kept while the AWS variables stay the same."""
     retries: dict[str, Any] = {"mode": os.environ.get("AWS_RETRY_MODE", "standard")}
     if "AWS_MAX_ATTEMPTS" not in os.environ:
         retries["total_max_attempts"] = _TRIES
@@ -54,7 +54,7 @@ def _client(aws_variables: frozenset[tuple[str, str]]) -> S3Client:
 def _pause_before_retry(
     tries: int, attempts: int, response: Any, caught_exception: Exception | None, **_: object
 ) -> float | None:
-    """Counts only where botocore's own rule gives up.
+    """The seconds to wait before a retry, or None. Used only where botocore's own rule gives up.
 
     That rule never repeats a 409. It also draws all of a client's retries from one quota, so after a bad
     minute a long-lived master would give each request a single try.
@@ -62,14 +62,14 @@ def _pause_before_retry(
     if attempts >= tries:
         return None
     if response is None:
-        return pause(attempts) if isinstance(caught_exception, _PASSING_ERRORS) else None
+        return pause(attempts) if isinstance(caught_exception, _TRANSIENT_ERRORS) else None
     status, code = response[0].status_code, response[1].get("Error", {}).get("Code")
     if status == 429 or code == "SlowDown":
         return pause(attempts, _FIRST_THROTTLED_PAUSE_SECONDS)
-    return pause(attempts) if status in _PASSING_STATUSES or code == "RequestTimeout" else None
+    return pause(attempts) if status in _TRANSIENT_STATUSES or code == "RequestTimeout" else None
 
 
 def pause(tries_made: int, first_seconds: float = _FIRST_PAUSE_SECONDS) -> float:
-    # The global generator belongs to the user's functions.
+    # The global random generator belongs to the user's functions.
     share = random.SystemRandom().random()
     return share * min(first_seconds * (1 << tries_made - 1), _LONGEST_PAUSE_SECONDS)

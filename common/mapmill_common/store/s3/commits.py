@@ -23,7 +23,7 @@ class Commit:
     parts: tuple[str, ...]
     settled: bool = False
     renewal: str = ""
-    """Random, so that each write has another ETag."""
+    """A random string, so that each write of the commit has a new ETag."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,6 @@ class OutputFolder:
 
 
 def token_of(parts: Sequence[Part]) -> str:
-    """The same when a restarted master publishes the same job again, which then goes on where it stopped."""
+    """An ID that depends on the parts alone, so that a restarted master resumes the same commit."""
     sources = [(part.name, part.path) for part in parts]
     return hashlib.sha256(repr(sources).encode() if parts else os.urandom(16)).hexdigest()[:24]

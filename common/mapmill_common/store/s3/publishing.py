@@ -48,13 +48,13 @@ class Publisher:
         self._commit = Commit(token_of(parts), tuple(part.name for part in parts))
         self._began_staging = self._may_delete = False
         self._before: Commit | None = None
-        """The commit that ours is to replace."""
+        """The commit that this publisher is to replace."""
         self._etag: str | None = None
         self._unchanged_since = time.monotonic()
         self._failed_writes: list[StoreError] = []
-        """Our tries to write over that commit."""
+        """The errors from our tries to write over `_before`."""
         self._in_doubt = False
-        """The commit has not been read since our last try."""
+        """Whether our last write of the commit has yet to be read back."""
 
     def publish(self) -> None:
         try:
@@ -79,7 +79,7 @@ class Publisher:
                 self._failed_writes.clear()
             if len(self._failed_writes) >= _COMMIT_TRIES:
                 raise self._failed_writes[-1]
-            # After a failed write, the check might find that very write, arrived late, and refuse it.
+            # A failed write may arrive late, and the check would then refuse our own output.
             if not self._failed_writes and not self._get_ready():
                 continue
             began = time.monotonic()
@@ -90,7 +90,7 @@ class Publisher:
     def _get_ready(self) -> bool:
         """Whether to write the commit now. If not, time has passed, and the folder needs another look."""
         if self._check() and not self._may_delete:
-            # No object has this key. Keys that may not delete must fail now, while the old output is whole.
+            # Delete a missing object, so that a lack of that right shows while the old output is whole.
             self._bucket.delete([f"{self._folder.prefix}part-00000.{self._commit.token}"])
             self._may_delete = True
         if not self._began_staging:

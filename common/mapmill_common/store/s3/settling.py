@@ -1,4 +1,4 @@
-"""Put the parts of a committed output where other programs look for them. See s3_publishing.py."""
+"""Put the parts of a committed output where other programs look for them. See publishing.py."""
 
 import time
 from collections.abc import Callable
@@ -18,11 +18,11 @@ LEASE_SECONDS = 30.0
 _ABANDONED_SECONDS = 24 * 3600
 
 _Step = set[Callable[[], None]]
-"""Requests that may run side by side. Those that are done leave the set."""
+"""Requests that may run in parallel. A finished request leaves the set, so a resumed step skips it."""
 
 
 class Lease(NamedTuple):
-    """Our last write of the commit."""
+    """This publisher's last write of the commit."""
 
     etag: str
     began_at: float
@@ -43,7 +43,7 @@ class Settler:
         self._lease = lease
         self._before = before
         self._steps: list[_Step] = [
-            {self._disarm_earlier_publisher},
+            {self._fence_earlier_publisher},
             {self._delete_success},
             {partial(self._copy_out, name) for name in commit.parts},
             {self._delete_old_parts},
@@ -51,7 +51,7 @@ class Settler:
         ]
 
     def settle(self) -> None:
-        """After an interruption, it goes on from where it was."""
+        """Called again after an interruption, this resumes where it stopped."""
         try:
             if self._lease is None:
                 self._regain_lease()
@@ -66,13 +66,13 @@ class Settler:
             raise PublishingInterrupted(str(error), True, self.settle) from error
         self._sweep()
 
-    def _disarm_earlier_publisher(self) -> None:
-        """Should it only have been frozen, it then has nothing left to copy over our parts."""
+    def _fence_earlier_publisher(self) -> None:
+        """Delete the earlier publisher's staged copies: if it was only frozen, it could copy over ours."""
         if self._before and not self._before.settled:
             self._bucket.delete_under(self._folder.staging(self._before.token))
 
     def _delete_success(self) -> None:
-        # Looking first lets keys that may not delete write a new folder.
+        # Looking first lets credentials that may not delete write a new folder.
         if self._bucket.head(self._prefix + SUCCESS):
             self._bucket.delete([self._prefix + SUCCESS])
 
@@ -86,7 +86,7 @@ class Settler:
         self._bucket.delete([self._prefix + name for name in old])
 
     def _sweep(self) -> None:
-        """Remove our staged copies, and those that earlier publishers have left."""
+        """Remove the staged copies of this publisher and of earlier ones."""
         spent = tuple(self._folder.staging(commit.token) for commit in (self._commit, self._before) if commit)
         abandoned = time.time() - _ABANDONED_SECONDS
         with suppress(StoreError, OSError):  # The output is whole either way.
@@ -96,7 +96,7 @@ class Settler:
                 info.path for info in staged if info.path.startswith(spent) or info.modified_at < abandoned
             ]
             standing, _ = self._folder.read_commit()
-            if standing and not standing.settled:  # However old its copies are, they are the output.
+            if standing and not standing.settled:  # An unsettled commit's copies are the output.
                 keys = [key for key in keys if not key.startswith(self._folder.staging(standing.token))]
             self._bucket.delete(keys)
 
@@ -127,7 +127,7 @@ class Settler:
             is_whole = self._folder.staged_files(self._commit) is not None
             self._lease = Lease(etag, 0.0)
             self._renew(self._commit)
-            if not is_whole:  # The renewal has shown that no later publisher removed them.
+            if not is_whole:  # The renewal has shown that no later publisher removed the copies.
                 raise OutputError(self._folder.lost_parts_message())
 
     def _renew(self, commit: Commit) -> None:

@@ -1,4 +1,4 @@
-"""A store in an S3 bucket. s3_publishing.py says how an output folder appears in it.
+"""A store in an S3 bucket. publishing.py says how an output folder appears in it.
 
 A key is not a path: `a//b` and `a/./b` are other objects than `a/b`, and `a` can stand beside `a/b`. So a
 folder is a prefix that ends in "/", and a path that ends in "/" means the folder alone.
@@ -28,7 +28,7 @@ _EMR_MARKER = "_$folder$"
 
 class S3Store(NetworkStore):
     def __init__(self, bucket: str, root: str | None = None) -> None:
-        """With None, each path is a key, exactly. With a `root`, as for shared://, it lies under that."""
+        """With no `root`, each path is exactly a key. With one, as for shared://, paths lie under it."""
         self._bucket = Bucket(bucket)
         self._root = None if root is None else _as_folder(root.strip("/"))
 
@@ -38,7 +38,7 @@ class S3Store(NetworkStore):
         if not self._names_a_folder(path):
             try:
                 info = self._head(key)
-            except AccessDenied as error:  # Keys for `team/*` may not ask for the object `team`.
+            except AccessDenied as error:  # Credentials for `team/*` may not ask for the object `team`.
                 refusal = error
         if info is None or not info.size:  # An empty object may only mark the folder of its name.
             try:
@@ -75,7 +75,7 @@ class S3Store(NetworkStore):
         return seen, partial(self._get, info.path, etag)
 
     def read(self, path: str, start: int, size: int) -> bytes:
-        return self._get(self._holder(self._key(path)), "", start, size)
+        return self._get(self._content_key(self._key(path)), "", start, size)
 
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
         key = self._key(path)
@@ -116,7 +116,7 @@ class S3Store(NetworkStore):
                 self.publish(folder, parts, overwrite=True)
 
     def _check_destination(self, folder: str, overwrite: bool) -> bool:
-        """Whether there is a folder to replace."""
+        """As `check_destination`, and returns whether there is a folder to replace."""
         prefix = self._destination(folder).prefix
         url = self._bucket.url(prefix.removesuffix("/"))
         found = self.stat(folder.rstrip("/"))
@@ -142,16 +142,16 @@ class S3Store(NetworkStore):
         return self._bucket.get(key, byte_range, etag)[0][:size]
 
     def _head(self, key: str) -> FileInfo | None:
-        holder = self._holder(key)
+        holder = self._content_key(key)
         while (info := self._bucket.head(holder)) is None and holder != key:
             # The staged copy has gone if the folder was settled just now.
-            before, holder = holder, self._holder(key)
+            before, holder = holder, self._content_key(key)
             if holder == before:
                 break
         return info
 
-    def _holder(self, key: str) -> str:
-        """The object that holds this file's content: its staged copy, in a folder that is not settled."""
+    def _content_key(self, key: str) -> str:
+        """The key with this file's content, which in an unsettled folder is that of its staged copy."""
         name = key.rpartition("/")[2]
         folder = OutputFolder(self._bucket, key.removesuffix(name))
         commit = _visible_commit(folder) if is_published_name(name) else None

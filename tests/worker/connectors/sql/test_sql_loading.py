@@ -1,6 +1,5 @@
 """Values that a driver cannot load exactly, and how many rows it loads at once."""
 
-import tracemalloc
 from contextlib import closing
 from datetime import timedelta
 from itertools import islice
@@ -8,8 +7,9 @@ from itertools import islice
 import pytest
 
 from mapmill_common.errors import InputError, OutputError
-from mapmill_worker.connectors.sql.connection import DatabaseAway
+from mapmill_worker.connectors.sql.connection import DatabaseUnavailable
 from tests.worker.connectors.sql.tables import batches_of_query, rows, write
+from tests.worker.formats.files import with_peak_bytes
 
 
 @pytest.mark.slow
@@ -75,12 +75,8 @@ def test_large_values_after_many_small_ones_are_not_loaded_all_at_once(database,
     large = "HEX(ZEROBLOB(10000))" if database.is_sqlite else "REPEAT('x', 20000)"
     sql = f"SELECT CASE WHEN n >= 5000 AND n % {every} = 0 THEN {large} END AS odd FROM t ORDER BY n"
     rows(database.url, "SELECT 1")  # The driver's imports do not count.
-    tracemalloc.start()
-    try:
-        assert sum(map(len, batches_of_query(database.url, sql))) == 7000
-        assert tracemalloc.get_traced_memory()[1] < 10_000_000
-    finally:
-        tracemalloc.stop()
+    count, peak = with_peak_bytes(lambda: sum(map(len, batches_of_query(database.url, sql))))
+    assert count == 7000 and peak < 10_000_000
 
 
 @pytest.mark.slow
@@ -96,7 +92,7 @@ def test_no_statement_is_left_running_while_functions_work_on_a_batch(postgres):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "error"),
-    [("1 / (n - n)", InputError), ("pg_terminate_backend(pg_backend_pid())::int", DatabaseAway)],
+    [("1 / (n - n)", InputError), ("pg_terminate_backend(pg_backend_pid())::int", DatabaseUnavailable)],
 )
 def test_a_fault_in_the_middle_of_a_result_is_not_taken_for_its_end(postgres, fault, error):
     with pytest.raises(error):

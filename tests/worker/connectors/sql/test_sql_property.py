@@ -198,8 +198,8 @@ def one_connection(database, monkeypatch):
         shared.connection.rollback()
         if database.is_sqlite:
             shared.run("PRAGMA synchronous = OFF")
-        # Looking for a stand-in's mark would take much of the rest.
-        monkeypatch.setattr(type(shared), "is_stand_in", lambda self, table: False)
+        # Looking for a placeholder table's mark would take much of the remaining time.
+        monkeypatch.setattr(type(shared), "is_placeholder", lambda self, table: False)
 
         @contextmanager
         def reused(url, writing):
@@ -209,11 +209,11 @@ def one_connection(database, monkeypatch):
                 shared.connection.commit()
             except Exception as error:
                 shared.connection.rollback()
-                # Any other error would be tried again, which a refusal must not be.
+                # As in `transaction`, only a permanent error of the driver's counts as a refusal.
                 cause = getattr(error, "orig", error)
-                if isinstance(cause, shared.connection.dialect.loaded_dbapi.Error) and not shared.may_pass(
-                    cause
-                ):
+                if isinstance(
+                    cause, shared.connection.dialect.loaded_dbapi.Error
+                ) and not shared.is_transient(cause):
                     raise OutputError(cause) from None
                 raise
 

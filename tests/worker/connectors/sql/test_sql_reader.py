@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from mapmill_common.errors import InputError, MapmillError
-from mapmill_worker.connectors.sql.connection import DatabaseAway
+from mapmill_worker.connectors.sql.connection import DatabaseUnavailable
 from tests.support.harness import free_port
 from tests.support.postgres import PASSWORD
 from tests.worker.connectors.sql.tables import batches_of_query, by_range, rows, write
@@ -128,7 +128,7 @@ def test_a_password_reaches_no_error(url):
 def test_a_wrong_login_is_not_tried_again_but_a_server_that_is_away_is(server, wrong):
     with pytest.raises(InputError):
         rows(re.sub(*wrong, server.url), "SELECT 1")
-    with pytest.raises(DatabaseAway):
+    with pytest.raises(DatabaseUnavailable):
         rows(re.sub(r":\d+/", f":{free_port()}/", server.url), "SELECT 1")
 
 

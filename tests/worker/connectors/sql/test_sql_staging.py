@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from mapmill_common.errors import OutputError, OutputExists
-from mapmill_worker.connectors.sql.connection import DatabaseAway
+from mapmill_worker.connectors.sql.connection import DatabaseUnavailable
 from tests.worker.connectors.sql.tables import write
 
 pytestmark = pytest.mark.slow
@@ -14,7 +14,7 @@ ROWS = [{"n": 1}, {"n": 2}]
 
 
 def write_until_killed(mariadb, step, *arguments, **options):
-    """Whether the write was cut off. The server ends its connection before that change or commit."""
+    """Kill the write's connection before change or commit number `step`. True if the write got that far."""
     steps = count()
 
     def before(connection, cursor=None, sql="COMMIT", *_):
@@ -27,7 +27,7 @@ def write_until_killed(mariadb, step, *arguments, **options):
         sa.event.listen(*event)
     try:
         write(mariadb, *arguments, **options)
-    except DatabaseAway:
+    except DatabaseUnavailable:
         return True
     finally:
         for event in events:
@@ -39,7 +39,7 @@ def content(mariadb):
     return mariadb.run("SELECT * FROM t ORDER BY 1") if "t" in mariadb.tables() else None
 
 
-@pytest.mark.parametrize("start", ["no table", "a stand-in", "old rows"])
+@pytest.mark.parametrize("start", ["no table", "a placeholder", "old rows"])
 def test_a_kill_at_any_step_leaves_all_or_nothing_and_the_next_attempt_finishes(mariadb, start):
     mode = "FAIL" if start == "no table" else "APPEND"
     for step in count():

@@ -9,8 +9,7 @@ import pytest
 
 from mapmill_common.errors import OutputError, OutputExists
 from mapmill_worker.connectors.sql.commit_log import KEPT_SECONDS
-from mapmill_worker.connectors.sql.connection import DatabaseAway
-from mapmill_worker.connectors.sql.databases import BY_BACKEND
+from mapmill_worker.connectors.sql.connection import BY_BACKEND, DatabaseUnavailable
 from tests.support.databases import Database
 from tests.support.postgres import PASSWORD
 from tests.worker.connectors.sql.tables import write
@@ -105,7 +104,7 @@ def test_attempts_that_overlap_write_once(database):
     def attempt(job):
         try:
             write(database, [{"job": job}] * 50, job, if_exists="APPEND")
-        except DatabaseAway:
+        except DatabaseUnavailable:
             return None
         return job
 
@@ -136,11 +135,11 @@ def test_a_frozen_attempt_does_not_hold_up_the_next(server):
             write(server, [{"n": 1}, {"n": 2}])
         finally:
             woken.set()
-        assert isinstance(late.exception(), DatabaseAway)
+        assert isinstance(late.exception(), DatabaseUnavailable)
     assert server.run("SELECT n FROM t ORDER BY n") == [(1,), (2,)]
 
 
-def test_old_notes_of_commits_are_removed(database):
+def test_old_records_of_commits_are_removed(database):
     write(database, [{"n": 1}], "old")
     database.run(f"UPDATE _mapmill_commits SET committed_at = committed_at - {KEPT_SECONDS + 1}")
     write(database, [{"n": 1}], "new", if_exists="APPEND")

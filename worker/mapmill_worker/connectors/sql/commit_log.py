@@ -1,6 +1,6 @@
-"""What makes a write happen once: a lock on the table, and a note of each job that has committed.
+"""What makes a write happen once: a lock on the table, and a record of each job that has committed.
 
-The note goes into the same transaction as the rows, so an attempt that finds it has nothing left to do.
+The record goes into the same transaction as the rows, so an attempt that finds it has nothing left to do.
 """
 
 import time
@@ -11,7 +11,7 @@ from mapmill_worker.connectors.sql.databases.base import Database, TableName
 
 COMMITS = "_mapmill_commits"
 KEPT_SECONDS = 30 * 24 * 3600
-"""Far longer than any attempt of a job can lag behind the one that committed."""
+"""How long a record is kept: far longer than an attempt can lag behind the one that committed."""
 _COLUMNS: dict[str, sa.types.TypeEngine[str] | sa.types.TypeEngine[int]] = {
     "job_id": sa.String(64),
     "table_name": sa.String(255),
@@ -35,16 +35,16 @@ class CommitLog:
         sql = f"SELECT 1 FROM {self._quoted_log} WHERE job_id = :job AND table_name = :table"
         return self._database.run(sql, job=self._job_id, table=self._table.name).first() is None
 
-    def create(self, columns: list[str], stand_in: bool, replaces: bool) -> TableName:
-        """Make the table so that others see it only with its rows. Gives the name to write them under."""
+    def create(self, columns: list[str], placeholder: bool, replaces: bool) -> TableName:
+        """Make the table so that others see it only with its rows. Returns the name to insert into."""
         if replaces:
             self._database.run(f"DROP TABLE {self._database.quoted(*self._table)}")
-        self._database.create(self._table, columns, stand_in)
+        self._database.create(self._table, columns, placeholder)
         return self._table
 
     def finish(self) -> None:
         now = int(time.time())
-        # One DELETE by age would lock every note in MariaDB, and jobs that end together would deadlock.
+        # One DELETE by age would lock every record in MariaDB, and jobs that end together would deadlock.
         sql = f"SELECT job_id, table_name FROM {self._quoted_log} WHERE committed_at < :oldest"
         for job_id, table in self._database.run(sql, oldest=now - KEPT_SECONDS).all():
             self._forget(job_id, table)
@@ -63,7 +63,7 @@ class CommitLog:
         if not self._database.has_table(self._log):
             dialect = self._database.connection.dialect
             columns = [f"{name} {kind.compile(dialect)} NOT NULL" for name, kind in _COLUMNS.items()]
-            self._database.create(self._log, [*columns, "PRIMARY KEY (job_id, table_name)"], stand_in=False)
+            self._database.create(self._log, [*columns, "PRIMARY KEY (job_id, table_name)"])
         self._database.unlock(self._log)
 
     def _recover(self) -> None:

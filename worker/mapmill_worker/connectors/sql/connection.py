@@ -9,36 +9,39 @@ import sqlalchemy as sa
 
 from mapmill_common.database_urls import parse_url
 from mapmill_common.errors import InputError, MapmillError, OutputError
-from mapmill_worker.connectors.sql.databases import BY_BACKEND
 from mapmill_worker.connectors.sql.databases.base import Database
+from mapmill_worker.connectors.sql.databases.mysql import MySql
+from mapmill_worker.connectors.sql.databases.postgres import Postgres
+from mapmill_worker.connectors.sql.databases.sqlite import Sqlite
 
+BY_BACKEND = {"sqlite": Sqlite, "postgresql": Postgres, "mysql": MySql, "mariadb": MySql}
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|odbc_connect", re.IGNORECASE)
 
 
-class DatabaseAway(MapmillError):
+class DatabaseUnavailable(MapmillError):
     """The database cannot be reached, or is locked. Another attempt may succeed."""
 
 
 @contextmanager
 def transaction(url_text: str, writing: bool) -> Iterator[Database]:
-    """It commits when the block ends. Unless it is for `writing`, the database refuses changes."""
+    """Commits when the block ends. Without `writing`, the database refuses changes."""
     url = parse_url(url_text)
     kind = BY_BACKEND.get(url.get_backend_name(), Database)
     refused = OutputError if writing else InputError
     place = f"database {url.set(query={}).render_as_string(hide_password=True)}"
-    # A driver raises what it likes for an option in the URL that it cannot use.
+    # Drivers raise errors of many types for an option in the URL that they cannot use.
     wrong_option = (TypeError, ValueError, AttributeError, OSError)
     try:
         engine = kind.engine(url, writing)
     except (ImportError, sa.exc.NoSuchModuleError) as error:
-        raise refused(_hidden(url, f"the workers have no driver for {url.drivername}: {error}")) from None
+        raise refused(_redacted(url, f"the workers have no driver for {url.drivername}: {error}")) from None
     except (sa.exc.ArgumentError, *wrong_option) as error:
-        raise refused(f"{place}: {_hidden(url, str(error))}") from None
+        raise refused(f"{place}: {_redacted(url, str(error))}") from None
     try:
         try:
             connection = engine.connect()
         except wrong_option as error:
-            raise refused(f"{place}: {_hidden(url, str(error))}") from None
+            raise refused(f"{place}: {_redacted(url, str(error))}") from None
         with connection:
             database = kind(connection)
             database.begin(writing)
@@ -46,13 +49,13 @@ def transaction(url_text: str, writing: bool) -> Iterator[Database]:
             connection.commit()
     except (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
         cause = getattr(error, "orig", None) or error
-        ours = DatabaseAway if kind.may_pass(cause) else refused
-        raise ours(f"{place}: {_hidden(url, str(cause).strip())}") from None
+        ours = DatabaseUnavailable if kind.is_transient(cause) else refused
+        raise ours(f"{place}: {_redacted(url, str(cause).strip())}") from None
     finally:
         engine.dispose()
 
 
-def _hidden(url: sa.URL, message: str) -> str:
+def _redacted(url: sa.URL, message: str) -> str:
     secrets = [url.password or ""]
     for option, values in url.normalized_query.items():
         secrets += values if _SECRET_OPTION.search(option) else ()

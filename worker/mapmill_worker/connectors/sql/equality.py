@@ -26,7 +26,7 @@ _NO_DAY = datetime(1, 1, 1)
 
 
 def same(written: Any, stored: Any, family: Family) -> bool:
-    """Call it under `fixed_arithmetic`."""
+    """The caller must be under `fixed_arithmetic`, so that a user's decimal context plays no part."""
     if written is None or stored is None:
         return written is stored
     try:
@@ -40,7 +40,7 @@ def same(written: Any, stored: Any, family: Family) -> bool:
         if isinstance(stored, str):
             return _same_text(scalar_text(written), stored, family)
         if isinstance(stored, bool):
-            return isinstance(written, str) or written == stored  # A column of truth cannot round text.
+            return isinstance(written, str) or written == stored  # A boolean column cannot round text.
         if isinstance(stored, int | float | Decimal):
             return _same_number(written, stored, family)
         if isinstance(stored, date | time | timedelta):
@@ -65,12 +65,12 @@ def _same_text(written: str, stored: str, family: Family) -> bool:
         return bool(_json(written) == _json(stored))
     if family is Family.OTHER:
         return written.lower() == stored  # As MariaDB prints a UUID or an address.
-    # The notation is not known, but it is numbers that get rounded, and each must still be there.
+    # The notation is unknown, but only numbers get rounded, so each written number must still be there.
     return not _numbers(written) - _numbers(stored) or bool(_BINARY.fullmatch(stored))
 
 
 def _json(text: str) -> Any:
-    """With every digit, and every field even where two share a name."""
+    """Parse JSON, keeping every digit, and every field even where two share a name."""
     return json.loads(
         text,
         parse_float=Decimal,
@@ -128,7 +128,7 @@ def _moment(value: date | time) -> datetime:
 
 
 def _readings(text: str, stored: date | time | timedelta) -> list[Any]:
-    """What the text can mean. Whether the day or the month comes first is the server's choice."""
+    """The times that the text can mean. Whether the day or the month comes first is the server's choice."""
     if isinstance(stored, timedelta):
         if not (clock := _CLOCK.fullmatch(text.strip())):
             return []

@@ -26,7 +26,7 @@ class Query:
         self.split_column = f"query.{database.quoted(query.split_on)}"
 
     def execute(self, sql: str, streamed: bool = False, **bounds: Any) -> sa.CursorResult[Any]:
-        """Run SQL that holds the query."""
+        """Run SQL that contains the query, with the query's parameters and the given bounds."""
         clause = self.database.statement(sql)
         given = self._params | bounds
         wanted = clause.compile().params.keys()

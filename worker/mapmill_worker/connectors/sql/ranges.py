@@ -1,8 +1,8 @@
-"""Ranges of one column that part a query's rows exactly, and are about even however its values are spread.
+"""Ranges of one column that divide a query's rows exactly, and are about even however its values are spread.
 
 The bounds are values that the database itself put in order, and both ends are open. That is not enough,
-since a database may sort otherwise than it compares, as MariaDB does with an ENUM. So it is then asked
-whether each row falls in exactly one range. Where that cannot be had, the query is read as one range.
+since a database may sort otherwise than it compares, as MariaDB does with an ENUM. So the database is asked
+whether each row falls in exactly one range. If not, the query is read as one range.
 """
 
 import re
@@ -19,8 +19,8 @@ from mapmill_worker.connectors.sql.queries import Query
 _MIN_RANGES, _MAX_RANGES, _RANGE_ROWS = 8, 64, 250_000
 # Integers that span little more than their count are taken for row numbers, which are evenly spread.
 _DENSE_SPAN = 1.25
-# With these, each run of a query may give other rows. An ORDER BY does not help where it has ties.
-_LEFT_TO_CHANCE = re.compile(
+# SQL with which each run of a query may give other rows. An ORDER BY does not help where it has ties.
+_NONDETERMINISTIC = re.compile(
     r"(?<![.:\w])(?:(?:LIMIT|OFFSET|TOP)\s*[\d:(]|FETCH\s+(?:FIRST|NEXT)\b|TABLESAMPLE\b|DISTINCT\s+ON\b"
     r"|(?:RAND|RANDOM|RANDOMBLOB|NEWID|UUID|UUIDV\d|GEN_RANDOM_UUID)\s*\(|ROW_NUMBER\s*\(\s*\)\s*OVER\s*\(\s*\))"
     r"|@\w+\s*:=",
@@ -41,7 +41,7 @@ class Range(NamedTuple):
     high: Any
 
     def condition(self, column: str, low: str, high: str) -> str:
-        """With parameters of those names, for a range that is not open at both ends."""
+        """SQL for a range with at least one bound. `low` and `high` name the bounds' parameters."""
         if self.low is None:
             return f"{column} < :{high} OR {column} IS NULL"
         return f"{column} >= :{low}" + ("" if self.high is None else f" AND {column} < :{high}")
@@ -67,7 +67,8 @@ def _bounds(message: SourceSpec) -> list[Any]:
             found: Any = query.execute(f"SELECT COUNT({column}), {ends} FROM {query.subquery}").one()
             count, least, most = found
             code = re.sub(database.NOT_CODE, " ", query.whole, flags=re.DOTALL)
-            if not count or _LEFT_TO_CHANCE.search(code) or _may_follow_clock(query.whole, message.split_on):
+            is_unstable = _NONDETERMINISTIC.search(code) or _may_follow_clock(query.whole, message.split_on)
+            if not count or is_unstable:
                 return []
             ranges = min(max(count // _RANGE_ROWS, _MIN_RANGES), _MAX_RANGES)
             if type(least) is type(most) is int and count <= most - least + 1 <= count * _DENSE_SPAN:
@@ -78,10 +79,10 @@ def _bounds(message: SourceSpec) -> list[Any]:
             is_sure = (
                 only_numbers and all(type(bound) is int for bound in bounds) and bounds == sorted(bounds)
             )
-            if _parts_exactly(query, bounds, is_sure):
+            if _divides_exactly(query, bounds, is_sure):
                 return bounds
             with suppress(TypeError):
-                if _parts_exactly(query, bounds := sorted(bounds)):
+                if _divides_exactly(query, bounds := sorted(bounds)):
                     return bounds
     except InputError:
         # A query that could be counted is sound. Its column has values that cannot be sorted or be bounds.
@@ -112,18 +113,18 @@ def _every_nth(query: Query, step: int) -> list[Any]:
     return [bound for previous, bound in pairwise([None, *bounds]) if bound not in (previous, None)]
 
 
-def _parts_exactly(query: Query, bounds: list[Any], is_sure: bool = False) -> bool:
-    """With `is_sure`, the database is only shown the conditions, in case it cannot compare such values."""
+def _divides_exactly(query: Query, bounds: list[Any], is_sure: bool = False) -> bool:
+    """Whether each row is in one range. With `is_sure`, only check that the database takes the bounds."""
     if not bounds:
         return True
     conditions = [
         span.condition(query.split_column, f"mapmill_{at - 1}", f"mapmill_{at}")
         for at, span in enumerate(_between(bounds))
     ]
-    homes = " + ".join(f"CASE WHEN {condition} THEN 1 ELSE 0 END" for condition in conditions)
-    strays = query.execute(
-        f"SELECT COUNT(*) FROM {query.subquery} WHERE {homes} <> 1{' AND 1 = 0' if is_sure else ''}",
+    matches = " + ".join(f"CASE WHEN {condition} THEN 1 ELSE 0 END" for condition in conditions)
+    misplaced = query.execute(
+        f"SELECT COUNT(*) FROM {query.subquery} WHERE {matches} <> 1{' AND 1 = 0' if is_sure else ''}",
         streamed=False,
         **{f"mapmill_{at}": bound for at, bound in enumerate(bounds)},
     )
-    return not strays.scalar_one()
+    return not misplaced.scalar_one()

@@ -7,13 +7,13 @@ from mapmill_common.connectors import Sink
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.errors import OutputError, OutputExists
 from mapmill_common.proto.formats_pb2 import SinkSpec
-from mapmill_common.schema.infer import Shape, common_kind, shape_of
+from mapmill_common.schema.infer import NESTED, Shape, common_kind, shape_of
 from mapmill_common.schema.output_schema import Schema
-from mapmill_common.schema.value_types import refusal
+from mapmill_common.schema.value_types import bad_column
 from mapmill_common.values.scalars import from_message
 from mapmill_worker.connectors.sql.commit_log import CommitLog
 from mapmill_worker.connectors.sql.connection import transaction
-from mapmill_worker.connectors.sql.databases.base import NESTED, Database, Rows, TableColumn, TableName
+from mapmill_worker.connectors.sql.databases.base import Database, Rows, TableColumn, TableName
 from mapmill_worker.connectors.sql.staging import StagingCommitLog
 from mapmill_worker.connectors.sql.values import ColumnWriter
 
@@ -46,18 +46,18 @@ class _Target:
         self._where: dict[str, Any] = {}
 
     def prepare(self, log: CommitLog) -> None:
-        """Make the table, or make room in it."""
+        """Create the table, or delete the rows that are to be replaced."""
         exists = self._database.has_table(self.name)
         if exists and self._table.if_exists == SinkSpec.FAIL:
             raise OutputExists(
                 f'the table {self._table.table!r} exists; pass if_exists="append" or "replace"'
             )
-        stand_in = exists and self._is_stand_in()
-        is_new = not exists or (stand_in and bool(self._schema.shapes))
+        placeholder = exists and self._is_placeholder()
+        is_new = not exists or (placeholder and bool(self._schema.shapes))
         if is_new:
-            self.name = log.create(self._new_columns(), stand_in=not self._schema.shapes, replaces=exists)
+            self.name = log.create(self._new_columns(), placeholder=not self._schema.shapes, replaces=exists)
         self._database.check_rolls_back(self.name)
-        if self._schema.shapes or not (is_new or stand_in):
+        if self._schema.shapes or not (is_new or placeholder):
             self._find_columns()
             if not is_new and self._table.if_exists == SinkSpec.REPLACE:
                 self._delete()
@@ -67,11 +67,11 @@ class _Target:
         if self._schema.shapes:
             self._database.insert(self.name, list(self._schema.shapes), blocks)
         else:
-            list(blocks)  # Any pair at all is then an error.
+            list(blocks)  # With no columns, any pair at all raises an error.
 
-    def _is_stand_in(self) -> bool:
+    def _is_placeholder(self) -> bool:
         any_row = f"SELECT 1 FROM {self._database.quoted(*self.name)} LIMIT 1"
-        return self._database.is_stand_in(self.name) and not self._database.run(any_row).first()
+        return self._database.is_placeholder(self.name) and not self._database.run(any_row).first()
 
     def _new_columns(self) -> list[str]:
         shapes = self._schema.shapes
@@ -91,7 +91,7 @@ class _Target:
             raise OutputError(f"{name!r} cannot name a table or column: {problem}")
 
     def _find_columns(self) -> None:
-        fold = str.lower if self._database.IGNORES_CASE else str
+        fold = str.lower if self._database.IGNORES_COLUMN_CASE else str
         found = {fold(column.name): column for column in self._database.columns(self.name)}
         names = list(self._schema.shapes)
         if len(set(map(fold, names))) < len(names):
@@ -102,12 +102,14 @@ class _Target:
             if fold(name) not in found:
                 known = ", ".join(repr(column.name) for column in found.values())
                 advice = "; keys=False leaves the key out" if name.startswith("key") else ""
-                raise refusal(name, f"is not in the table {self._table.table!r}, which has {known}{advice}")
+                raise bad_column(
+                    name, f"is not in the table {self._table.table!r}, which has {known}{advice}"
+                )
             self._columns[name] = found[fold(name)]
         self._writers = {name: self._writer(name, shape) for name, shape in self._schema.shapes.items()}
         for name, message in sorted(self._table.where.items()):
             if names and name not in names:
-                raise refusal(name, "is in where=, so every written row must have it, but none does")
+                raise bad_column(name, "is in where=, so every written row must have it, but none does")
             value = [from_message(message)]
             [self._where[name]] = self._writer(name, shape_of(value, name)).stored_values(value)
 
@@ -136,7 +138,7 @@ class _Target:
             for value in columns[name]:
                 # The database reads "2024-05-01" and that date alike.
                 if value != wanted and (value is None or wanted is None or str(value) != str(wanted)):
-                    raise refusal(
+                    raise bad_column(
                         name, f"holds {value!r} in a written row, but where= allows only {wanted!r}"
                     )
         return list(zip(*columns.values(), strict=True))

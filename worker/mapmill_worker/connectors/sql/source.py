@@ -1,4 +1,4 @@
-"""The rows of a query, streamed, in the ranges that `ranges` chose."""
+"""The rows of a query, streamed, in the ranges that ranges.py chose."""
 
 import pickle
 from collections import Counter
@@ -13,7 +13,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from mapmill_common.connectors import Source
-from mapmill_common.encoding.batch import BATCH_BYTES, Batch, Column
+from mapmill_common.encoding.batch import BATCH_BYTES, Batch
 from mapmill_common.encoding.columns import native_column
 from mapmill_common.errors import InputError
 from mapmill_worker.connectors.sql.connection import transaction
@@ -54,7 +54,7 @@ def _batches(database: Database, result: sa.CursorResult[Any]) -> Iterator[Batch
     cursor = result.cursor
     described = cursor.description
     held, asked, left = _Rows(names), 1, 1
-    # This takes the row that SQLAlchemy has read ahead. For the others, its row objects would cost too much.
+    # This takes the row that SQLAlchemy has read ahead. The rest bypass its row objects, which are slow.
     fetched: Sequence[Sequence[Any]] = result.fetchmany(1)
     while fetched:
         row_bytes = held.add(fetched) // len(fetched)
@@ -83,7 +83,7 @@ class _Rows:
         self._kinds: list[set[type]] = [set() for _ in names]
 
     def add(self, rows: Sequence[Sequence[Any]]) -> int:
-        """Gives about how many bytes they take."""
+        """Returns about how many bytes the rows take."""
         size = _VALUE_BYTES * len(rows) * len(self._names)
         for column, kinds, values in zip(self._columns, self._kinds, zip(*rows, strict=True), strict=True):
             column += values
@@ -96,16 +96,15 @@ class _Rows:
     def batch(self, database: Database, described: Sequence[Sequence[Any]]) -> Batch:
         for description, values in zip(described, self._columns, strict=True):
             database.check_loaded(description, values)
-        return Batch([None] * len(self._columns[0]), self._records())
-
-    def _records(self) -> Column:
         columns = [
             native_column(values, next(iter(kinds)) if len(kinds) == 1 else None)
             for values, kinds in zip(self._columns, self._kinds, strict=True)
         ]
         if all(column is not None for column in columns):
-            return pa.StructArray.from_arrays(columns, self._names)
-        return [dict(zip(self._names, row, strict=True)) for row in zip(*self._columns, strict=True)]
+            records = pa.StructArray.from_arrays(columns, self._names)
+        else:
+            records = [dict(zip(self._names, row, strict=True)) for row in zip(*self._columns, strict=True)]
+        return Batch([None] * len(records), records)
 
 
 def _size_of_any(values: Sequence[Any]) -> int:

@@ -1,8 +1,9 @@
 """A new table, all or nothing, where CREATE TABLE cannot be rolled back.
 
 The rows go into a staging table that is named after the target and the job. They are committed together with
-the job's note, and one RENAME then publishes them. So a note counts only once its staging table is gone. A
-writer that finds one deletes the note first and the table second, and that job's next attempt starts afresh.
+the job's record in the commit log, and one RENAME then publishes them. So a record counts only once its
+staging table is gone. A writer that finds a leftover staging table deletes the record first and the table
+second, and that job's next attempt starts afresh.
 """
 
 from contextlib import suppress
@@ -10,19 +11,19 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from mapmill_worker.connectors.sql.commit_log import CommitLog
-from mapmill_worker.connectors.sql.databases.base import Database, TableName, number_for
+from mapmill_worker.connectors.sql.databases.base import Database, TableName, name_hash
 
 
 class StagingCommitLog(CommitLog):
     def __init__(self, database: Database, table: TableName, job_id: str) -> None:
         super().__init__(database, table, job_id)
-        self._prefix = f"_mapmill_new_{number_for(table.name):x}_"
+        self._prefix = f"_mapmill_new_{name_hash(table.name):x}_"
         self._staging: TableName | None = None
         self._replaces = False
 
-    def create(self, columns: list[str], stand_in: bool, replaces: bool) -> TableName:
+    def create(self, columns: list[str], placeholder: bool, replaces: bool) -> TableName:
         self._staging, self._replaces = self._staging_of(self._job_id), replaces
-        self._database.create(self._staging, columns, stand_in)
+        self._database.create(self._staging, columns, placeholder)
         return self._staging
 
     def finish(self) -> None:
@@ -32,7 +33,7 @@ class StagingCommitLog(CommitLog):
             self._publish(self._staging)
 
     def abandon(self) -> None:
-        # A connection that was lost has lost its lock too, so the next writer must do this.
+        # A connection that was lost has lost its lock too, so the next writer must clean up.
         if self._staging and not self._database.connection.invalidated:
             with suppress(sa.exc.SQLAlchemyError):
                 self._database.connection.rollback()
@@ -64,4 +65,4 @@ class StagingCommitLog(CommitLog):
             self._database.run(f"DROP TABLE {self._database.quoted(self._table.schema, name)}")
 
     def _staging_of(self, job_id: str) -> TableName:
-        return TableName(self._table.schema, f"{self._prefix}{number_for(job_id):x}")
+        return TableName(self._table.schema, f"{self._prefix}{name_hash(job_id):x}")

@@ -1,7 +1,12 @@
-"""Values in the form that a column takes, and the refusal of any that it would change.
+"""The exactness check: a value is written only if its column would store it unchanged.
 
-No list of types says what a column rounds. The database is given the values on trial, and what it makes of
-them is compared with what was written. Only values that a column is known to keep are spared that.
+Databases round numbers, cut text and drop time zones silently, and no list of types says when. So each batch
+of a column goes through these steps:
+
+1. The values are converted to what should come back: text in a text column, JSON for containers.
+2. If the column is known to keep their kinds (`TableColumn.keeps`), they are accepted.
+3. Otherwise each new distinct value gets a trial: the database casts it, or stores it in a temporary table.
+4. equality.py compares each result with the value. One difference fails the write, which is rolled back.
 """
 
 import math
@@ -15,17 +20,10 @@ import sqlalchemy as sa
 from mapmill_common.encoding.batch import Column
 from mapmill_common.encoding.columns import to_python
 from mapmill_common.errors import OutputError
-from mapmill_common.schema.infer import Shape
-from mapmill_common.schema.value_types import CONTAINERS, classify, items_of, refusal
+from mapmill_common.schema.infer import NESTED, Shape
+from mapmill_common.schema.value_types import CONTAINERS, bad_column, classify, items_of
 from mapmill_common.values.arithmetic import fixed_arithmetic
-from mapmill_worker.connectors.sql.databases.base import (
-    NESTED,
-    Database,
-    Family,
-    TableColumn,
-    TableName,
-    Unloadable,
-)
+from mapmill_worker.connectors.sql.databases.base import Database, Family, TableColumn, TableName, Unloadable
 from mapmill_worker.connectors.sql.equality import same
 from mapmill_worker.formats.json_text import with_json_texts
 
@@ -37,18 +35,18 @@ _HASHABLE = {"str", "int", "float", "date", "time", "datetime", "UUID"}
 
 
 class ColumnWriter:
-    """For the values of one column, whose kinds are those of `shape`."""
+    """Converts and checks the values of one column. `shape` describes all that the job writes to it."""
 
     def __init__(self, database: Database, table: TableName, column: TableColumn, shape: Shape) -> None:
         self._database, self._table, self._column, self._shape = database, table, column, shape
         self._proven: set[Any] = set()
 
     def stored_values(self, column: Column) -> list[Any]:
-        """What to give the driver."""
+        """The values to give the driver, once each is known to be stored exactly."""
         try:
-            values, kinds = self._meant(column)
+            values, kinds = self._expected(column)
             if self._column.fills_null and None in values:
-                raise refusal(self._column.name, "cannot be NULL, but a row has no value for it")
+                raise bad_column(self._column.name, "cannot be NULL, but a row has no value for it")
             if not self._is_kept(values, kinds):
                 self._try(values)
             if kinds <= {str} or self._shape.kinds <= self._database.NATIVE:
@@ -56,16 +54,17 @@ class ColumnWriter:
             return list(map(self._database.storable, values))
         except (ValueError, OverflowError) as error:
             problem = f"holds a value that a database cannot hold exactly: {error}"
-            raise refusal(self._column.name, problem) from None
+            raise bad_column(self._column.name, problem) from None
 
-    def _meant(self, column: Column, depth: int = 0) -> tuple[list[Any], frozenset[type]]:
+    def _expected(self, column: Column, depth: int = 0) -> tuple[list[Any], frozenset[type]]:
         """The values as they should come back, such as text from a column of text, and their types."""
         name, family = self._column.name, self._column.family
         column, kinds = classify(column, name)
         values = to_python(column)
         nested = CONTAINERS
         if self._column.is_array and kinds & {list, tuple} and depth < _MOST_DIMENSIONS:
-            items = iter(self._meant(items_of([v for v in values if type(v) in (list, tuple)]), depth + 1)[0])
+            lists = [value for value in values if type(value) in (list, tuple)]
+            items = iter(self._expected(items_of(lists), depth + 1)[0])
             values = [[next(items) for _ in v] if type(v) in (list, tuple) else v for v in values]
             nested = frozenset({dict})
         as_json = kinds & (nested | {bool} if family is Family.JSON else nested)
@@ -73,8 +72,8 @@ class ColumnWriter:
             values = with_json_texts(values, as_json, name)
             kinds = kinds - as_json | {str}
         if bytes in kinds and family is Family.TEXT and "bytes" not in self._column.keeps:
-            # A server would store their hexadecimal spelling, or read them as text.
-            raise self._misfit(next(value for value in values if type(value) is bytes))
+            # A server would store the bytes' hexadecimal spelling, or read them as text.
+            raise self._inexact(next(value for value in values if type(value) is bytes))
         if str in kinds:
             self._check_text(values if kinds == {str} else [value for value in values if type(value) is str])
         if family is Family.TEXT and (others := kinds - {str, bytes, list, tuple}):
@@ -82,7 +81,7 @@ class ColumnWriter:
             values = [v if v is None or type(v) in (str, bytes, list) else text(v) for v in values]
             kinds = kinds - others | {str}
         elif family is Family.NUMBER and kinds & {bool, float, Decimal} and not self._keeps_all():
-            values = list(map(_whole if self._column.is_integer else _counted, values))
+            values = list(map(_whole if self._column.is_integer else _bool_as_int, values))
         return values, kinds
 
     def _check_text(self, texts: list[str | None]) -> None:
@@ -90,10 +89,10 @@ class ColumnWriter:
             data = "".join(filter(None, texts)).encode()
         except UnicodeEncodeError:
             problem = "holds text with a lone surrogate, which a database cannot hold"
-            raise refusal(self._column.name, problem) from None
+            raise bad_column(self._column.name, problem) from None
         if not self._database.HOLDS_NUL and b"\0" in data:
             problem = "holds text with a NUL character, which this database cannot hold"
-            raise refusal(self._column.name, problem)
+            raise bad_column(self._column.name, problem)
 
     def _keeps_all(self) -> bool:
         return self._shape.kinds <= self._column.keeps and not self._shape.nanoseconds
@@ -123,16 +122,16 @@ class ColumnWriter:
             try:
                 pairs = list(self._database.try_storing(self._table, self._column, untried))
             except sa.exc.DBAPIError as error:
-                if not error.orig or self._database.may_pass(error.orig):
+                if not error.orig or self._database.is_transient(error.orig):
                     raise
                 problem = f"has the type {self._column.type}, and trying its values failed: {error.orig}"
-                raise refusal(self._column.name, problem) from None
+                raise bad_column(self._column.name, problem) from None
             except Unloadable as error:
                 problem = f"has the type {self._column.type}, and could not be read back: {error.reason}"
-                raise refusal(self._column.name, problem) from None
+                raise bad_column(self._column.name, problem) from None
             for written, stored in pairs:
                 if not self._same(written, stored):
-                    raise self._misfit(written, f" and would store {_shown(stored)}")
+                    raise self._inexact(written, f" and would store {_shown(stored)}")
         if len(self._proven) < _REMEMBERED:
             self._proven.update(key for key in distinct if type(key) is not str or len(key) < 100)
 
@@ -140,13 +139,13 @@ class ColumnWriter:
         if type(stored) is str and stored == self._database.storable(written):
             return True
         if self._column.is_integer and type(written) is int and type(stored) is float:
-            return False  # SQLite does this past 64 bits.
+            return False  # SQLite stores an integer past 64 bits as a float.
         if self._shape.kinds & NESTED and isinstance(stored, date | time | timedelta):
             return False  # A server may pass over the brackets, and read [1] as one second.
         return same(written, stored, self._column.family)
 
-    def _misfit(self, value: Any, detail: str = "") -> OutputError:
-        return refusal(
+    def _inexact(self, value: Any, detail: str = "") -> OutputError:
+        return bad_column(
             self._column.name,
             f"has the type {self._column.type}, which cannot hold {_shown(value)} exactly{detail}; "
             "round or convert it first",
@@ -158,14 +157,14 @@ def _shown(value: Any) -> str:
     return _brief.repr(Decimal(value) if type(value) is int and value.bit_length() > 1000 else value)
 
 
-def _counted(value: Any) -> Any:
+def _bool_as_int(value: Any) -> Any:
     return int(value) if type(value) is bool else value
 
 
 def _whole(value: Any) -> Any:
-    """A column of integers takes 2 but not the text 2.0."""
+    """A whole float or Decimal as an int, since a column of integers takes 2 but not the text 2.0."""
     if type(value) in (float, Decimal):
         number = Decimal(value)
         if number.is_finite() and number.adjusted() < 20 and int(value) == value:
             return int(value)
-    return _counted(value)
+    return _bool_as_int(value)

@@ -1,6 +1,6 @@
-"""CSV a block at a time with Arrow, for blocks where that is sure to give what `csv_rows` would.
+"""CSV a block at a time with Arrow, for blocks where that is sure to give what `RowParser` would.
 
-Arrow is more lenient with quotes and numbers, and cannot tell a line, so anything unusual is declined.
+Arrow is more lenient with quotes and numbers, and knows no line numbers, so anything unusual is declined.
 """
 
 import codecs
@@ -31,7 +31,7 @@ class ArrowParser:
         mark = f"\\x{ord(delimiter):02x}"
         if quote:
             q = f"\\x{ord(quote):02x}"
-            # Arrow drops every escape, so each must be one that `csv_escapes` would drop too.
+            # Arrow drops every escape, so each must be one that `Escapes` would drop too.
             e = f"\\x{ord(escape):02x}" if escape else ""
             escaped = f"|{e}[{q}{e}]" if escape else ""
             field = rf"(?:{q}(?:[^{q}{e}]|{q}{q}{escaped})*{q}|[^{q}{e}{mark}\r\n][^{e}{mark}\r\n]*)?"
@@ -81,7 +81,7 @@ class ArrowParser:
         names = [str(at) for at in self._columns.positions]
         padding = [str(at) for at in self._columns.padding]
         types = dict.fromkeys(names + padding, buffers.TEXT)
-        # Arrow takes 0x10 and nan(1) for numbers. Python does not, so then it converts them.
+        # Arrow takes 0x10 and nan(1) for numbers. Python does not, so it converts such blocks.
         if any(self._columns.types) and not any(odd[1:] in block and odd in block for odd in _ODD_NUMBERS):
             types |= {
                 name: numbers[kind]
@@ -128,6 +128,6 @@ def _may_be_inexact(floats: pa.Array, block: bytes) -> bool:
         return True
     if least != 0:
         return False
-    data = np.frombuffer(block, np.uint8)  # Most blocks have no such exponent, which NumPy sees quickest.
+    data = np.frombuffer(block, np.uint8)  # NumPy is quickest to rule out a negative exponent.
     has_exponent = ((data[1:] == ord("-")) & (data[:-1] | 0x20 == ord("e"))).any()
     return b"0" * 200 in block or bool(has_exponent and _TINY_EXPONENT.search(block))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from mapmill_common.encoding import buffers
 from mapmill_common.encoding.batch import Column, Repeated
 from mapmill_common.encoding.columns import encode, to_python
-from mapmill_worker.formats.csv.field_types import converter, misfit
+from mapmill_worker.formats.csv.field_types import conversion_problem, converter
 from mapmill_worker.formats.csv.row_parser import Row
 from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.folder_columns import folder_columns
@@ -28,7 +28,7 @@ class CsvColumns:
         while len(names) > 1 and not names[-1] and not meant:
             names = names[:-1]
         self.padding = range(0) if csv.columns else range(len(names), self.width)
-        """The positions that are left out unasked, and so must be empty."""
+        """The positions of the unnamed columns on the right. They are dropped, and so must be empty."""
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
             problem = f"the name {name!r} stands {count} times in" if name else f"{count} names are empty in"
@@ -47,9 +47,9 @@ class CsvColumns:
             name: _folder_value(source, name, folders[name]) for name in self._wanted if name not in positions
         }
         self.names = [name for name in self._wanted if name in positions]
-        """Those that are kept of the file's own."""
+        """The kept columns that come from the file, and not from its folders."""
         self.types = [csv.types.get(name) for name in self.names] or [None]
-        """For each kept column, the name of its type. None leaves it as it is."""
+        """For each kept column, the name of its type. None leaves the text as it is."""
         self.names = self.names or names[:1]  # It takes one column to count the rows.
         self.positions = [positions[name] for name in self.names]
 
@@ -78,4 +78,4 @@ def _folder_value(source: FileSource, name: str, text: str | None) -> Any:
     try:
         return converter(type_name)(text)
     except (ValueError, ArithmeticError) as error:
-        raise source.error(f"the folder's {misfit(name, text, type_name, error)}") from None
+        raise source.error(f"the folder's {conversion_problem(name, text, type_name, error)}") from None

@@ -1,4 +1,4 @@
-"""Which delimiter a CSV file has. It is taken only where the first rows leave no doubt."""
+"""Which delimiter a CSV file has. One is chosen only where the first rows leave no doubt."""
 
 import re
 from itertools import islice
@@ -27,7 +27,7 @@ def detect_delimiter(source: FileSource, start: bytes, line: int) -> str:
         raise source.error(
             f"{' and '.join(_CANDIDATES[mark] for mark in even)} both fit the rows; {ADVICE}", line
         )
-    # Where only one could be meant, the odd rows are at fault, and are reported on their own lines.
+    # If only one delimiter is plausible, the uneven rows are at fault, and are reported on their own lines.
     likely = even or [
         mark for mark, count in agreeing.items() if len(agreeing) == 1 and 2 * count >= len(rows)
     ]
@@ -45,7 +45,7 @@ def detect_delimiter(source: FileSource, start: bytes, line: int) -> str:
 
 
 def quote_advice(source: FileSource, text: str) -> str:
-    """To follow the problem with rows that do not part as they should, where quotes may be its cause."""
+    """Advice to append to an error about badly split rows, if quotes may be the cause."""
     csv = source.format.csv
     if csv.quote and not csv.escape and f"\\{csv.quote}" in text:
         return r'; or pass escape="\\" if a backslash escapes quotes here, as Spark writes them'
@@ -81,7 +81,7 @@ def _check_header(source: FileSource, rows: list[list[str]], line: int) -> None:
 
 
 def _first_rows(start: bytes, quote: str, escape: str) -> list[str]:
-    """With a single letter in the place of each quoted field."""
+    """The first rows that are not blank, with a single letter in place of each quoted field."""
     text = start[:SAMPLE_BYTES].decode(errors="replace")
     field = "(?!)"
     if quote:
@@ -91,5 +91,5 @@ def _first_rows(start: bytes, quote: str, escape: str) -> list[str]:
     found = (row for row in every if row[0].strip(" ,;|\t"))
     rows = list(islice(found, _SAMPLE_ROWS))
     if len(rows) > 1 and len(start) > SAMPLE_BYTES and rows[-1].end() == len(text):
-        rows.pop()  # The sample ends within it.
+        rows.pop()  # The sample ends within the last row.
     return [re.sub(field, "x", row[0]) for row in rows] or text.strip("\r\n").splitlines()[:1]

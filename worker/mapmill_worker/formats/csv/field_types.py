@@ -46,7 +46,7 @@ class _Inexact(ValueError):
 
 
 def converter(type_name: str) -> Callable[[str], Any]:
-    """It raises a ValueError or an ArithmeticError."""
+    """A parser for one field, which raises a ValueError or an ArithmeticError for a bad one."""
     if type_name == "str":
         return lambda text: text or None
     parse = _PARSERS[type_name]
@@ -68,7 +68,7 @@ def converted(texts: pa.Array, type_name: str) -> list[Any]:
     return list(map(converter(type_name), to_python(texts)))
 
 
-def misfit(column: str, text: str, type_name: str, error: Exception) -> str:
+def conversion_problem(column: str, text: str, type_name: str, error: Exception) -> str:
     """The problem with a field that `converter` refused."""
     reason = error if isinstance(error, _Inexact) else _EXPECTED[type_name]
     return (

@@ -10,7 +10,7 @@ from mapmill_common.encoding.batch import BATCH_ROWS, Column
 from mapmill_worker.formats.csv.arrow_parser import ArrowParser
 from mapmill_worker.formats.csv.columns import CsvColumns
 from mapmill_worker.formats.csv.delimiter import ADVICE, SAMPLE_BYTES, detect_delimiter
-from mapmill_worker.formats.csv.field_types import converter, misfit
+from mapmill_worker.formats.csv.field_types import conversion_problem, converter
 from mapmill_worker.formats.csv.row_parser import Row, RowParser
 from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.lines import count_line_ends, line_blocks
@@ -18,9 +18,9 @@ from mapmill_worker.formats.not_text import ending_of
 from mapmill_worker.formats.readers import Reader
 
 _DECLARATION = re.compile(rb'("?)(?i:sep)=([^\w"\r\n\x80-\xff])\1[,;\t]*(?:\r\n?|\n)')
-"""A first line by which a file tells spreadsheets its delimiter. They may have quoted or padded it."""
+"""A first line by which a file tells spreadsheets its delimiter. The line may be quoted or padded."""
 _JSON_READERS = {b"json": "read_json or read_jsonl", b"jsonl": "read_jsonl", b"ndjson": "read_jsonl"}
-"""JSON lines with the same fields have commas as evenly as any table."""
+"""Endings that are refused, since JSON lines with the same fields have commas as evenly as any table."""
 
 
 class CsvReader(Reader):
@@ -61,7 +61,7 @@ class _Table:
 
     @classmethod
     def open(cls, source: FileSource) -> "_Table | None":
-        """None for a file with no rows."""
+        """Read up to the first record. Returns None for a file with no rows."""
         csv = source.format.csv
         if not csv.delimiter and (reader := _JSON_READERS.get(ending_of(source.name))):
             raise source.error(
@@ -101,7 +101,7 @@ class _Table:
                 for at, convert in self._converters:
                     fields[at] = convert(fields[at])
             except (ValueError, ArithmeticError) as error:
-                problem = misfit(columns.names[at], fields[at], columns.types[at] or "", error)
+                problem = conversion_problem(columns.names[at], fields[at], columns.types[at] or "", error)
                 parser.source.reject(problem, row.line, row.text.rstrip("\r\n"))
             else:
                 yield row.line, fields
@@ -123,7 +123,7 @@ def _after_lines(blocks: Iterator[bytes], count: int) -> bytes:
 def _first_row(parser: RowParser) -> Row | None:
     source = parser.source
     if not source.format.csv.no_header:
-        parser.source = replace(source, skip=None)  # Or the next row would become the header.
+        parser.source = replace(source, skip=None)  # A skipped header would make the next row the header.
     rows = (row for last in parser.feed() for row in parser.rows(last))
     first = next((row for row in rows if not parser.is_blank(row, width=0)), None)
     parser.source = source

@@ -40,9 +40,9 @@ class RowParser:
         self._put_back: deque[bytes] = deque()
         self._escapes = Escapes(delimiter, self.quote, self.escape) if self.escape else None
         self._is_in_quotes = False
-        """`rest` is one row, which goes on in a quoted field."""
+        """Whether `rest` is one unfinished row that ends inside a quoted field."""
         self._never_closed: str | None = None
-        """Why that field has no proper end, once that is known."""
+        """Why the open quoted field has no proper end, once that is known."""
 
     def feed(self) -> Iterator[bool]:
         """Top `rest` up whenever the caller has used what it could, and say whether the file has ended."""
@@ -104,12 +104,12 @@ class RowParser:
         self._is_in_quotes = False
 
     def reject(self, problem: str, line: int, text: str) -> None:
-        """For a row that is not parted as it should be."""
+        """Reject a row that does not split into fields as it should."""
         problem += quote_advice(self.source, text)
         self.source.reject(problem, line, _UNDECODABLE.sub("\ufffd", text).rstrip("\r\n"))
 
     def rows(self, last: bool) -> Iterator[Row]:
-        """The rows in `rest`, which are used once all are taken. An open one stays, unless the file ends."""
+        """Yield the rows in `rest`, then drop them from it. An unfinished row stays, unless the file ends."""
         never_closed, self._never_closed, self._is_in_quotes = self._never_closed, None, False
         raw = self.rest.splitlines(keepends=True)
         lines = [line.decode(errors="surrogateescape") for line in raw]
@@ -147,7 +147,7 @@ class RowParser:
                 yield at, None if "end of data" in str(error) else _MISPLACED_QUOTE
 
     def _well_formed(self, lines: list[str], start: int) -> Iterator[tuple[int, list[str]]]:
-        """Stops after a record with a long field. The limit belongs to the user, so it is put back."""
+        """Stops after a field past `csv.field_size_limit`, which user code shares, and so is restored."""
         reader, at = self._reader(lines, start), start
         try:
             for fields in reader:

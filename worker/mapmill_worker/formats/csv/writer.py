@@ -102,7 +102,7 @@ def _field(column: Column, name: str, warnings: Counter[str] | None, quote_pipes
 
 
 def _quoted(text: pa.Array, pattern: str) -> pa.Array:
-    """With quotes around the cells that match."""
+    """The cells, with quotes around each that matches the pattern."""
     chosen = pc.match_substring_regex(text, pattern)
     if not chosen.true_count:
         return text

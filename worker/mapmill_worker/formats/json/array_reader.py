@@ -17,7 +17,7 @@ _decode = json.JSONDecoder().raw_decode
 _NOT_SPACE = re.compile(r"[^ \t\r\n]|\Z")
 _AFTER_ITEM = re.compile(r"[ \t\r\n]*+([,\]])[ \t\r\n]*")
 _LONGEST_WORD = 16
-"""An error this near the end of what has been read may be a number, a word or an escape that goes on."""
+"""An error this near the end of the buffer may only be a number, a word or an escape that is cut off."""
 
 
 class _Malformed(Exception):
@@ -26,7 +26,7 @@ class _Malformed(Exception):
         self.line = line
 
 
-class _Window:
+class _TextBuffer:
     """The part of a file's text that has been read and is still needed."""
 
     def __init__(self, source: FileSource) -> None:
@@ -41,7 +41,7 @@ class _Window:
         self._is_at_start = True
 
     def read_on(self, keep_from: int) -> None:
-        """Drop what stands before `keep_from`. The rest at least doubles, as it is parsed again."""
+        """Drop the text before `keep_from`, and read on. The rest is parsed again, so at least double it."""
         if self._bad_bytes_follow:
             raise _Malformed(self.source.undecodable(), self.place(len(self.text))[0])
         if len(self.text) - keep_from > self.source.record_limit:
@@ -118,45 +118,45 @@ class JsonReader(Reader):
 
 def _records(source: FileSource) -> Iterator[tuple[list[Any], Iterator[int]]]:
     """Batches of records, each with its lines, which must be taken before the next batch is."""
-    window, is_array = _Window(source), False
+    buffer, is_array = _TextBuffer(source), False
     try:
-        at = window.after_space(0)
-        is_array = window.text.startswith("[", at)
-        yield from _items(window, at + 1) if is_array else _one_value(window, at)
+        at = buffer.after_space(0)
+        is_array = buffer.text.startswith("[", at)
+        yield from _items(buffer, at + 1) if is_array else _one_value(buffer, at)
     except _Malformed as error:
         if is_array:  # Nobody can tell where a bad item ends, so there is no going on after it.
             raise source.error(error.problem, error.line) from None
         source.reject(error.problem, error.line, "")
 
 
-def _one_value(window: _Window, at: int) -> Iterator[tuple[list[Any], Iterator[int]]]:
-    line = window.place(at)[0]
-    if at == len(window.text):
+def _one_value(buffer: _TextBuffer, at: int) -> Iterator[tuple[list[Any], Iterator[int]]]:
+    line = buffer.place(at)[0]
+    if at == len(buffer.text):
         raise _Malformed("the file is empty, so it holds no JSON value", 1)
     while True:
         try:
-            value, end = _decode(window.text, at)
-            if window.ended or end <= len(window.text) - _LONGEST_WORD:
+            value, end = _decode(buffer.text, at)
+            if buffer.ended or end <= len(buffer.text) - _LONGEST_WORD:
                 break
         except (ValueError, RecursionError) as error:
-            window.check_cut_off(error, at)
-        window.read_on(at)
+            buffer.check_cut_off(error, at)
+        buffer.read_on(at)
         at = 0
-    if end - at > window.source.record_limit:
-        raise window.too_large(at)
-    window.check_nothing_follows(end)
+    if end - at > buffer.source.record_limit:
+        raise buffer.too_large(at)
+    buffer.check_nothing_follows(end)
     yield [value], iter([line])
 
 
-def _items(window: _Window, at: int) -> Iterator[tuple[list[Any], Iterator[int]]]:
-    at, limit = window.after_space(at), window.source.record_limit
-    is_closed = window.text.startswith("]", at)
+def _items(buffer: _TextBuffer, at: int) -> Iterator[tuple[list[Any], Iterator[int]]]:
+    at, limit = buffer.after_space(at), buffer.source.record_limit
+    is_closed = buffer.text.startswith("]", at)
     at += is_closed
     while not is_closed:
-        at = window.after_space(at)
-        text, is_cut_off = window.text, False
-        if text.startswith("]", at):  # The comma before it may have left the window.
-            raise _Malformed(f"the file is not valid JSON ({TRAILING_COMMA})", window.place(at)[0])
+        at = buffer.after_space(at)
+        text, is_cut_off = buffer.text, False
+        if text.startswith("]", at):  # The comma before the bracket may have left the buffer.
+            raise _Malformed(f"the file is not valid JSON ({TRAILING_COMMA})", buffer.place(at)[0])
         items: list[Any] = []
         starts: list[int] = []
         try:
@@ -165,19 +165,19 @@ def _items(window: _Window, at: int) -> Iterator[tuple[list[Any], Iterator[int]]
                 if not (after := _AFTER_ITEM.match(text, end)):
                     raise json.JSONDecodeError("Expecting ',' or ']'", text, _skip_space(text, end))
                 if end - at > limit:
-                    raise window.too_large(at)
+                    raise buffer.too_large(at)
                 items.append(item)
                 starts.append(at)
                 at, is_closed = after.end(), after[1] == "]"
         except (ValueError, RecursionError) as error:
-            window.check_cut_off(error, at)
+            buffer.check_cut_off(error, at)
             is_cut_off = True
         if items:
-            yield items, window.lines_of(starts)
+            yield items, buffer.lines_of(starts)
         if is_cut_off and at < len(text):
-            window.read_on(at)
+            buffer.read_on(at)
             at = 0
-    window.check_nothing_follows(at)
+    buffer.check_nothing_follows(at)
 
 
 def _skip_space(text: str, at: int) -> int:

@@ -40,7 +40,7 @@ class JsonlReader(LineReader):
 
 
 def _first_two_lines(source: FileSource) -> list[bytes]:
-    """Of the whole file, without blank ones. The file's position is kept, as it is being read."""
+    """The file's first two lines that are not blank. Its position is kept, as it is being read."""
     position = source.file.tell()
     blocks = line_blocks(replace(source, start=0, end=source.file.seek(0, os.SEEK_END)))
     lines = list(islice(filter(None, (line.strip() for block in blocks for line in block.splitlines())), 2))

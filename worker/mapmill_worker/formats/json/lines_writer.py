@@ -12,7 +12,7 @@ from mapmill_common.encoding import buffers
 from mapmill_common.encoding.batch import Batch, Column
 from mapmill_common.errors import OutputError
 from mapmill_common.schema.column_names import check_no_clash, has_nulls, key_columns
-from mapmill_common.schema.value_types import classify, fields_of, refusal
+from mapmill_common.schema.value_types import bad_column, classify, fields_of
 from mapmill_worker.formats.cells import by_key_width, cells, concatenate, constant, lines, mask, may_hold
 from mapmill_worker.formats.json_text import json_texts
 from mapmill_worker.formats.time_text import with_time_texts
@@ -53,7 +53,7 @@ def _objects(batch: Batch) -> pa.Array:
 
 
 def _members(columns: dict[str, Column], rows: int, prefix: str = "") -> pa.Array:
-    """What stands between an object's braces."""
+    """For each row, the members of its JSON object, without the braces."""
     pieces: list[pa.Array | str] = []
     for label, (name, column) in zip(json_texts(list(columns), "value"), columns.items(), strict=True):
         pieces += [
@@ -69,7 +69,7 @@ def _json(column: Column, name: str, is_row: bool = False) -> pa.Array:
     if kinds == {int} or kinds == {float}:
         text = cells(column, name)
         if kinds == {float} and may_hold(text, b"n"):  # Only "nan" and "inf" have this letter.
-            raise refusal(name, "holds NaN or infinity, which JSON cannot hold; replace it with None")
+            raise bad_column(name, "holds NaN or infinity, which JSON cannot hold; replace it with None")
     elif (
         len(kinds) == 1 and kinds <= {str, date, datetime} and (text := _unescaped(column, name)) is not None
     ):
@@ -87,7 +87,7 @@ def _json(column: Column, name: str, is_row: bool = False) -> pa.Array:
 
 
 def _unescaped(column: Column, name: str) -> pa.Array | None:
-    """The cells, if JSON takes them as they are."""
+    """The cells, or None if any needs an escape in JSON."""
     try:
         text = cells(column, name)
     except OutputError:  # A lone surrogate can still be escaped.
@@ -106,7 +106,7 @@ def _json_array(texts: list[str], name: str) -> pa.Array:
 def _surrogates_escaped(text: str, name: str) -> str:
     """UTF-8 cannot hold half an emoji, but JSON has an escape for it, which is also Python's."""
     if pair := _SURROGATE_PAIR.search(text):
-        raise refusal(name, f"holds the surrogates {pair[0]!r}, which would be read back as one character")
+        raise bad_column(name, f"holds the surrogates {pair[0]!r}, which would be read back as one character")
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -115,7 +115,7 @@ def _dict_json(dicts: list[dict[str, object]], name: str, prefix: str = "", brac
         texts = json_texts(dicts, name)
         return _json_array(texts if braces else [text[1:-1] for text in texts], name)
     except OutputError:
-        # Once more field by field, for an error that names the one at fault.
+        # Encode again field by field, for an error that names the field at fault.
         for row in filter(None, dicts):
             for field, value in row.items():
                 _json_array(json_texts([value], f"{prefix}{field}"), f"{prefix}{field}")

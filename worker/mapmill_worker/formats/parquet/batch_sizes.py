@@ -36,7 +36,7 @@ class _Span(NamedTuple):
 
 
 def batch_bytes(columns: int) -> int:
-    """Each column has a cost in every batch, so very wide tables get larger ones."""
+    """Each column has a cost in every batch, so very wide tables get larger batches."""
     return min(max(BATCH_BYTES, columns << 11), 8 * BATCH_BYTES)
 
 
@@ -76,7 +76,7 @@ def _spans(chunk: Chunk, rows: int) -> list[_Span]:
     except (*_DAMAGE, pa.ArrowException) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
-        # pyarrow will say what is wrong. Or it knows a form that this does not, such as Hadoop's LZ4.
+        # pyarrow will say what is wrong. Or it knows an encoding that pages.py lacks, such as Hadoop's LZ4.
         return [_Span(rows, rows * BATCH_BYTES / _CAUTIOUS_ROWS)]
 
 
@@ -101,7 +101,7 @@ def _measured_spans(chunk: Chunk, rows: int) -> list[_Span]:
 
 
 def _sized_pages(chunk: Chunk) -> Iterator[tuple[Page, float]]:
-    """The data pages of text or bytes."""
+    """The data pages of a column of text or bytes, each with about how many bytes it decodes to."""
     entry_bytes = 0.0
     for page in chunk.pages():
         if page.is_dictionary:

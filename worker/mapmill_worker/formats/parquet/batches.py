@@ -21,14 +21,12 @@ class ParquetFile:
         opened = self._opened = self._open(None, BATCH_BYTES, "ns")
         self._metadata = opened.metadata
         self._paths: list[list[str]] = opened.reader.column_paths
+        self.is_nested = any(len(path) > 1 for path in self._paths)
         self.schema: pa.Schema = opened.schema_arrow
-        # Some writers leave the whole file's count at 0.
+        # Some writers leave the whole file's row count at 0, so each row group's is used.
         self.row_groups = [
             group for group in range(opened.num_row_groups) if self._metadata.row_group(group).num_rows
         ]
-
-    def is_nested(self) -> bool:
-        return any(len(path) > 1 for path in self._paths)
 
     def leaves(self, names: Collection[str]) -> list[int]:
         """Parquet stores each part of a nested column as a column of its own, a leaf."""
@@ -41,7 +39,7 @@ class ParquetFile:
     def batches(
         self, leaves: list[int], int96_unit: str = "ns", extra_row_bytes: int = 0
     ) -> Iterator[pa.RecordBatch]:
-        """The same arguments, whatever the unit, give batches of the same lengths."""
+        """The batches' lengths do not depend on `int96_unit`, so two readings can be paired."""
         buffer_bytes = max(_LEAST_BUFFER_BYTES, _ALL_BUFFERS_BYTES // (len(leaves) or 1))
         reader = self._opened.reader
         if buffer_bytes < BATCH_BYTES or int96_unit != "ns":

@@ -13,7 +13,7 @@ _FEW_ENTRIES = 200
 
 
 def longest_entry(dictionary: memoryview, count: int) -> int:
-    """Each entry is four bytes of length and then that many bytes."""
+    """The length of a dictionary page's longest entry. Each is four bytes of length and then the bytes."""
     if count > _FEW_ENTRIES and (longest := _longest_text(dictionary)) is not None:
         return longest
     at = longest = 0
@@ -26,7 +26,7 @@ def longest_entry(dictionary: memoryview, count: int) -> int:
 
 
 def _longest_text(dictionary: memoryview) -> int | None:
-    """A length ends in a zero byte, which text seldom holds. None unless the lengths so found join up."""
+    """Find the lengths by their last byte, a zero, which text seldom holds. None unless they join up."""
     is_zero = np.frombuffer(dictionary, np.uint8) == 0
     starts = (is_zero[3:-1] > is_zero[4:]).nonzero()[0]
     if not len(starts) or starts[0]:

@@ -16,7 +16,7 @@ from mapmill_worker.formats.file_range import FileSource
 from mapmill_worker.formats.parquet.batches import ParquetFile
 
 _LAST_MICROSECOND = 2**63 // 1000
-"""From this one on, nanoseconds may not fit."""
+"""From this microsecond on, a time in nanoseconds may not fit in 64 bits."""
 
 
 def exact_batches(
@@ -38,7 +38,7 @@ def exact_batches(
 
 
 def _far_columns(file: ParquetFile, leaves: list[int]) -> list[str]:
-    """Those with a time that nanoseconds cannot hold."""
+    """The columns with a time outside the years that 64 bits of nanoseconds can hold."""
     far: set[str] = set()
     if times := [leaf for leaf in leaves if file.physical_type(leaf) == "INT96"]:
         for batch in file.batches(times, "us"):
@@ -54,7 +54,7 @@ def _is_far(times: pa.Array) -> bool:
 
 
 def _is_cut(fine: pa.Array, coarse: pa.Array) -> bool:
-    """NumPy's product wraps around just as pyarrow's nanoseconds have."""
+    """Whether microseconds lose digits. NumPy's product wraps around just as pyarrow's nanoseconds do."""
     return any(
         nanoseconds.type != microseconds.type
         and not np.array_equal(_ticks(nanoseconds), _ticks(microseconds) * 1000)

@@ -18,14 +18,14 @@ _CODECS = {"LZ4": "lz4_raw"}
 class Page(NamedTuple):
     is_dictionary: bool
     values: int
-    """With nulls and empty lists."""
+    """The number of values, counting nulls and empty lists."""
     encoding: int
     size: int
-    """Without compression."""
+    """The size in bytes without compression."""
     start: int
     stored_size: int
     level_sizes: tuple[int, int] | None
-    """Of repetition and definition levels, in version 2. That version does not compress them."""
+    """The sizes of the repetition and definition levels in a version 2 page, which are uncompressed."""
     is_compressed: bool
 
 
@@ -81,7 +81,7 @@ class Chunk:
         return Page(7 in header, own[1], encoding, header[2], start + size, header[3], levels, is_compressed)
 
     def _header_at(self, start: int) -> tuple[dict[int, Any], int]:
-        """Its length is not stored, and it may hold the page's smallest and largest value."""
+        """A header and its length, which is not stored. The page's statistics can make a header long."""
         size = _HEADER_BYTES
         while True:
             self._file.seek(start)
@@ -100,7 +100,7 @@ def _split_off(data: memoryview) -> tuple[bytes, memoryview]:
 
 
 def _struct(data: bytes, at: int) -> tuple[dict[int, Any], int]:
-    """Its numbers, flags and structs by field number, and where it ends."""
+    """A Thrift struct's numbers, flags and structs by field number, and where it ends."""
     fields: dict[int, Any] = {}
     number = 0
     while mark := data[at]:
@@ -129,6 +129,6 @@ def unsigned_at(data: bytes | memoryview, at: int) -> tuple[int, int]:
 
 
 def signed_at(data: bytes | memoryview, at: int) -> tuple[int, int]:
-    """Its sign is in its lowest bit."""
+    """A zigzag number, whose sign is in its lowest bit, and where it ends."""
     number, at = unsigned_at(data, at)
     return number >> 1 ^ -(number & 1), at

@@ -58,7 +58,7 @@ def _records(source: FileSource, file: ParquetFile) -> Iterator[Column]:
     names = list(source.format.parquet.columns or known)
     for name in names:
         _check_name(source, name, known)
-    if file.is_nested():
+    if file.is_nested:
         for name in names:
             if name not in folders:
                 _check_type(source, name, file.schema.field(name).type)

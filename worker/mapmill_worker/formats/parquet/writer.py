@@ -12,7 +12,7 @@ from mapmill_common.encoding import buffers
 from mapmill_common.encoding.batch import Batch
 from mapmill_common.encoding.nested_arrays import leaf_types
 from mapmill_common.schema.arrow_tables import arrow_schema, record_batches
-from mapmill_common.schema.value_types import refusal
+from mapmill_common.schema.value_types import bad_column
 from mapmill_worker.formats.writers import PartWriter
 
 ROW_GROUP_BYTES = 16 << 20
@@ -26,21 +26,21 @@ class ParquetWriter(PartWriter):
         for field in types:
             _check_no_empty_struct(field.type, field.name)
         # The footer stays in memory, and grows with columns times row groups.
-        leaves = sum(1 for form in types.types for _ in leaf_types(form))
+        leaves = sum(1 for dtype in types.types for _ in leaf_types(dtype))
         group_bytes = ROW_GROUP_BYTES * min(4, 1 + leaves // 1000)
         with pq.ParquetWriter(out, types, compression="zstd", write_page_checksum=True) as writer:
             for group in _row_groups(record_batches(batches, schema, types), group_bytes):
                 writer.write_batch(group, row_group_size=len(group))
-                del group  # or it would stay while the next is made
+                del group  # to free this row group before the next is built
 
 
-def _check_no_empty_struct(form: pa.DataType, name: str) -> None:
-    if pa.types.is_struct(form) and not form.num_fields:
-        raise refusal(
+def _check_no_empty_struct(dtype: pa.DataType, name: str) -> None:
+    if pa.types.is_struct(dtype) and not dtype.num_fields:
+        raise bad_column(
             name, "holds only empty dicts, which Parquet has no type for; use None, or write JSON lines"
         )
-    for at in range(form.num_fields):
-        _check_no_empty_struct(form.field(at).type, name)
+    for at in range(dtype.num_fields):
+        _check_no_empty_struct(dtype.field(at).type, name)
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch], group_bytes: int) -> Iterator[pa.RecordBatch]:

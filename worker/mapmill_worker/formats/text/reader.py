@@ -25,7 +25,7 @@ def split_lines(text: str) -> list[str]:
 
 
 def ended_lines(block: bytes) -> Column:
-    """Lines of bytes that each keep one LF, which usually needs no copy."""
+    """The block's lines as bytes that each end in one LF. This usually needs no copy."""
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not block.endswith(b"\n"):

@@ -8,7 +8,7 @@ import pyarrow as pa
 from mapmill_common.encoding.batch import Batch, Column
 from mapmill_common.encoding.buffers import TEXT
 from mapmill_common.schema.column_names import key_columns
-from mapmill_common.schema.value_types import classify, refusal
+from mapmill_common.schema.value_types import bad_column, classify
 from mapmill_worker.formats.cells import by_key_width, cells, concatenate, lines, may_hold
 from mapmill_worker.formats.writers import PartWriter
 
@@ -57,7 +57,7 @@ def _checked(texts: pa.Array, name: str, forbidden: bytes) -> pa.Array:
         for cell in filter(None, texts.view(pa.large_binary()).to_pylist()):
             for character in forbidden:
                 if character in cell:
-                    raise refusal(
+                    raise bad_column(
                         name,
                         f"holds {_NAMES[character]} in {cell[:100].decode(errors='replace')!r}, "
                         "which would break its line of text; replace it, or use write_jsonl or write_csv",

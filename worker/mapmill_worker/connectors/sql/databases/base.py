@@ -1,4 +1,4 @@
-"""An open connection to a database of which nothing is known but what SQLAlchemy knows."""
+"""An open connection to any database, using only standard SQL and what SQLAlchemy knows."""
 
 import hashlib
 import math
@@ -25,12 +25,11 @@ Rows = list[tuple[Any, ...]]
 LONGEST_BOUND_LIST = 1000
 """A statement takes a limited number of parameters, and a query may hold several lists."""
 FETCH_ROWS = 64
-"""So many rows may be in memory before their size is known. Fewer would slow every query down."""
-STAND_IN = "mapmill_had_no_rows"
+"""How many rows are fetched before their size is known. Fewer would slow every query down."""
+PLACEHOLDER = "mapmill_had_no_rows"
 """Marks a table that was made with no rows to tell its columns."""
-NESTED = frozenset({"list", "tuple", "dict"})
 NANOSECONDS = re.compile(r"[.,]\d{6}0*[1-9]")
-"""In the text of a time. Databases and Python both drop them in silence."""
+"""Finds nanoseconds in the text of a time. Databases and Python both drop them silently."""
 _CASTS_AT_ONCE = 200
 _TYPES: dict[str | None, TypeEngine[Any]] = {
     "bytes": sa.LargeBinary(),
@@ -51,16 +50,12 @@ _TYPES: dict[str | None, TypeEngine[Any]] = {
 class Unloadable(InputError):
     """The database holds a value that has no equal in Python."""
 
-    reason = ""
-
-
-def unloadable(column: str, reason: str) -> Unloadable:
-    error = Unloadable(
-        f"column {column!r} holds a value that cannot be read exactly: {reason}; "
-        "in the query, cast it to text or replace such values"
-    )
-    error.reason = reason
-    return error
+    def __init__(self, column: str, reason: str) -> None:
+        super().__init__(
+            f"column {column!r} holds a value that cannot be read exactly: {reason}; "
+            "in the query, cast it to text or replace such values"
+        )
+        self.reason = reason
 
 
 class TableName(NamedTuple):
@@ -75,7 +70,7 @@ class Family(Enum):
     NUMBER = auto()
     JSON = auto()
     NOTATION = auto()
-    """Read and printed as text of its own, such as a point or an address."""
+    """A type with its own text notation, such as a point or an address."""
     OTHER = auto()
 
 
@@ -83,26 +78,25 @@ class Family(Enum):
 class TableColumn:
     name: str
     type: str
-    """As the database spells it."""
+    """The declared type, as the database spells it."""
     family: Family
     keeps: frozenset[str] = frozenset()
-    """Kinds, as in `Shape`, that it stores exactly or refuses. They need no trial, so this is for speed."""
+    """The kinds, as in `Shape`, that the column stores exactly or refuses. For speed, they get no trial."""
     keeps_text: float = 0
-    """Likewise, the length up to which it keeps text."""
+    """The length up to which the column stores text exactly."""
     is_array: bool = False
     is_integer: bool = False
     fills_null: bool = False
-    """Whether it would store the time of day for None."""
+    """Whether the column would store the current time in place of None."""
 
 
 class Database:
     NOT_CODE = r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/"""
-    """Text, quoted names and comments."""
+    """A pattern for string literals, quoted names and comments."""
     NATIVE: ClassVar[frozenset[str]] = frozenset()
     """Kinds that `storable` leaves as they are."""
     HOLDS_NUL = False
-    IGNORES_CASE = False
-    """In the names of columns."""
+    IGNORES_COLUMN_CASE = False
     HAS_SCHEMAS = True
     ROLLS_BACK_CREATE = True
     SORTABLE_DATETIMES = False
@@ -111,7 +105,7 @@ class Database:
     """How many values one INSERT takes, where many rows to a statement are faster than one."""
     INSERT_VALUES = "VALUES"
     fetch_rows: int = BATCH_ROWS
-    """The most to ask the driver for at once. It is low where that costs no round trips."""
+    """The most rows to ask the driver for at once. Drivers that need no round trip for it get few."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
@@ -123,7 +117,7 @@ class Database:
         return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, **options)
 
     @classmethod
-    def may_pass(cls, error: BaseException) -> bool:
+    def is_transient(cls, error: BaseException) -> bool:
         """Whether another attempt could get past this error of the driver's."""
         return any(kind.__name__ == "OperationalError" for kind in type(error).__mro__)
 
@@ -137,7 +131,7 @@ class Database:
         """Wait for other jobs that write to the table, and keep them out."""
 
     def unlock(self, table: TableName) -> None:
-        """Let others at a table that was just made, if they can see it before the commit."""
+        """Release the lock on a new table, in a database where others see it before the commit."""
 
     # Statements
 
@@ -145,7 +139,7 @@ class Database:
         return self.connection.execute(self.statement(sql), params)
 
     def statement(self, sql: str) -> sa.TextClause:
-        """With `:name` as a parameter only where the database itself would see code."""
+        """The SQL, with `:name` as a parameter only outside string literals, quoted names and comments."""
         # SQLAlchemy would not see a parameter that is followed by a cast.
         pattern = rf"{self.NOT_CODE}|(?P<cast>(?<!:):\w+(?=::))"
         return sa.text(
@@ -158,7 +152,7 @@ class Database:
         )
 
     def replace_code(self, pattern: str, replacement: Callable[[re.Match[str]], str], sql: str) -> str:
-        """Like `re.sub`, but not in text, quoted names and comments."""
+        """Like `re.sub`, but not in string literals, quoted names and comments."""
         return re.sub(
             rf"{self.NOT_CODE}|(?P<code>{pattern})",
             lambda found: replacement(found) if found["code"] else found[0],
@@ -177,15 +171,15 @@ class Database:
         return value
 
     def written_out(self, operator: str, items: list[Any]) -> str | None:
-        """`IN` or `NOT IN` with these items as SQL, where they cannot be parameters."""
+        """`IN` or `NOT IN` with the items as literals, or None where they can be parameters."""
         return None
 
     def reading(self, result: sa.CursorResult[Any]) -> AbstractContextManager[object]:
-        """Closes a streamed result, however much of it was read."""
+        """A context that closes a streamed result, however much of it was read."""
         return closing(result)
 
     def check_loaded(self, column: Sequence[Any], values: Sequence[Any]) -> None:
-        """Raise where the driver gave something else for a value. `column` is from a cursor's description."""
+        """Raise if the driver loaded a value inexactly. `column` is from a cursor's description."""
 
     # Tables
 
@@ -204,13 +198,13 @@ class Database:
     def new_type(self, kind: str | None, shape: Shape) -> str:
         return _TYPES.get(kind, sa.Text()).compile(self.connection.dialect)
 
-    def create(self, table: TableName, columns: list[str], stand_in: bool) -> None:
-        mark = f", CONSTRAINT {STAND_IN} CHECK (1 = 1)" if stand_in else ""
+    def create(self, table: TableName, columns: list[str], placeholder: bool = False) -> None:
+        mark = f", CONSTRAINT {PLACEHOLDER} CHECK (1 = 1)" if placeholder else ""
         self.run(f"CREATE TABLE {self.quoted(*table)} ({', '.join(columns)}{mark})")
 
-    def is_stand_in(self, table: TableName) -> bool:
+    def is_placeholder(self, table: TableName) -> bool:
         checks = sa.inspect(self.connection).get_check_constraints(table.name, table.schema)
-        return any(check["name"] == STAND_IN for check in checks)
+        return any(check["name"] == PLACEHOLDER for check in checks)
 
     def columns(self, table: TableName) -> list[TableColumn]:
         found = sa.inspect(self.connection).get_columns(table.name, table.schema)
@@ -246,7 +240,7 @@ class Database:
     def try_storing(
         self, table: TableName, column: TableColumn, values: Sequence[Any]
     ) -> Iterator[tuple[Any, Any]]:
-        """Pairs of a value and what the column would make of it. Those known to be equal may be left out."""
+        """Pairs of a value and what the column would make of it. Equal pairs may be left out."""
         for at in range(0, len(values), _CASTS_AT_ONCE):
             some = {f"value_{n}": self.storable(v) for n, v in enumerate(values[at : at + _CASTS_AT_ONCE])}
             casts = sa.select(sa.text(", ".join(f"CAST(:{name} AS {column.type})" for name in some)))
@@ -262,8 +256,8 @@ class Database:
         values: Sequence[Any],
         options: str = "",
     ) -> Iterator[tuple[Any, Any]]:
-        """For a database whose CAST does not do what its columns do."""
-        trial = TableName(schema, f"_mapmill_trial_{number_for(column.name):x}")
+        """`try_storing` for a database whose CAST converts otherwise than its columns do."""
+        trial = TableName(schema, f"_mapmill_trial_{name_hash(column.name):x}")
         name, trial_name = self.quoted(column.name), self.quoted(*trial)
         self.run(
             f"CREATE TEMPORARY TABLE IF NOT EXISTS {trial_name} {options} "
@@ -288,7 +282,7 @@ class Database:
 
         @cache
         def inserter(count: int) -> Callable[[Rows], object]:
-            """For `count` rows at a time. It goes straight to the driver, which is several times as fast."""
+            """Inserts `count` rows per statement, straight through the driver: several times as fast."""
             places = [f"value_{at}" for at in range(count * width)]
             values = ", ".join(
                 f"(:{', :'.join(places[at : at + width])})" for at in range(0, len(places), width)
@@ -310,6 +304,6 @@ class Database:
                 inserter(1)(rows[full:])
 
 
-def number_for(name: str) -> int:
-    """Stands for a name where a database wants a number, or a short name."""
+def name_hash(name: str) -> int:
+    """A 56-bit hash of a name, for where a database wants a number or a short name."""
     return int.from_bytes(hashlib.sha256(f"mapmill {name}".encode()).digest()[:7])

@@ -1,4 +1,4 @@
-"""MariaDB and MySQL. They cannot roll back CREATE TABLE, which `sql_staging` makes up for."""
+"""MariaDB and MySQL. They cannot roll back CREATE TABLE, which staging.py makes up for."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,23 +13,23 @@ import sqlalchemy as sa
 
 from mapmill_common.errors import InputError, OutputError
 from mapmill_common.schema.infer import INT64_DIGITS, Shape
-from mapmill_common.schema.value_types import refusal
+from mapmill_common.schema.value_types import bad_column
 from mapmill_worker.connectors.sql.databases.base import (
     FETCH_ROWS,
-    STAND_IN,
+    PLACEHOLDER,
     Database,
     Family,
     Rows,
     TableColumn,
     TableName,
-    number_for,
-    unloadable,
+    Unloadable,
+    name_hash,
 )
 
-_PATIENCE_SECONDS = 7 * 24 * 3600
+_TIMEOUT_SECONDS = 7 * 24 * 3600
 _DECIMAL_DIGITS, _DECIMAL_SCALE = 65, 30
-# The drivers call nearly every error operational, even a failed CHECK, so this goes by their numbers.
-_PASSING_ERRORS = frozenset(
+# The drivers call nearly every error operational, even a failed CHECK, so errors are told by number.
+_TRANSIENT_ERRORS = frozenset(
     {
         *(0, 1152, 1158, 1159, 1160, 1161, 2002, 2003, 2005, 2006, 2013, 2055, 4031),  # No connection
         *(1047, 1053, 1317, 1927, 1969, 3024),  # Stopped
@@ -68,7 +68,7 @@ class MySql(Database):
     NOT_CODE = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|(?:--\s|#)[^\n]*|/\*.*?\*/"""
     NATIVE = frozenset({"str", "bytes", "bool", "int"})
     HOLDS_NUL = True
-    IGNORES_CASE = True
+    IGNORES_COLUMN_CASE = True
     ROLLS_BACK_CREATE = False
     SORTABLE_DATETIMES = True
     fetch_rows = FETCH_ROWS
@@ -79,17 +79,17 @@ class MySql(Database):
             url = url.set(drivername=f"{url.drivername}+pymysql")
         url = url.set(query={"charset": "utf8mb4", **url.query})
         if url.get_driver_name() == "pymysql" and max(url.password or " ") > "\xff":
-            # It would fail to encode the password as Latin-1, and quote a part of it.
+            # PyMySQL would fail to encode the password as Latin-1, and quote a part of it.
             options["connect_args"] = {"password": str(url.password).encode()}
         return super().engine(url, writing, **options)
 
     @classmethod
-    def may_pass(cls, error: BaseException) -> bool:
-        return next(iter(error.args), None) in _PASSING_ERRORS
+    def is_transient(cls, error: BaseException) -> bool:
+        return next(iter(error.args), None) in _TRANSIENT_ERRORS
 
     def begin(self, writing: bool) -> None:
         if writing:
-            # Whatever the server's defaults, it must not cut a value short, take 0 or '' for NULL, or
+            # Whatever the server's defaults, it must not truncate a value, take 0 or '' for NULL, or
             # choose another engine. SQLAlchemy has already seen how names are quoted.
             self.run(
                 "SET SESSION sql_mode = CONCAT("
@@ -98,12 +98,12 @@ class MySql(Database):
             )
         else:
             # The server hangs up on a reader that pauses for a minute, as one does for slow functions.
-            self.run(f"SET SESSION net_write_timeout = {_PATIENCE_SECONDS}")
+            self.run(f"SET SESSION net_write_timeout = {_TIMEOUT_SECONDS}")
             self.run("SET SESSION TRANSACTION READ ONLY")
         self.run(f"SET SESSION sql_select_limit = {2**64 - 1}")
 
     def claim(self, table: TableName, job_id: str) -> None:
-        name = f"mapmill job {number_for(job_id + table.name):x}"
+        name = f"mapmill job {name_hash(job_id + table.name):x}"
         seconds = 0
         while not self.run("SELECT GET_LOCK(:name, :seconds)", name=name, seconds=seconds).scalar():
             holder, mine = self.run("SELECT IS_USED_LOCK(:name), CONNECTION_ID()", name=name).one()
@@ -115,12 +115,12 @@ class MySql(Database):
         try:
             self.run(f"KILL CONNECTION {connection_id}")
         except sa.exc.DBAPIError as error:
-            if not error.orig or error.orig.args[0] != 1094:  # It has ended by itself.
+            if not error.orig or error.orig.args[0] != 1094:  # The connection has already ended.
                 raise
 
     def lock(self, table: TableName) -> None:
         """The lock lasts until the connection ends, through any commits."""
-        sql = f"SELECT GET_LOCK(:name, {_PATIENCE_SECONDS})"
+        sql = f"SELECT GET_LOCK(:name, {_TIMEOUT_SECONDS})"
         while not self.run(sql, name=self._lock_name(table)).scalar():
             pass
 
@@ -129,7 +129,7 @@ class MySql(Database):
 
     def _lock_name(self, table: TableName) -> str:
         schema = table.schema or self.connection.dialect.default_schema_name
-        return f"mapmill table {number_for(f'{schema}.{table.name}'.lower()):x}"
+        return f"mapmill table {name_hash(f'{schema}.{table.name}'.lower()):x}"
 
     def parameter(self, value: Any) -> Any:
         if isinstance(value, timedelta):
@@ -165,7 +165,7 @@ class MySql(Database):
         # The driver gives the text of a date that it cannot load.
         if column[1] in _DATE_TYPES and str in map(type, values):
             text = next(value for value in values if type(value) is str)
-            raise unloadable(column[0], f"{text!r} is not a day of the calendar")
+            raise Unloadable(column[0], f"{text!r} is not a day of the calendar")
 
     def check_rolls_back(self, table: TableName) -> None:
         sql = (
@@ -195,18 +195,18 @@ class MySql(Database):
                 return f"DECIMAL({_DECIMAL_DIGITS}, {scale})"
         return _TYPES.get(kind or "", "LONGTEXT")
 
-    def create(self, table: TableName, columns: list[str], stand_in: bool) -> None:
+    def create(self, table: TableName, columns: list[str], placeholder: bool = False) -> None:
         # With the usual collations, where={"name": "a"} would delete the rows of "A" and "a " too.
         is_mariadb = getattr(self.connection.dialect, "is_mariadb", False)
         collation = "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
         self.run(
             f"CREATE TABLE {self.quoted(*table)} ({', '.join(columns)}) ENGINE = InnoDB "
-            f"CHARACTER SET utf8mb4 COLLATE {collation} COMMENT '{STAND_IN if stand_in else ''}'"
+            f"CHARACTER SET utf8mb4 COLLATE {collation} COMMENT '{PLACEHOLDER if placeholder else ''}'"
         )
 
-    def is_stand_in(self, table: TableName) -> bool:
+    def is_placeholder(self, table: TableName) -> bool:
         sql = f"SELECT table_comment FROM information_schema.tables WHERE {_IN_TABLE}"
-        return bool(self.run(sql, **table._asdict()).scalar() == STAND_IN)
+        return bool(self.run(sql, **table._asdict()).scalar() == PLACEHOLDER)
 
     def columns(self, table: TableName) -> list[TableColumn]:
         sql = (
@@ -216,7 +216,7 @@ class MySql(Database):
         return [_column(*row) for row in self.run(sql, **table._asdict())]
 
     def equals(self, column: TableColumn, parameter: str) -> str:
-        if column.type.startswith("float"):  # It would be compared as a double, and 0.1 would not be found.
+        if column.type.startswith("float"):  # Compared as a double, 0.1 would not be found.
             return f"{self.quoted(column.name)} = CAST(:{parameter} AS FLOAT)"
         return super().equals(column, parameter)
 
@@ -231,24 +231,24 @@ class MySql(Database):
             try:
                 super().insert(table, names, [rows])
             except sa.exc.DBAPIError as error:
-                if error.orig and self.may_pass(error.orig):
+                if error.orig and self.is_transient(error.orig):
                     self._check_sizes(names, rows)
                 raise
 
     def _check_sizes(self, names: list[str], rows: Rows) -> None:
-        """The server hangs up on a row that is too large, which looks like a fault that may pass."""
+        """The server hangs up on a row that is too large, which looks like a transient fault."""
         largest = max(rows, key=lambda row: sum(map(_size, row)))
         with self.connection.engine.connect() as fresh:
             limit = fresh.exec_driver_sql("SELECT @@max_allowed_packet").scalar_one()
         if (size := sum(map(_size, largest))) > limit:
             name = names[largest.index(max(largest, key=_size))]
-            raise refusal(
+            raise bad_column(
                 name, f"makes a row of {size:,} bytes, but the server's max_allowed_packet is {limit:,}"
             ) from None
 
 
 def _size(value: Any) -> int:
-    """About how many bytes it takes in a statement."""
+    """About how many bytes the value takes in a statement."""
     if isinstance(value, str):
         return len(value.encode()) + sum(map(value.count, "\0\\\n\r\x1a\"'")) + 32
     return 32 + (2 * len(value) if isinstance(value, bytes) else 0)

@@ -1,4 +1,4 @@
-"""PostgreSQL. It reads every value that is written from text, so a cast of that text shows what it stores."""
+"""PostgreSQL. Every value is sent as text, so a cast of that text shows what a column would store."""
 
 import math
 import re
@@ -12,25 +12,25 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from mapmill_common.schema.infer import NESTED
 from mapmill_worker.connectors.sql.databases.base import (
     FETCH_ROWS,
     LONGEST_BOUND_LIST,
     NANOSECONDS,
-    NESTED,
     Database,
     Family,
     Rows,
     TableColumn,
     TableName,
-    number_for,
+    name_hash,
 )
 from mapmill_worker.formats.json_text import scalar_text
 
 _CONNECT_SECONDS = 15
-# Of SQLSTATEs: a lost connection, a deadlock, a lack of resources, a shutdown or timeout, and a lock.
-_PASSING_STATES = ("08", "40", "53", "57", "58", "55P03", "55006", "25P03")
-# An error from connecting has no SQLSTATE.
-_LASTING = re.compile(
+# SQLSTATEs for a lost connection, a deadlock, a lack of resources, a shutdown or timeout, and a lock.
+_TRANSIENT_STATES = ("08", "40", "53", "57", "58", "55P03", "55006", "25P03")
+# An error from connecting has no SQLSTATE, so a permanent one is told by its message.
+_PERMANENT = re.compile(
     "authentication failed|no password supplied|does not exist|pg_hba.conf|permission denied for"
     "|not permitted to log in|invalid .* value|number of parameters"
 )
@@ -48,17 +48,17 @@ _KEEPS = {
     "json": NESTED,
     "jsonb": NESTED,
 }
-# Drivers give these as plain Python values. Any other type is compared as text.
+# Drivers load these types as plain Python values. Any other type is compared as text.
 _LOADED = {*_KEEPS, "real", "time without time zone", "time with time zone", "bpchar"} - {"json", "jsonb"}
-# Text for these has spellings that only the server knows. Read at full precision, it loses only nanoseconds.
+# Types whose spellings only the server can parse. At full precision, it loses only nanoseconds.
 _READ_BY_SERVER = ("interval", "timestamp with time zone")
-# A number with no unit, or with a fraction of a microsecond.
+# An interval that is a number with no unit, or with a fraction of a microsecond.
 _VAGUE_INTERVAL = re.compile(
     r"^\s*[-+]?[\d.]+\s*$|\.0*[1-9]\d*\s*(us|micro)|\.\d{3}0*[1-9]\d*\s*(ms|milli)", re.IGNORECASE
 )
 _TIMED = re.compile(r"date|time|interval|ts(tz)?multirange")
 _RANGE = re.compile(r'\s*[\[(]"?([^,"]*)"?,"?([^,"]*)"?[\])]\s*')
-# It follows each column's type through domains and arrays, down to the type of a single value.
+# This query follows each column's type through domains and arrays, down to the type of a single value.
 _COLUMNS = """
 WITH RECURSIVE types AS (
     SELECT attnum, attname, format_type(atttypid, atttypmod) AS declared, atttypid AS id, false AS is_array
@@ -80,7 +80,7 @@ class _Column(TableColumn):
     base: str = ""
     """The type of a single value, without domains, lengths and precisions."""
     bound_type: str | None = None
-    """Of a range."""
+    """For a range type, the type of its bounds."""
 
 
 class Postgres(Database):
@@ -112,10 +112,10 @@ class Postgres(Database):
         return super().engine(url, writing)
 
     @classmethod
-    def may_pass(cls, error: BaseException) -> bool:
+    def is_transient(cls, error: BaseException) -> bool:
         if state := getattr(error, "sqlstate", None) or getattr(error, "pgcode", None):
-            return bool(state.startswith(_PASSING_STATES))
-        return super().may_pass(error) and not _LASTING.search(str(error))
+            return bool(state.startswith(_TRANSIENT_STATES))
+        return super().is_transient(error) and not _PERMANENT.search(str(error))
 
     def begin(self, writing: bool) -> None:
         self.run(f"SET TRANSACTION {'ISOLATION LEVEL READ COMMITTED' if writing else 'READ ONLY'}")
@@ -125,7 +125,7 @@ class Postgres(Database):
         self.run(f"SELECT {', '.join(f'set_config({k!r}, {v!r}, true)' for k, v in settings.items())}")
 
     def claim(self, table: TableName, job_id: str) -> None:
-        name = f"mapmill {number_for(job_id + table.name):x}"
+        name = f"mapmill {name_hash(job_id + table.name):x}"
         self.run("SELECT set_config('application_name', :name, true)", name=name)
         self.run(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
@@ -134,7 +134,7 @@ class Postgres(Database):
         )
 
     def lock(self, table: TableName) -> None:
-        self.run("SELECT pg_advisory_xact_lock(:key)", key=number_for(table.name))
+        self.run("SELECT pg_advisory_xact_lock(:key)", key=name_hash(table.name))
 
     def written_out(self, operator: str, items: list[Any]) -> str | None:
         if not items:
@@ -183,7 +183,7 @@ class Postgres(Database):
             if column.bound_type and not column.is_array and (found := _RANGE.fullmatch(given)):
                 # The server may spell the same range with other bounds, as it does [1,6) for [1,5].
                 bounds += filter(None, found.groups())
-            elif type(value) is str and (meant == "text" or _says_all(value)):
+            elif type(value) is str and (meant == "text" or _is_unambiguous(value)):
                 yield given, stored
             else:
                 yield value, stored
@@ -191,7 +191,7 @@ class Postgres(Database):
             yield from self.try_storing(table, _Column(column.name, kind, column.family, base=kind), bounds)
 
     def _free_connection(self) -> "Postgres":
-        """During COPY a connection takes no query, and a COPY for each batch would check keys too early."""
+        """A connection for trials. COPY occupies the main one, and a COPY per batch checks keys too early."""
         if self._copying and not self._helper:
             self._helper = Postgres(self._copying.enter_context(self.connection.engine.connect()))
         if not self._helper:
@@ -213,7 +213,7 @@ class Postgres(Database):
         self._copying = self._helper = None
 
     def _takes_copy(self, table: TableName) -> bool:
-        """A view does not, nor does a table whose row-level security applies to this role."""
+        """COPY does not work on a view, nor on a table whose row-level security applies to this role."""
         sql = (
             "SELECT relkind <> 'v' AND NOT row_security_active(oid) FROM pg_class WHERE oid = to_regclass(:t)"
         )
@@ -237,13 +237,13 @@ def _column(name: str, declared: str, base: str, category: str, is_array: bool, 
     return _Column(name, declared, family, keeps, length, is_array, is_integer, base=base, bound_type=bound)
 
 
-def _says_all(text: str) -> bool:
+def _is_unambiguous(text: str) -> bool:
     """Whether the server can read this time without dropping digits or guessing a unit."""
     return not NANOSECONDS.search(text) and not _VAGUE_INTERVAL.search(text)
 
 
 def _text(value: Any) -> str:
-    """For the kinds in NATIVE, it is what the driver sends too."""
+    """A value in PostgreSQL's input syntax. For the kinds in NATIVE, the driver sends the same text."""
     if type(value) is str:
         return value
     if type(value) is list:

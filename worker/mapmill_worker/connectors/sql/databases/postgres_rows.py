@@ -12,9 +12,9 @@ from psycopg.pq import ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 from psycopg.sql import SQL, Identifier
 
-from mapmill_worker.connectors.sql.databases.base import FETCH_ROWS, unloadable
+from mapmill_worker.connectors.sql.databases.base import FETCH_ROWS, Unloadable
 
-# The loaders raise the others for a style of times that they cannot read, and for JSON past Python's limits.
+# Besides DataError, loaders raise these for a time style that they cannot read, or JSON past Python's limits.
 _LOAD_ERRORS = (psycopg.DataError, NotImplementedError, ValueError, OverflowError, RecursionError)
 
 
@@ -24,7 +24,7 @@ def load_exactly(connection: psycopg.Connection[Any]) -> None:
 
 
 class _IntervalLoader(Loader):
-    """The driver's own takes a month for 30 days, and a year for 365."""
+    """Refuses months and years, which the driver's own loader takes for 30 and 365 days."""
 
     def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
         super().__init__(oid, context)
@@ -40,7 +40,7 @@ class _IntervalLoader(Loader):
 
 
 class _Cursor(psycopg.ServerCursor[Any]):
-    """It asks the server for `arraysize` rows at a time, but takes them off the wire only as they are wanted.
+    """Asks the server for `arraysize` rows at a time, but takes them off the wire only as they are wanted.
 
     One statement for all rows would run into `statement_timeout` while slow functions hold it up.
     """
@@ -48,7 +48,7 @@ class _Cursor(psycopg.ServerCursor[Any]):
     _loaders: Transformer | None = None
 
     def fetchmany(self, size: int = 0) -> list[Any]:
-        """It gives the next rows that have come, however many are asked for."""
+        """The next rows that have arrived, which may be more or fewer than `size`."""
         return self._next_rows() or self._ask(max(size, self.arraysize))
 
     def close(self) -> None:
@@ -112,4 +112,4 @@ class _Cursor(psycopg.ServerCursor[Any]):
                     if (data := result.get_value(row, at)) is not None:
                         load(data)
                 except _LOAD_ERRORS as error:
-                    raise unloadable(column.name, str(error)[:300]) from None
+                    raise Unloadable(column.name, str(error)[:300]) from None

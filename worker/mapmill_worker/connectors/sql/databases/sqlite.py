@@ -15,11 +15,10 @@ import sqlalchemy as sa
 
 from mapmill_common.database_urls import sqlite_path
 from mapmill_common.errors import InputError
-from mapmill_common.schema.infer import Shape
+from mapmill_common.schema.infer import NESTED, Shape
 from mapmill_worker.connectors.sql.databases.base import (
     FETCH_ROWS,
     LONGEST_BOUND_LIST,
-    NESTED,
     Database,
     Family,
     TableColumn,
@@ -38,7 +37,7 @@ class Sqlite(Database):
     NOT_CODE = Database.NOT_CODE + r"|\[[^\]]*\]"
     NATIVE = frozenset({"str", "bytes", "bool", "int", "float"})
     HOLDS_NUL = True
-    IGNORES_CASE = True
+    IGNORES_COLUMN_CASE = True
     fetch_rows = FETCH_ROWS
     HAS_SCHEMAS = False
     SORTABLE_DATETIMES = True
@@ -58,7 +57,7 @@ class Sqlite(Database):
         )
 
     @classmethod
-    def may_pass(cls, error: BaseException) -> bool:
+    def is_transient(cls, error: BaseException) -> bool:
         return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
 
     def begin(self, writing: bool) -> None:
@@ -92,7 +91,7 @@ class Sqlite(Database):
 
 
 def _column(name: str, declared: str) -> TableColumn:
-    """By the rules for affinity in https://sqlite.org/datatype3.html, in their order."""
+    """Follows the rules for affinity in https://sqlite.org/datatype3.html, in their order."""
 
     def has(words: str) -> bool:
         return bool(re.search(words, declared, re.IGNORECASE))
@@ -111,7 +110,7 @@ def _column(name: str, declared: str) -> TableColumn:
 
 
 def _literal(value: Any) -> str:
-    """Empty for a value that has no exact spelling."""
+    """The value as an SQL literal, or "" if it has no exact one."""
     if value is None:
         return "NULL"
     if isinstance(value, bytes):
