@@ -51,6 +51,7 @@ lock:  ## After a change of dependencies; needs uv. The image installs requireme
 	$(PYTHON) -m venv .venv
 	$(INSTALL) 'pip>=25.1'
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q client common master worker  # as a plain install does
 	touch $@
 
 .venv/installed-dev: .venv/installed

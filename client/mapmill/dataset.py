@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar, cast, get_args
 
 from mapmill import sql
-from mapmill.arguments import check_function, flag, one_of, whole_number
+from mapmill.arguments import flag, one_of, whole_number
 from mapmill.capture.functions import Captured, capture
 from mapmill.capture.lineage import Lineage
 from mapmill.capture.modules import loaded_own_modules, snapshot
@@ -19,6 +19,7 @@ from mapmill.session.current import current_session
 from mapmill.session.jobs import JobHandle, latest_job, set_latest_without_lease
 from mapmill.session.results import result_batches, result_dict, result_list, result_pairs
 from mapmill.session.submission import submit
+from mapmill.signatures import check_function
 from mapmill_common.aggregates import Builtin
 from mapmill_common.errors import UsageError
 from mapmill_common.proto import job_pb2 as pb

@@ -11,6 +11,7 @@ from mapmill.dataset import Dataset
 from mapmill.paths.expansion import Paths, PathsLike
 from mapmill.planning import nodes
 from mapmill.planning.pairs_file import GrowingFile
+from mapmill_common.capture.ownership import forget_libraries
 from mapmill_common.encoding.gather import gather
 from mapmill_common.pickling import collecting_needs
 from mapmill_common.proto.formats_pb2 import FileFormat
@@ -32,6 +33,7 @@ def from_pairs(data: Mapping[K, V] | Iterable[tuple[K, V]], splits: int | None =
     count = 0 if splits is None else whole_number("splits", splits, least=1)
     file = GrowingFile(_INLINE_BYTES // max(count, MIN_TASKS))
     writer = BlockWriter(file)  # type: ignore[arg-type]
+    forget_libraries()
     with closing(file), collecting_needs() as needs:
         writer.write_in_order(map(from_batch, gather(pairs_in(data))))
         writer.finish()

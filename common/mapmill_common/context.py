@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -16,11 +15,12 @@ if TYPE_CHECKING:
 MAX_COUNTERS = 1000
 
 
-@dataclass
 class RunningTask:
-    counters: dict[str, int]
-    generator: Callable[[], "Generator"] | None = None
-    """None while the task's functions are loading."""
+    def __init__(self) -> None:
+        self.counters: dict[str, int] = {}
+        self.generator: Callable[[], Generator] | None = (
+            None  # There is none while the task's functions load.
+        )
 
 
 _task: ContextVar[RunningTask | None] = ContextVar("task", default=None)

@@ -90,12 +90,13 @@ def load(file: IO[bytes], is_definition: bool = False) -> loading.Loaded:
     cloudpickle keeps its classes in one table for the process, so it gets the job's only for the moment.
     """
     registry, table = current_registry(), cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
-    before = set(table)
-    table.update(registry.cloudpickled)
+    before = set(table) if table else set()
+    if registry.cloudpickled:
+        table.update(registry.cloudpickled)
     try:
         return loading.load(file, is_definition)
     finally:
-        for token in set(table) - before:
+        for token in set(table) - before if table else ():
             if (cls := table.pop(token, None)) is not None:
                 registry.cloudpickled[token] = cls
                 registry.add_class(token, cls)

@@ -7,6 +7,7 @@ import gc
 import io
 import math
 import os
+import pickle
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection as Socket
@@ -76,7 +77,7 @@ def main(descriptor: int, spill_folder: str) -> None:
         with suppress(Exception):  # a function may have replaced or closed these streams
             sys.stdout.flush()
             sys.stderr.flush()
-        socket.send(result)
+        socket.send_bytes(pickle.dumps(result))  # `send` would set up a pickler of its own each time.
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Freeze a function, with all that it can see, at the moment its step is called."""
 
-import inspect
 import re
 from typing import Any, NamedTuple
 
@@ -28,10 +27,6 @@ class Captured(NamedTuple):
 
 
 def capture(function: Any, step: str, upstream: Lineage) -> Captured:
-    if not callable(function):
-        raise UsageError(f"{step} takes a function, not {function!r}")
-    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-        raise UsageError(f"{step} takes a plain function, not an async one; call asyncio.run() inside it")
     name = re.sub(r"\W", "", str(getattr(function, "__name__", type(function).__name__)))[:40]
     forget_libraries()
     exceptions = Exceptions()

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 ALIAS: Any = getattr(typing, "TypeAliasType", None)
 
+_PLAIN_MODULES = ("builtins", "collections.abc", "typing")
+
 
 class Hint(NamedTuple):
     value: Any
@@ -44,8 +46,9 @@ def is_plain(hint: Any) -> bool:
     if type(hint) is GenericAlias:
         return is_plain(hint.__origin__) and all(map(is_plain, hint.__args__))
     if isinstance(hint, type):
-        return hint.__module__ in ("builtins", "collections.abc", "typing") and hasattr(
-            sys.modules[hint.__module__], hint.__name__
+        return (
+            hint.__module__ in _PLAIN_MODULES
+            and vars(sys.modules[hint.__module__]).get(hint.__name__) is hint
         )
     return hint is None or type(hint) is str
 

@@ -72,6 +72,10 @@ def first(value: Any = None, *_: Any) -> Any:
     return value
 
 
+def plain(data: bytes) -> Any:
+    return pickle.loads(data)
+
+
 def module(name: str) -> ModuleType:
     return current_registry().module(name)
 

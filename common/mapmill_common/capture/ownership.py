@@ -81,7 +81,7 @@ def is_importable_own(name: str) -> bool:
 
 
 def travels_by_value(name: str) -> bool:
-    return any(f"{name}.".startswith(f"{other}.") for other in cloudpickle.list_registry_pickle_by_value())
+    return name in _by_value or ("." in name and travels_by_value(name.rpartition(".")[0]))
 
 
 def is_standard(name: str | None) -> bool:

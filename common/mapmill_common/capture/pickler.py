@@ -35,6 +35,7 @@ from mapmill_common.capture.registry import current_registry, new_token
 
 _IDENTITY = ("__name__", "__package__", "__file__", "__path__")
 _LABELS = ("__name__", "__qualname__", "__module__", "__doc__")
+_LOADERS = {loading.__name__, "mapmill_common.capture.step", "mapmill_common.tracebacks"}
 _REDUCERS = reducers.REDUCERS | hints.REDUCERS
 
 
@@ -98,7 +99,7 @@ class CodePickler(pickle.Pickler):
             value, self.registry.reductions[id(value)]
         ):
             return self.registry.reductions[id(value)]
-        if kind is FunctionType and value.__globals__ is vars(loading):
+        if kind is FunctionType and value.__module__ in _LOADERS:
             return NotImplemented
         try:
             reducer = self._reducers[kind]
@@ -209,9 +210,13 @@ class CodePickler(pickle.Pickler):
         uses = uses_of(code)
         yield Call(loading.complete, (function, list(vars(function))))
         for name in (*FUNCTION_FIELDS, *vars(function)):
-            yield Binding(function, name, read(function, name))
+            if (value := read(function, name)) is not None or name not in FUNCTION_FIELDS:
+                yield Binding(function, name, value)
         if annotations := hints.annotations_of(function):
-            yield Binding(function, "__annotations__", annotations)
+            is_plain = hints.Hint not in map(type, annotations.values())
+            # The plain pickler is ten times as quick, and most steps have little else.
+            quick = is_plain and Call(loading.plain, (pickle.dumps(annotations),))
+            yield Binding(function, "__annotations__", quick or annotations)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             for path in [path for path in uses.cells if path[0] == name] or [(name,)]:
                 yield from self.follow(cell, path)

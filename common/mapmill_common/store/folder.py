@@ -74,6 +74,9 @@ class FolderStore(Store):
     def create(self, path: str, synced: bool = False) -> AbstractContextManager[BinaryIO]:
         # An upload is about to be read, so it stays in the page cache. A part seldom is.
         kind = partial(syncing.WriteBehind, keep_cached=not is_attempt_output(path)) if synced else io.FileIO
+        if self._temporary and is_attempt_output(path):
+            # Nothing reads an attempt's file before the attempt has won, so it needs no draft.
+            return io.BufferedWriter(kind(self.place_for(path), "x"))
         return _whole_file(self.place_for(path), kind, synced and not self._temporary)
 
     def sync_names(self, paths: Iterable[str]) -> None:
@@ -86,6 +89,10 @@ class FolderStore(Store):
         target = self._resolve(path)
         folder = os.path.dirname(target)
         if not os.path.isdir(folder):
+            with suppress(OSError):  # Mostly only the last folder is missing.
+                if path.count("/") > 1:
+                    os.mkdir(folder)
+                    return target
             if self.root is not None and path.startswith(f"{OWN_FOLDER}/"):
                 os.makedirs(os.path.join(self.root, OWN_FOLDER), mode=0o700, exist_ok=True)
             os.makedirs(folder, exist_ok=True)

@@ -1,6 +1,7 @@
 """A slot's handle on its executor: a child process, or the slot's own thread when the user is debugging."""
 
 import os
+import pickle
 import selectors
 import signal
 import subprocess
@@ -63,7 +64,7 @@ class ExecutorProcess:
     def send(self, message: Setup | TaskRequest) -> None:
         self._stderr.tail = b""
         try:
-            self._socket.send(message)
+            self._socket.send_bytes(pickle.dumps(message))
         except OSError:  # `wait` will say how the executor died
             self._request_unread = True
 

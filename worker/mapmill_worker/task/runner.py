@@ -49,7 +49,7 @@ class TaskRunner:
         if plan.job_id != self._job_id:
             self._job_id = plan.job_id
             self._open_path.cache_clear()
-        running = RunningTask({})
+        running = RunningTask()
         with collecting_needs(), running_task(running, whole_process=not self._in_process):
             return self.process.run(plan, task, lambda turns: self._attempt(plan, task, running, turns))
 

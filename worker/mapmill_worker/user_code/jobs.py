@@ -23,6 +23,18 @@ from mapmill_worker.user_code.stages import LoadedStage, LoadedStep, functions_o
 from mapmill_worker.user_code.turns import Turns
 
 
+class Interpreter:
+    """Knows which settings are in force, so that they need no check after a task that cannot change them."""
+
+    def __init__(self) -> None:
+        self.in_force: Settings | None = None
+
+    def apply(self, wanted: Settings) -> None:
+        if wanted is not self.in_force:
+            settings.apply(wanted)
+            self.in_force = wanted
+
+
 class JobCode(Registry):
     """`wanted` has the settings that its functions refer to by number."""
 
@@ -47,13 +59,17 @@ class JobCode(Registry):
         self._caches: dict[Any, WatchedCache] = {}
         self._is_heavy = False
 
-    def begin(self, plan: StagePlan, task: Task) -> Turns:
+    def begin(self, plan: StagePlan, task: Task, interpreter: Interpreter) -> Turns:
         self._is_running = False
         self._undo_last_task()
         self.has_loaded = self._stage is None or self._stage.index != plan.stage_index
-        stage = self._stage = self._load(plan) if self._stage is None or self.has_loaded else self._stage
+        stage = self._stage = (
+            self._load(plan, interpreter) if self._stage is None or self.has_loaded else self._stage
+        )
         wanted = [self._settings_of(turn.spec, turn.step) for turn in stage.turns]
-        settings.apply(wanted[0] if wanted else self._settings[0])
+        interpreter.apply(wanted[0] if wanted else self._settings[-1])
+        if not stage.leaves_settings or any(other is not wanted[0] for other in wanted):
+            interpreter.in_force = None
         self._is_running = True
         return Turns(stage.turns, wanted, task, plan.options.seed)
 
@@ -125,7 +141,7 @@ class JobCode(Registry):
             if cache.changes_variables:
                 cached.cache_clear()
 
-    def _load(self, plan: StagePlan) -> LoadedStage:
+    def _load(self, plan: StagePlan, interpreter: Interpreter) -> LoadedStage:
         self._stage = None
         steps: list[tuple[Function, LoadedStep]] = []
         for spec in functions_of(plan.stage):
@@ -133,8 +149,11 @@ class JobCode(Registry):
             content = spec.pickle.SerializeToString() + spec.import_path.encode()
             key = content, sum(other.pickle == spec.pickle for other, _ in steps)
             if key not in self._steps:
-                settings.apply(self._settings[spec.settings])
+                interpreter.apply(self._settings[spec.settings])
+                in_force, interpreter.in_force = interpreter.in_force, None
                 self._steps[key] = LoadedStep(self._loaded(spec))
+                if self._steps[key].facts.changes_nothing and not self.modules.imported:
+                    interpreter.in_force = in_force
                 if self._is_remote and self.modules.imported:
                     # The script's environment did not travel, so what imports have set must stay.
                     made = settings.current(("environment", "folder"))

@@ -17,7 +17,7 @@ from mapmill_common.proto.task_pb2 import StagePlan, Task
 from mapmill_common.store.base import Store
 from mapmill_worker.blobs import open_blob
 from mapmill_worker.environment import executor_environment
-from mapmill_worker.user_code.jobs import JobCode
+from mapmill_worker.user_code.jobs import Interpreter, JobCode
 from mapmill_worker.user_code.turns import Turns
 
 T = TypeVar("T")
@@ -35,6 +35,9 @@ class UserProcess:
         self._jobs: OrderedDict[str, JobCode] = OrderedDict()
         self._logging: dict[str, logs.Saved] = {}
         self._current = ""
+        self._interpreter = Interpreter()
+        self._is_touched = False  # Whether the user's code may have changed logging or seeded the generators.
+        self._followed: logs.Logging | None = None
         self._own = {} if in_process else settings.current()
         self._own_logging = logs.Saved()
         self._latest_blob = Blob()
@@ -59,6 +62,7 @@ class UserProcess:
                 return self._run(plan, task, work)
             finally:
                 self._leave()
+                self._interpreter.in_force = None
                 settings.apply(self._own)
 
     def _run(self, plan: StagePlan, task: Task, work: Callable[[Turns], T]) -> T:
@@ -66,9 +70,13 @@ class UserProcess:
             self._enter(plan)
         job = self._jobs[self._current]
         with using(job):
-            turns = job.begin(plan, task)
-            if job.has_loaded and not self._in_process and (script := self._taken(plan.code)[1]):
+            turns = job.begin(plan, task, self._interpreter)
+            self._is_touched |= self._interpreter.in_force is None or bool(job.modules.imported)
+            is_due = not self._in_process and (job.has_loaded or not self._followed)
+            script = self._taken(plan.code)[1] if is_due else None
+            if script and (self._is_touched or script is not self._followed):
                 logs.follow(script)
+                self._followed = script
             before = logs.Saved() if job.repeats_log_set_up() else None
             try:
                 result = work(turns)
@@ -80,6 +88,9 @@ class UserProcess:
 
     def _enter(self, plan: StagePlan) -> None:
         self._leave()
+        if self._followed and self._followed is not self._taken(plan.code)[1]:
+            self._own_logging.restore()
+            self._followed = None
         if plan.job_id not in self._jobs:
             usual = {"folder": plan.code.working_folder} if plan.code.working_folder else {}
             wanted = [self._complete(usual), *self._taken(plan.code)[0]]
@@ -90,6 +101,7 @@ class UserProcess:
         job.modules.enter()
         if plan.job_id in self._logging:
             self._logging[plan.job_id].restore()
+            self._is_touched = True
 
     def _taken(self, code: Code) -> tuple[list[Settings], logs.Logging | None]:
         """The script's settings and logging. Its next job mostly brings the same."""
@@ -107,10 +119,13 @@ class UserProcess:
             return
         job_id, self._current = self._current, ""
         self._jobs[job_id].modules.leave()
-        if not (has_ended or self._in_process):
-            self._logging[job_id] = logs.Saved()
-        self._own_logging.restore()
-        if not self._in_process:  # A function may have seeded them.
+        if self._in_process:
+            self._own_logging.restore()
+        elif self._is_touched:
+            if not has_ended:
+                self._logging[job_id] = logs.Saved()
+            self._own_logging.restore()
+            self._is_touched, self._followed = False, None
             random.seed()
             if numpy_random := sys.modules.get("numpy.random"):
                 numpy_random.seed()

@@ -74,6 +74,7 @@ class LoadedStage:
             self._find_contested()
         self.holders = [*modules, *(holder for _, step in steps for holder, _, _ in step.loaded.bindings)]
         self._variables = Variables(self.holders)
+        self.leaves_settings = all(step.facts.changes_nothing and not step.facts.changes for _, step in steps)
 
     def restore(self) -> list[LoadedStep]:
         """Undo what a task has done. Gives the steps that must be loaded again for that."""

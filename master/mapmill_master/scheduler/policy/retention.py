@@ -37,6 +37,7 @@ class JobArchive:
         self._embedded = embedded
         self._clock = clock
         self._outbox = outbox
+        self._cluster_id = cluster_id.encode()
         self._jobs_folder = job_folder(cluster_id, "")
         self._uploads_folder = upload_path(cluster_id, "")
         self.statuses: dict[str, bytes] = {}
@@ -145,7 +146,9 @@ class JobArchive:
 
     def begin_uses(self, job: Job) -> None:
         uses = self._uses[job.id] = set()
-        for path in store_paths(job):
+        # The path of each of the cluster's files has its id. Most small jobs name none, and need no walk.
+        names_own_files = self._cluster_id in job.SerializeToString()
+        for path in store_paths(job) if names_own_files else ():
             if path.startswith(self._jobs_folder):
                 uses.add(path.removeprefix(self._jobs_folder).partition("/")[0])
             elif path.startswith(self._uploads_folder):
