@@ -16,6 +16,7 @@ def field(tmp_path, *arguments):
     return done, [trial["outcome"] for trial in json.loads((tmp_path / "trials.json").read_text())["trials"]]
 
 
+@pytest.mark.slow
 def test_mapmill_agrees_with_the_floors(tmp_path):
     workloads = "wordcount,median,sort,join,pagerank,tiny,tasks"
     done, outcomes = field(tmp_path, "--only", workloads, "--engines", "mapmill*,loop,pool")
@@ -31,6 +32,7 @@ def test_different_answers_fail_the_run(tmp_path):
     assert (done.returncode, outcomes) == (1, ["done", "mismatch"])
 
 
+@pytest.mark.slow
 def test_every_wide_row_agrees_with_plain_python():
     done = run([sys.executable, "-m", "benchmarks.wide", "--scale", 0.0005], cwd=ROOT)
     assert done.returncode == 0, done.stderr

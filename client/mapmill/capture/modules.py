@@ -82,7 +82,7 @@ def _roots(name: str) -> tuple[str, ...]:
         places = spec.submodule_search_locations or [spec.origin if spec.has_location else None]
     else:
         return ()
-    roots = [os.path.abspath(place) for place in places if place and is_own_place(name, place)]
+    roots = dict.fromkeys(os.path.abspath(place) for place in places if place and is_own_place(name, place))
     return tuple(root for root in roots if root.endswith(".py") or os.path.isdir(root))
 
 

@@ -100,13 +100,13 @@ def test_a_frozen_worker_that_wakes_after_the_job_changes_nothing(tmp_path, gate
         assert read_folder(real.shared / "out") == output
 
 
-def test_with_random_keys_a_lost_map_file_reruns_the_reducer_that_had_finished(real, gate):
-    wait, last_key = gate.wait, [-1]
+def test_with_random_keys_a_lost_map_file_reruns_the_reducer_that_had_finished(real, gate, tmp_path):
+    wait, begun, first = gate.wait, [], tmp_path / "first"
 
     def ungroup(key, values):
-        if key < last_key[0]:  # keys rise within a partition, so the second one has begun
+        if not begun and first.exists():  # This is the first key of a later partition.
             wait()
-        last_key[0] = key
+        begun.append(first.touch())
         yield from ((key, value) for value in values)
 
     scattered = numbers().key_by(lambda _: random.randrange(1000))
