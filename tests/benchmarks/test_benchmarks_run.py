@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.harness import run
 
 ROOT = Path(__file__).parents[2]
