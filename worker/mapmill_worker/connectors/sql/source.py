@@ -89,7 +89,8 @@ class _Rows:
             column += values
             kinds.update(map(type, values))
             if not kinds <= _SMALL:
-                size += sum(map(len, filter(None, values))) if kinds <= _STRINGS else _size_of_any(values)
+                present = filter(None, values) if NoneType in kinds else values
+                size += sum(map(len, present)) if kinds <= _STRINGS else _size_of_any(values)
         self.size += size
         return size
 
@@ -104,7 +105,7 @@ class _Rows:
             records = pa.StructArray.from_arrays(columns, self._names)
         else:
             records = [dict(zip(self._names, row, strict=True)) for row in zip(*self._columns, strict=True)]
-        return Batch([None] * len(records), records)
+        return Batch(pa.nulls(len(records)), records)
 
 
 def _size_of_any(values: Sequence[Any]) -> int:
