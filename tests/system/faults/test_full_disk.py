@@ -50,7 +50,8 @@ def test_a_client_is_told_why_it_waits_while_other_files_fill_the_masters_disk(s
         ballast = small_disk / "ballast"
         with pytest.raises(OSError, match="No space"):
             ballast.write_bytes(bytes(DISK_BYTES))
-        counting = pool.submit(noise(2, 100).count)
+        # A job with no function of these tests uploads nothing, so it gets as far as the journal.
+        counting = pool.submit(mm.from_pairs({1: 1, 2: 2}).count)
         try:
             wait_until(lambda: "disk is full" in capsys.readouterr().err)
         finally:
