@@ -9,7 +9,7 @@ from typing import Any
 from mapmill.capture.facts import CodeFacts
 from mapmill.capture.modules import loaded_own_modules, snapshot
 from mapmill_common.capture.bytecode import uses_of
-from mapmill_common.capture.ownership import is_library, is_module
+from mapmill_common.capture.ownership import is_library, is_module, variables_of
 
 _MOST_OBJECTS = 20_000
 
@@ -51,8 +51,7 @@ def read_by_import(module: str) -> Iterator[tuple[ModuleType, str]]:
 def library_with(name: str, value: Any, modules: dict[str, Any]) -> str | None:
     """The library from which `from library import name` has taken this very value."""
     for home, module in list(modules.items()):
-        variables = object.__getattribute__(module, "__dict__") if is_module(module) else {}
-        if variables.get(name) is value and is_library(home):
+        if variables_of(module).get(name) is value and is_library(home):
             return home
     return None
 

@@ -24,6 +24,11 @@ def is_module(value: Any) -> bool:
     return issubclass(type(value), ModuleType)
 
 
+def variables_of(module: Any) -> dict[str, Any]:
+    """Unlike `vars`, it does not load a lazy module. What is no module has no variables."""
+    return object.__getattribute__(module, "__dict__") if is_module(module) else {}
+
+
 def script_module(name: str) -> ModuleType | None:
     module = set_aside.get(name) or sys.modules.get(name)
     return module if is_module(module) else None
@@ -57,7 +62,7 @@ def forget_libraries() -> None:
 def _is_installed(name: str, module: ModuleType) -> bool:
     if travels_by_value(name):
         return False
-    variables = object.__getattribute__(module, "__dict__")  # Any other access would load a lazy module.
+    variables = variables_of(module)
     if isinstance(file := variables.get("__file__"), str):
         return not is_own_place(name, file) or file.endswith((".so", ".pyd", ".pyc"))
     if folders := variables.get("__path__"):

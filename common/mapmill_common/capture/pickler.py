@@ -270,7 +270,8 @@ class CodePickler(pickle.Pickler):
         methods = {name: value for name, value in attributes if type(value) is FunctionType}
         self._held_back.update(map(id, methods.values()))
         if complete:
-            yield Call(loading.complete, (cls, [name for name in vars(cls) if name in dict(attributes)]))
+            sent = dict(attributes)
+            yield Call(loading.complete, (cls, [name for name in vars(cls) if name in sent]))
             if annotations := hints.annotations_of(cls):
                 attributes = [*attributes, ("__annotations__", annotations)]
         yield from (Binding(cls, name, method) for name, method in methods.items())

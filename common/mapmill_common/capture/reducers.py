@@ -22,7 +22,7 @@ from typing import Any
 import cloudpickle
 
 from mapmill_common.capture import loading
-from mapmill_common.capture.ownership import is_library, is_module, is_standard, script_module
+from mapmill_common.capture.ownership import is_library, is_standard, script_module, variables_of
 from mapmill_common.tracebacks import dump_code, load_code
 
 _PICKLING_HOOKS = {"__reduce__", "__reduce_ex__", "__setstate__", "__getnewargs__", "__getnewargs_ex__"}
@@ -118,7 +118,7 @@ def library_constants(kind: Any) -> dict[int, Any]:
 def library_sentinel(value: object) -> Any:
     """A plain `object()` does not say where it is from."""
     for name, module in list(sys.modules.items()):
-        variables = object.__getattribute__(module, "__dict__") if is_module(module) else {}
+        variables = variables_of(module)
         if any(map(operator.is_, list(variables.values()), itertools.repeat(value))) and is_library(name):
             return loading.named, (name, next(key for key, item in variables.items() if item is value))
     return None
