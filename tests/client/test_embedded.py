@@ -190,14 +190,13 @@ def test_wrong_sizes_are_refused_by_name(wrong):
 
 def test_ctrl_c_cancels_the_job_and_spares_the_cluster(tmp_path):
     source = """
-        import pathlib, signal, time
+        import pathlib, time
         import mapmill as mm
 
         def stuck(_):
             pathlib.Path("started").touch()
             time.sleep(600)
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         with mm.local(workers=1):
             try:
                 mm.from_pairs({1: 1}).map_values(stuck).collect()

@@ -20,7 +20,6 @@ WHILE_PYARROW_LOADS = """
         if event == "import" and arguments[0] == "pyarrow":
             signal.raise_signal(signal.SIGINT)
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     stuck = mm.read_text(__file__).map_values(lambda line: time.sleep(600))
     with mm.local(workers=1):
         sys.addaudithook(press)

@@ -10,22 +10,9 @@ import pytest
 import mapmill as mm
 from mapmill_common.store.locations import open_store
 from tests.support.isolation import ISOLATED
-from tests.support.s3_relay import refusal, s3_relay, with_flat_keys
+from tests.support.s3_relay import refusal, with_flat_keys
 
-pytestmark = ISOLATED
-
-
-@pytest.fixture(scope="module", autouse=True)
-def inline(s3):
-    """Its master and its tasks see each change to this process's AWS settings."""
-    with mm.local(inline=True):
-        yield
-
-
-@pytest.fixture
-def relay(s3):
-    with s3_relay() as relay:
-        yield relay
+pytestmark = [*ISOLATED, pytest.mark.usefixtures("inline_on_s3")]
 
 
 @pytest.fixture

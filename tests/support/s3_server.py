@@ -8,8 +8,10 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+import mapmill as mm
 from tests.support.harness import Process, require, wait_until
 from tests.support.isolation import require_only_loopback
+from tests.support.s3_relay import s3_relay
 
 _PORTS = ("master", "volume", "filer", "s3")
 _NARROW_KEYS = {
@@ -25,6 +27,19 @@ def s3(tmp_path_factory):
     """One for all tests, since a new server takes many seconds over its first write."""
     with s3_server(tmp_path_factory.mktemp("s3")) as outsider:
         yield outsider
+
+
+@pytest.fixture
+def relay(s3):
+    with s3_relay() as relay:
+        yield relay
+
+
+@pytest.fixture(scope="module")
+def inline_on_s3(s3):
+    """Its master and its tasks see each change to this process's AWS settings."""
+    with mm.local(inline=True):
+        yield
 
 
 @contextmanager

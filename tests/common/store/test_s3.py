@@ -14,7 +14,7 @@ from mapmill_common.store.locations import Stores, open_store
 from mapmill_common.store.s3 import settling
 from mapmill_common.store.s3.bucket import Bucket
 from tests.support.isolation import ISOLATED
-from tests.support.s3_relay import Request, refusal, s3_relay
+from tests.support.s3_relay import Request, refusal
 
 pytestmark = ISOLATED
 
@@ -204,12 +204,6 @@ def test_a_publisher_may_die_after_any_write(s3, store, prefix, overwrite, monke
         if finished:
             break
     assert seen[0] == old and seen[-1] == new
-
-
-@pytest.fixture
-def relay(s3):
-    with s3_relay() as relay:
-        yield relay
 
 
 @pytest.fixture

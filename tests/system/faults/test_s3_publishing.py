@@ -12,17 +12,10 @@ from tests.support.harness import RealCluster, wait_until
 from tests.support.isolation import ISOLATED
 from tests.support.s3_relay import Request, refusal, s3_relay
 
-pytestmark = ISOLATED
+pytestmark = [*ISOLATED, pytest.mark.usefixtures("inline_on_s3")]
 
 OLD = {f"part-0000{n}.txt": b"old\n" for n in range(3)} | {"_SUCCESS": b""}
 NEW = {"part-00000.txt": b"0\tnew\n", "_SUCCESS": b""}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def inline(s3):
-    """Its master sees each change to this process's settings."""
-    with mm.local(inline=True):
-        yield
 
 
 @pytest.fixture
